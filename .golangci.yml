@@ -1,0 +1,67 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gochecknoglobals
+    - gocritic
+    - misspell
+    - nilerr
+    - noctx
+    - nolintlint
+    - revive
+    - testifylint
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports point down only; docs/architecture.md draws the layers.
+    depguard:
+      rules:
+        everywhere:
+          deny:
+            - {pkg: k8s.io/kubernetes, desc: drive the kubeadm binary instead}
+            - {pkg: github.com/openyurtio, desc: it needs k8s.io/kubernetes; use the dynamic client}
+        product:
+          files: ["$all", "!$test", "!**/test/**", "!**/cmd/yurtfleet-lab/**"]
+          deny:
+            - {pkg: github.com/yurtfleet/yurtfleet/test, desc: the product knows nothing of the lab}
+        foundations:
+          files: ["**/inventory/*.go", "**/transport/*.go", "**/templates/*.go", "**/playbook/*.go", "**/internal/kube/*.go", "**/internal/artifact/*.go", "!$test"]
+          allow: [github.com/yurtfleet/yurtfleet/internal/shell]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/yurtfleet/yurtfleet, desc: the lowest layers stand alone}
+        no-kubernetes:
+          files: ["**/transport/*.go", "**/playbook/*.go"]
+          deny:
+            - {pkg: k8s.io, desc: the transport and the engine know nothing of Kubernetes}
+        targets:
+          files: ["**/playbook/internal/node/*.go", "**/playbook/internal/cluster/*.go"]
+          deny:
+            - {pkg: github.com/yurtfleet/yurtfleet/playbook/internal/steps, desc: "steps act on targets, not the reverse"}
+        steps:
+          files: ["**/playbook/internal/**"]
+          deny:
+            - {pkg: github.com/yurtfleet/yurtfleet/playbook/plays, desc: "plays list steps, not the reverse"}
+        plays:
+          files: ["**/playbook/**"]
+          deny:
+            - {pkg: github.com/yurtfleet/yurtfleet/internal/report, desc: plays emit events; the report renders them}
+            - {pkg: github.com/spf13/cobra, desc: flags belong in cmd}
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
