@@ -1,0 +1,201 @@
+package artifact
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	containerdVersion = "2.2.7"
+	runcVersion       = "1.4.3"
+	cniPluginsVersion = "1.9.1"
+	flannelVersion    = "0.28.9"
+	flannelPluginTag  = "v1.9.1-flannel3"
+
+	openYurtMinor = "1.7"
+	// OpenYurt's charts do not follow its patch releases; only the image tag moves.
+	openYurtChartVersion = "1.7.0"
+
+	kubernetesRepository = "registry.k8s.io"
+	openYurtRepository   = "docker.io/openyurt"
+	flannelRepository    = "ghcr.io/flannel-io"
+)
+
+// companions are the versions that go with one minor of Kubernetes.
+type companions struct{ pause, etcd, coreDNS, crictl string }
+
+func companionsOf(kubernetes string) (companions, bool) {
+	c, ok := map[string]companions{
+		"1.32": {pause: "3.10", etcd: "3.5.24-0", coreDNS: "v1.11.3", crictl: "1.32.0"},
+		"1.33": {pause: "3.10", etcd: "3.5.24-0", coreDNS: "v1.12.0", crictl: "1.33.0"},
+		"1.34": {pause: "3.10.1", etcd: "3.6.5-0", coreDNS: "v1.12.1", crictl: "1.34.0"},
+	}[minor(kubernetes)]
+	return c, ok
+}
+
+var fullVersion = regexp.MustCompile(`^v?(\d+\.\d+)\.(0|[1-9]\d*)$`)
+
+// minor returns "1.34" for 1.34.3, and "" for anything but a full version.
+func minor(version string) string {
+	if match := fullVersion.FindStringSubmatch(version); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// Release is the catalogue of what one cluster is made of. An empty OpenYurt means
+// plain Kubernetes; the other fields but Kubernetes take defaults when empty.
+type Release struct {
+	Kubernetes           string
+	KubernetesRepository string
+	EtcdTag              string
+	CoreDNSTag           string
+	OpenYurt             string
+	OpenYurtRepository   string
+	Flannel              bool
+	FlannelRepository    string
+}
+
+// Check refuses unsupported versions, and repositories or tags that give no valid image name.
+func (r Release) Check() error {
+	if _, ok := companionsOf(r.Kubernetes); !ok {
+		return fmt.Errorf("unsupported Kubernetes version %q\nhint: use a full version from 1.32 to 1.34, such as 1.34.3", r.Kubernetes)
+	}
+	if r.OpenYurt != "" && minor(r.OpenYurt) != openYurtMinor {
+		return fmt.Errorf("unsupported OpenYurt version %q\nhint: use a full version of 1.7, such as 1.7.0", r.OpenYurt)
+	}
+	for _, ref := range r.All("amd64") {
+		if ref.check() != nil {
+			return fmt.Errorf("%q is not an image name\nhint: check the tag, and write the repository as in registry.example.com/team", ref.Image())
+		}
+	}
+	return nil
+}
+
+// Resolved returns r with its defaults filled in, and no leading v on its versions.
+func (r Release) Resolved() Release {
+	r.Kubernetes = strings.TrimPrefix(r.Kubernetes, "v")
+	r.OpenYurt = strings.TrimPrefix(r.OpenYurt, "v")
+	r.KubernetesRepository = cmp.Or(strings.TrimSuffix(r.KubernetesRepository, "/"), kubernetesRepository)
+	r.OpenYurtRepository = cmp.Or(strings.TrimSuffix(r.OpenYurtRepository, "/"), openYurtRepository)
+	r.FlannelRepository = cmp.Or(strings.TrimSuffix(r.FlannelRepository, "/"), flannelRepository)
+	r.EtcdTag = cmp.Or(r.EtcdTag, r.companions().etcd)
+	r.CoreDNSTag = cmp.Or(r.CoreDNSTag, r.companions().coreDNS)
+	return r
+}
+
+// Runtime lists containerd and runc.
+func (Release) Runtime(arch string) []Ref {
+	return []Ref{{Binary, "containerd", containerdVersion, arch}, {Binary, "runc", runcVersion, arch}}
+}
+
+// NodeTools lists kubeadm, kubelet and crictl.
+func (r Release) NodeTools(arch string) []Ref {
+	return []Ref{r.tool("kubeadm", arch), r.tool("kubelet", arch), {Binary, "crictl", r.companions().crictl, arch}}
+}
+
+// Kubectl names kubectl.
+func (r Release) Kubectl(arch string) Ref { return r.tool("kubectl", arch) }
+
+// CNIPlugins names the plugins bridge, host-local, loopback and portmap.
+func (Release) CNIPlugins(arch string) Ref {
+	return Ref{Binary, "cni-plugins", cniPluginsVersion, arch}
+}
+
+// Hub names the yurthub binary.
+func (r Release) Hub(arch string) Ref { return Ref{Binary, "yurthub", r.Resolved().OpenYurt, arch} }
+
+// Pause names the sandbox image.
+func (r Release) Pause(arch string) Ref {
+	return image(r.Resolved().KubernetesRepository, "pause", r.companions().pause, arch)
+}
+
+// NodeImages lists the images that every node needs.
+func (r Release) NodeImages(arch string) []Ref {
+	refs := []Ref{r.Pause(arch), r.component("kube-proxy", arch), r.coreDNS(arch)}
+	if r.Flannel {
+		refs = append(refs, r.FlannelImage(arch), r.FlannelPluginImage(arch))
+	}
+	return refs
+}
+
+// MasterImages lists the images that a master needs besides NodeImages.
+func (r Release) MasterImages(arch string) []Ref {
+	r = r.Resolved()
+	refs := []Ref{
+		r.component("kube-apiserver", arch),
+		r.component("kube-controller-manager", arch),
+		r.component("kube-scheduler", arch),
+		image(r.KubernetesRepository, "etcd", r.EtcdTag, arch),
+	}
+	if r.OpenYurt != "" {
+		refs = append(refs, r.ManagerImage(arch))
+	}
+	return refs
+}
+
+// ManagerImage names yurt-manager's image.
+func (r Release) ManagerImage(arch string) Ref {
+	r = r.Resolved()
+	return image(r.OpenYurtRepository, "yurt-manager", "v"+r.OpenYurt, arch)
+}
+
+// FlannelImage names the image of Flannel's daemon.
+func (r Release) FlannelImage(arch string) Ref {
+	return image(r.Resolved().FlannelRepository, "flannel", "v"+flannelVersion, arch)
+}
+
+// FlannelPluginImage names the image that installs Flannel's CNI plugin.
+func (r Release) FlannelPluginImage(arch string) Ref {
+	return image(r.Resolved().FlannelRepository, "flannel-cni-plugin", flannelPluginTag, arch)
+}
+
+// ManagerChart names the chart yurt-manager.
+func (Release) ManagerChart() Ref { return Ref{Chart, "yurt-manager", openYurtChartVersion, ""} }
+
+// HubChart names the chart yurthub.
+func (Release) HubChart() Ref { return Ref{Chart, "yurthub", openYurtChartVersion, ""} }
+
+// FlannelChart names the chart flannel.
+func (Release) FlannelChart() Ref { return Ref{Chart, "flannel", flannelVersion, ""} }
+
+// All lists everything that a cluster of this release needs.
+func (r Release) All(arch string) []Ref {
+	refs := slices.Concat(r.Runtime(arch), r.NodeTools(arch), []Ref{r.Kubectl(arch), r.CNIPlugins(arch)},
+		r.NodeImages(arch), r.MasterImages(arch))
+	if r.OpenYurt != "" {
+		refs = append(refs, r.Hub(arch), r.ManagerChart(), r.HubChart())
+	}
+	if r.Flannel {
+		refs = append(refs, r.FlannelChart())
+	}
+	return refs
+}
+
+func (r Release) companions() companions {
+	c, _ := companionsOf(r.Kubernetes) // Check reports an unknown minor.
+	return c
+}
+
+func (r Release) tool(name, arch string) Ref { return Ref{Binary, name, r.Resolved().Kubernetes, arch} }
+
+func (r Release) component(name, arch string) Ref {
+	r = r.Resolved()
+	return image(r.KubernetesRepository, name, "v"+r.Kubernetes, arch)
+}
+
+// coreDNS follows kubeadm, which adds a level to the name in its default repository only.
+func (r Release) coreDNS(arch string) Ref {
+	r = r.Resolved()
+	if r.KubernetesRepository == kubernetesRepository {
+		return image(r.KubernetesRepository, "coredns/coredns", r.CoreDNSTag, arch)
+	}
+	return image(r.KubernetesRepository, "coredns", r.CoreDNSTag, arch)
+}
+
+func image(repository, name, tag, arch string) Ref {
+	return Ref{Image, normalise(repository + "/" + name), tag, arch}
+}
