@@ -16,7 +16,7 @@ const (
 	flannelPluginTag  = "v1.9.1-flannel3"
 
 	openYurtMinor = "1.7"
-	// OpenYurt's charts do not follow its patch releases; only the image tag moves.
+	// A patch release may get its chart late or never, so every 1.7 uses this one with its own image tag.
 	openYurtChartVersion = "1.7.0"
 
 	kubernetesRepository = "registry.k8s.io"
