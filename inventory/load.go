@@ -1,12 +1,104 @@
 package inventory
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
+// Limits, all far above real use. docs/inventory.md states them.
+const (
+	maxFileSize     = 8 << 20
+	maxExpandedSize = 64 << 20 // with every alias written out
+	maxSecretSize   = 64 << 10
+	maxHosts        = 20_000
+	maxListLength   = 200 // labels, taints, groups and the like, in one place
+	maxProblems     = 100
+)
+
+const apiVersion = "yurtfleet/v1"
+
 // Load reads the inventory at path.
-func Load(path string) (*Inventory, error) { return nil, errors.ErrUnsupported }
+func Load(path string) (*Inventory, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the inventory: %w", err)
+	}
+	defer file.Close()
+	return Parse(file, path, filepath.Dir(path))
+}
 
 // Parse reads an inventory from r. Errors carry name, and relative paths start at dir.
-func Parse(r io.Reader, name, dir string) (*Inventory, error) { return nil, errors.ErrUnsupported }
+// The error joins all problems, in file order.
+func Parse(r io.Reader, name, dir string) (*Inventory, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	text, err := readText(r, maxFileSize)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	src := &source{name: name, dir: dir}
+	var inv *Inventory
+	if root, ok := src.parse(text); ok {
+		inv = readInventory(root)
+	}
+	if err := src.err(); err != nil {
+		return nil, err
+	}
+	return inv, nil
+}
+
+// readText returns UTF-8, from UTF-16 too if a byte-order mark says so.
+func readText(r io.Reader, limit int64) ([]byte, error) {
+	raw, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(raw)) > limit {
+		return nil, fmt.Errorf("the file is larger than the limit of %d KiB", limit>>10)
+	}
+	return io.ReadAll(transform.NewReader(bytes.NewReader(raw), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+}
+
+func readInventory(root value) *Inventory {
+	var (
+		cluster clusterEntry
+		fleet   fleet
+	)
+	hosts := root.child("hosts", nil)
+	root.object(fields{
+		"apiVersion": into(new(string), oneOf(apiVersion)),
+		"cluster":    cluster.read,
+		"ssh":        fleet.ssh.read,
+		"pools":      fleet.readPools,
+		"hosts":      func(v value) { hosts = v },
+	})
+	// Hosts go last, because they inherit from sections that may follow them in the file.
+	fleet.ignorePreflightErrors = cluster.ignorePreflightErrors
+	fleet.readHosts(hosts)
+	if len(fleet.hosts) == 0 && len(root.src.problems) == 0 {
+		hosts.fail(errNoHosts)
+	}
+
+	inv := &Inventory{Cluster: cluster.Cluster, Hosts: fleet.hosts}
+	if !cluster.badNetwork {
+		for _, err := range inv.checkRanges() {
+			where := hosts
+			if conflict, ok := errors.AsType[*addressConflict](err); ok {
+				where = fleet.origins[conflict.host]
+			} else if cluster.network.node != nil {
+				where = cluster.network
+			}
+			where.fail(err)
+		}
+	}
+	return inv
+}

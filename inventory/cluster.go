@@ -1,0 +1,46 @@
+package inventory
+
+// clusterEntry is the cluster section.
+type clusterEntry struct {
+	Cluster
+	ignorePreflightErrors []string
+	network               value
+	badNetwork            bool // then checks across its values would only mislead
+}
+
+func (c *clusterEntry) read(v value) {
+	v.object(fields{
+		"name":            into(&c.Name, parseClusterName),
+		"kubernetes":      into(&c.Kubernetes, parseVersion),
+		"openyurt":        into(&c.OpenYurt, parseOpenYurt),
+		"endpoint":        into(&c.Endpoint, parseEndpoint),
+		"bindPort":        into(&c.BindPort, parsePort),
+		"imageRepository": into(&c.ImageRepository, parseRepository),
+		"images": nested(fields{
+			"openyurtRepository": into(&c.Images.OpenYurtRepository, parseRepository),
+			"flannelRepository":  into(&c.Images.FlannelRepository, parseRepository),
+			"etcdTag":            into(&c.Images.EtcdTag, parseTag),
+			"corednsTag":         into(&c.Images.CoreDNSTag, parseTag),
+			"extra":              listInto(&c.Images.Extra, parseImage),
+		}),
+		"bundle":                into(&c.Bundle, v.src.parsePath),
+		"kubeconfig":            into(&c.Kubeconfig, v.src.parsePath),
+		"network":               c.readNetwork,
+		"ignorePreflightErrors": listInto(&c.ignorePreflightErrors, parsePreflightCheck),
+		"kubelet":               nested(fields{"config": c.Kubelet.readYAML}),
+		"kubeProxy":             nested(fields{"config": c.KubeProxy.readYAML}),
+		"containerd":            nested(fields{"config": c.Containerd.readTOML}),
+	})
+	c.Images.Extra = union(c.Images.Extra)
+}
+
+func (c *clusterEntry) readNetwork(v value) {
+	before := len(v.src.problems)
+	v.object(fields{
+		"cni":          into(&c.Network.CNI, oneOf(Flannel, Bridge, NoCNI)),
+		"podCIDR":      into(&c.Network.PodCIDR, parsePodCIDR),
+		"serviceCIDR":  into(&c.Network.ServiceCIDR, parseServiceCIDR),
+		"nodeMaskSize": into(&c.Network.NodeMaskSize, parseMaskSize),
+	})
+	c.network, c.badNetwork = v, len(v.src.problems) > before
+}

@@ -1,0 +1,117 @@
+package inventory
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"sort"
+	"strings"
+	"unicode/utf8"
+
+	"gopkg.in/yaml.v3"
+)
+
+// parse turns text into the one YAML document that it must hold, safe to walk with aliases followed.
+func (s *source) parse(text []byte) (root value, ok bool) {
+	documents, err := parseDocuments(text)
+	if err != nil {
+		line, content := locate(text, err)
+		s.report(line, 0, explainSyntax(err, content).Error())
+		return value{}, false
+	}
+	if len(documents) == 0 {
+		s.report(1, 0, errNoHosts.Error())
+		return value{}, false
+	}
+	root = value{src: s}.child("", documents[0])
+	if len(documents) > 1 {
+		root.child("", documents[1]).fail(hinted("a second YAML document starts here", "an inventory is one document: remove the --- above"))
+	}
+	return root, inspector{root, map[*yaml.Node]int{}}.size(documents[0]) <= maxExpandedSize
+}
+
+// parseDocuments returns the documents that are not empty.
+func parseDocuments(text []byte) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if root := document.Content[0]; root.Tag != nullTag {
+			documents = append(documents, root)
+		}
+	}
+}
+
+// locate finds the line that causes a syntax error, as the end of the shortest prefix that fails in the same way.
+// The library's own number is missing for some errors, and for others is where the enclosing block starts.
+func locate(text []byte, syntaxErr error) (line int, content string) {
+	lines := bytes.SplitAfter(text, []byte("\n"))
+	i := sort.Search(len(lines)-1, func(i int) bool {
+		_, err := parseDocuments(bytes.Join(lines[:i+1], nil))
+		return err != nil && err.Error() == syntaxErr.Error()
+	})
+	return i + 1, string(lines[i])
+}
+
+var syntaxPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+func explainSyntax(err error, line string) error {
+	cause := "not valid YAML: " + syntaxPrefix.ReplaceAllString(err.Error(), "")
+	switch {
+	case strings.Contains(cause, "unknown anchor"):
+		// The name is left out: it may be a password that starts with a star.
+		return hinted("not valid YAML: an alias names no anchor", "define the &anchor above its use; quote a value that starts with *")
+	case strings.ContainsRune(line, 0):
+		return hinted(cause, "save the file as UTF-8")
+	case strings.ContainsAny(line, "\t\u00a0"):
+		return hinted(cause, "indent with plain spaces, not tabs or non-breaking spaces")
+	default:
+		return hinted(cause, "check the indentation and brackets, and quote values that contain [ ] { } or a colon")
+	}
+}
+
+// inspector visits each node once, however many aliases lead to it.
+type inspector struct {
+	root  value
+	sizes map[*yaml.Node]int // of anchored nodes; 0 while one is being visited
+}
+
+// size estimates a node's bytes with aliases written out, and reports what no key could accept.
+func (in inspector) size(node *yaml.Node) int {
+	const overhead = 8
+	fail := func(err error) { in.root.child("", node).fail(err) }
+	if node.Kind == yaml.AliasNode {
+		if in.sizes[node.Alias] == 0 {
+			fail(fmt.Errorf("the alias *%s is not below the end of its anchor's value", node.Value))
+			return maxExpandedSize + 1
+		}
+		return in.sizes[node.Alias]
+	}
+	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
+		fail(hinted("YAML tags are not supported", "quote a value that starts with !"))
+	}
+	if strings.ContainsRune(node.Value, utf8.RuneError) {
+		fail(hinted("this value is not valid UTF-8", "save the file as UTF-8"))
+	}
+	total := overhead + len(node.Value)
+	for _, child := range node.Content {
+		size := in.size(child)
+		if size > maxExpandedSize {
+			return size
+		}
+		if total += size; total > maxExpandedSize {
+			fail(fmt.Errorf("aliases expand this value beyond the limit of %d MiB", maxExpandedSize>>20))
+			return total
+		}
+	}
+	if node.Anchor != "" {
+		in.sizes[node] = total
+	}
+	return total
+}

@@ -1,0 +1,125 @@
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"gopkg.in/yaml.v3"
+)
+
+// settings are the keys that pools and hosts share.
+type settings struct {
+	site       string
+	ssh        sshEntry
+	labels     map[string]string
+	taints     []Taint
+	autonomy   *Autonomy
+	autonomyAt value
+}
+
+func (s *settings) fields() fields {
+	return fields{
+		"site":   into(&s.site, parseWord),
+		"ssh":    s.ssh.read,
+		"labels": func(v value) { s.labels = readLabels(v) },
+		"taints": func(v value) { s.taints = readTaints(v) },
+		"autonomy": func(v value) {
+			s.autonomyAt = v
+			into(&s.autonomy, parseAutonomy)(v)
+		},
+	}
+}
+
+// over lays a host's settings over its pool's.
+func (s settings) over(pool settings) settings {
+	labels := map[string]string{}
+	maps.Copy(labels, pool.labels)
+	maps.Copy(labels, s.labels)
+	if s.labels = nil; len(labels) > 0 {
+		s.labels = labels
+	}
+	s.site = cmp.Or(s.site, pool.site)
+	s.ssh = s.ssh.over(pool.ssh)
+	s.taints = mergeTaints(pool.taints, s.taints)
+	if s.autonomy == nil {
+		s.autonomy, s.autonomyAt = pool.autonomy, pool.autonomyAt
+	}
+	return s
+}
+
+func (s settings) autonomyFor(role Role) Autonomy {
+	if s.autonomy == nil {
+		return Autonomy{Enabled: role == Edge}
+	}
+	if s.autonomy.Enabled && role != Edge {
+		s.autonomyAt.fail(fmt.Errorf("only edge hosts have autonomy, and this applies to a %s host", role))
+	}
+	return *s.autonomy
+}
+
+type pool struct {
+	settings
+	role      Role // of its first host
+	firstLine int
+}
+
+// readPools takes a mapping of names to settings, or a list of names.
+func (f *fleet) readPools(v value) {
+	f.pools = map[string]*pool{}
+	declare := func(at value, text string) *pool {
+		p := &pool{}
+		if name, err := parsePoolName(text); at.ok(err) {
+			if f.pools[name] != nil {
+				at.fail(fmt.Errorf("the pool %q is declared twice", name))
+			}
+			f.pools[name] = p
+		}
+		return p
+	}
+	if v.is(yaml.SequenceNode) {
+		for _, item := range v.items() {
+			if item.is(yaml.MappingNode) {
+				item.fail(hinted("expected a pool's name", "for pools with settings, write NAME: with its keys below, and no dash"))
+			} else if name, ok := item.text(); ok {
+				declare(item, name)
+			}
+		}
+		return
+	}
+	for _, e := range v.entries() {
+		e.value.object(declare(e.key, e.name).fields())
+	}
+}
+
+// joinPool returns the settings of a host's pool. Only a role's default pool needs no declaration:
+// a node cannot simply be relabelled into another pool, so a typo must not make one.
+func (f *fleet) joinPool(at value, name string, role Role) settings {
+	p := f.pools[name]
+	if p == nil && name != string(role) {
+		if !at.src.truncated { // the search for a near name is too slow to waste
+			at.fail(undeclaredPool(name, append(slices.Sorted(maps.Keys(f.pools)), string(role))))
+		}
+		return settings{}
+	}
+	if p == nil {
+		p = &pool{}
+		f.pools[name] = p
+	}
+	if p.role == "" {
+		p.role, p.firstLine = role, at.line
+	} else if p.role != role {
+		cause := fmt.Sprintf("the pool %q mixes this %s host with the %s host on line %d", name, role, p.role, p.firstLine)
+		at.fail(hinted(cause, "a pool has one type: use two pools, with the same site if they share a network"))
+	}
+	return p.settings
+}
+
+func undeclaredPool(name string, declared []string) error {
+	cause := fmt.Sprintf("the pool %q is not declared", name)
+	if guess, ok := nearest(name, declared); ok {
+		return hinted(cause, "did you mean %q? If not, add \"%s: {}\" under pools", guess, name)
+	}
+	return hinted(cause, "add \"%s: {}\" under the top-level key pools", name)
+}

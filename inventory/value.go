@@ -1,0 +1,231 @@
+package inventory
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+const (
+	nullTag  = "!!null"
+	mergeTag = "!!merge"
+)
+
+// value is a place in the document. Reading nodes, rather than decoding into structs, keeps scalars
+// as they were written, and lets reading go on after a problem.
+type value struct {
+	src          *source
+	node         *yaml.Node // never an alias; nil for an absent key
+	path         string     // the keys that lead here, such as cluster.network
+	line, column int
+}
+
+// child is the value under key; an empty key is a list's item.
+func (v value) child(key string, node *yaml.Node) value {
+	if v.path != "" && key != "" {
+		v.path += "."
+	}
+	v.path += key
+	if v.node = node; node != nil {
+		v.line, v.column = node.Line, node.Column
+		if node.Kind == yaml.AliasNode {
+			v.node = node.Alias
+		}
+	}
+	return v
+}
+
+func (v value) fail(err error) {
+	cause := err.Error()
+	if v.path != "" {
+		cause = v.path + ": " + cause
+	}
+	v.src.report(v.line, v.column, cause)
+}
+
+// ok reports err, if there is one.
+func (v value) ok(err error) bool {
+	if err != nil {
+		v.fail(err)
+	}
+	return err == nil
+}
+
+func (v value) is(kind yaml.Kind) bool { return v.node != nil && v.node.Kind == kind }
+
+// omitted is true for an absent key, null, and blank text.
+func (v value) omitted() bool {
+	return v.node == nil || v.is(yaml.ScalarNode) && (v.node.Tag == nullTag || strings.TrimSpace(v.node.Value) == "")
+}
+
+func (v value) expect(kind yaml.Kind) bool {
+	if v.is(kind) {
+		return true
+	}
+	names := map[yaml.Kind]string{yaml.ScalarNode: "a single value", yaml.SequenceNode: "a list", yaml.MappingNode: "a mapping"}
+	cause := fmt.Sprintf("expected %s, found %s", names[kind], names[v.node.Kind])
+	if kind == yaml.MappingNode {
+		v.fail(hinted(cause, "write key: value, with a space after the colon and no dash before the key"))
+	} else {
+		v.fail(hinted(cause, "quote a value that starts with [ or {"))
+	}
+	return false
+}
+
+// text is a scalar as written, without surrounding space. It is false if omitted or of another kind.
+func (v value) text() (string, bool) {
+	if v.omitted() || !v.expect(yaml.ScalarNode) {
+		return "", false
+	}
+	return strings.TrimSpace(v.node.Value), true
+}
+
+// items are a list's values that are not omitted. Any other value counts as a list of one.
+func (v value) items() []value {
+	if v.omitted() {
+		return nil
+	}
+	if !v.is(yaml.SequenceNode) {
+		return []value{v}
+	}
+	var items []value
+	for _, node := range v.node.Content {
+		if item := v.child("", node); !item.omitted() {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// entry is a key of a mapping with its value.
+type entry struct {
+	name       string
+	key, value value
+}
+
+// entries are a mapping's own entries, then those of its << merges that it does not have already.
+func (v value) entries() []entry {
+	var entries []entry
+	taken := map[string]bool{}
+	v.eachEntry(func(e entry) {
+		if !taken[e.name] {
+			taken[e.name] = true
+			entries = append(entries, e)
+		}
+	})
+	return entries
+}
+
+func (v value) eachEntry(visit func(entry)) {
+	if v.omitted() || !v.expect(yaml.MappingNode) {
+		return
+	}
+	var merges []value
+	firstLine := map[string]int{}
+	for pair := range slices.Chunk(v.node.Content, 2) {
+		key := v.child("", pair[0])
+		if !key.expect(yaml.ScalarNode) {
+			continue
+		}
+		name := key.node.Value
+		if line, repeated := firstLine[name]; repeated {
+			key.fail(fmt.Errorf("the key %.100q is repeated; it is first on line %d", name, line))
+			continue
+		}
+		firstLine[name] = key.line
+		if key.node.Tag == mergeTag {
+			merges = v.child("", pair[1]).items()
+		} else {
+			visit(entry{name, key, v.child(name, pair[1])})
+		}
+	}
+	for _, merged := range merges {
+		merged.eachEntry(visit)
+	}
+}
+
+// fields maps the keys that a mapping may have to their readers.
+type fields map[string]func(value)
+
+// object reads a mapping with fixed keys, and reports whether it had no others. Keys that start with x- are the user's own.
+func (v value) object(known fields) (clean bool) {
+	clean = v.omitted() || v.is(yaml.MappingNode)
+	for _, e := range v.entries() {
+		if read, ok := known[e.name]; ok {
+			read(e.value)
+		} else if !strings.HasPrefix(e.name, "x-") {
+			e.key.fail(unknownKey(e.name, slices.Sorted(maps.Keys(known))))
+			clean = false
+		}
+	}
+	return clean
+}
+
+func unknownKey(name string, known []string) error {
+	if before, _, found := strings.Cut(name, ":"); found {
+		// What follows the colon may be a password.
+		return hinted(fmt.Sprintf("no space after %.100q", before+":"), "write key: value, with a plain space after the colon")
+	}
+	cause := fmt.Sprintf("unknown key %.100q", name)
+	if strings.Contains(name, "\u00a0") {
+		return hinted(cause, "replace the non-breaking spaces with plain ones")
+	}
+	if guess, ok := nearest(name, known); ok {
+		return hinted(cause, "did you mean %q?", guess)
+	}
+	return hinted(cause, "the keys here are %s", abridge(known))
+}
+
+// nested reads a mapping inside another.
+func nested(known fields) func(value) {
+	return func(v value) { v.object(known) }
+}
+
+// into reads a scalar by a rule. It leaves dst alone if the value is omitted or wrong.
+func into[T any](dst *T, rule func(string) (T, error)) func(value) {
+	return func(v value) {
+		if text, ok := v.text(); ok {
+			if parsed, err := rule(text); v.ok(err) {
+				*dst = parsed
+			}
+		}
+	}
+}
+
+// listInto reads a list, or text with commas, by a rule.
+func listInto(dst *[]string, rule func(string) (string, error)) func(value) {
+	return func(v value) {
+		for _, item := range v.items() {
+			text, _ := item.text()
+			for _, word := range splitList(text) {
+				if parsed, err := rule(word); item.ok(err) && item.hasRoom(len(*dst)) {
+					*dst = append(*dst, parsed)
+				}
+			}
+		}
+	}
+}
+
+// hasRoom bounds the lists that are copied to every host of a pool or a range.
+func (v value) hasRoom(length int) bool {
+	if length >= maxListLength {
+		v.fail(fmt.Errorf("more than the limit of %d entries", maxListLength))
+	}
+	return length < maxListLength
+}
+
+// union joins lists into a new one without repeats.
+func union(lists ...[]string) []string {
+	var all []string
+	seen := map[string]bool{}
+	for _, item := range slices.Concat(lists...) {
+		if !seen[item] {
+			seen[item] = true
+			all = append(all, item)
+		}
+	}
+	return all
+}
