@@ -1,0 +1,206 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// line keeps one link to a host, and replaces it when it is lost. Callers that
+// come at the same time share one attempt.
+type line struct {
+	dialer *Dialer
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	mu      sync.Mutex
+	latest  *attempt
+	refused map[string]*attempt // by key: the targets of a jump host bring their own
+}
+
+type attempt struct {
+	key   string
+	done  chan struct{}
+	link  *link
+	err   error
+	ended time.Time
+}
+
+func (d *Dialer) newLine() *line {
+	ctx, cancel := context.WithCancelCause(d.ctx)
+	return &line{dialer: d, ctx: ctx, cancel: cancel, refused: map[string]*attempt{}}
+}
+
+func (l *line) connect(ctx context.Context, e *endpoint) (*link, error) {
+	key := e.credentials.keyFile + "\x00" + string(e.credentials.key)
+	for ctx.Err() == nil {
+		if l.ctx.Err() != nil {
+			return nil, errClosed
+		}
+		a := l.current(e, key)
+		select {
+		case <-a.done:
+			if a.err == nil || a.key == key || errors.Is(a.err, ErrUnreachable) {
+				return a.link, a.err
+			}
+		case <-ctx.Done():
+		}
+	}
+	return nil, ended(ctx)
+}
+
+// current returns the attempt to wait for, and starts one if need be. A refusal
+// stands for a while, because sshd bans a source that keeps failing.
+func (l *line) current(e *endpoint, key string) *attempt {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if a := l.latest; a != nil && (a.ended.IsZero() || (a.err == nil && a.link.ctx.Err() == nil)) {
+		return a
+	}
+	if a := l.refused[key]; a != nil && time.Since(a.ended) < l.dialer.limits.refusal {
+		return a
+	}
+	a := &attempt{key: key, done: make(chan struct{})}
+	l.latest = a
+	go func() {
+		link, err := l.dialer.dial(l.ctx, e)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		a.link, a.err, a.ended = link, err, time.Now()
+		if err != nil && !errors.Is(err, ErrUnreachable) {
+			l.refused[key] = a
+		}
+		close(a.done)
+	}()
+	return a
+}
+
+// open opens a channel. A link may have died unnoticed while it was idle; as
+// nothing has happened yet, it is safe to try once more on a new one.
+func open[T any](ctx context.Context, l *line, e *endpoint, channel func(*link) (T, error)) (value T, err error) {
+	for range 2 {
+		var k *link
+		if k, err = l.connect(ctx, e); err != nil {
+			break
+		}
+		if value, err = channel(k); !errors.Is(err, ErrLinkLost) {
+			break
+		}
+	}
+	return value, err
+}
+
+// dial makes a link that lasts until ctx ends.
+func (d *Dialer) dial(ctx context.Context, e *endpoint) (*link, error) {
+	given, err := d.givenKeys(e.credentials)
+	if err != nil {
+		return nil, err
+	}
+	v, err := d.newVerifier(e)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := d.reach(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	k := newLink(ctx, conn, e.address())
+	if k.client, err = d.handshake(k, e, v, &login{credentials: e.credentials, dialer: d, who: e.chainName(), given: given}); err != nil {
+		k.fail(err)
+		return nil, err
+	}
+	go k.keepAlive(d.limits)
+	return k, nil
+}
+
+// chainName tells the user which of several hosts with one address is meant.
+func (e *endpoint) chainName() string {
+	if e.via == nil {
+		return e.String()
+	}
+	return e.String() + " via " + e.Jump
+}
+
+func (e *endpoint) unreachable(cause error) error {
+	return fmt.Errorf("%s is %w: %s", e.address(), ErrUnreachable, cause.Error())
+}
+
+// reach returns a byte stream to the host's sshd.
+func (d *Dialer) reach(ctx context.Context, e *endpoint) (net.Conn, error) {
+	if e.via == nil {
+		conn, err := (&net.Dialer{Timeout: e.timeout}).DialContext(ctx, e.network, e.address())
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return nil, ended(ctx)
+		case err != nil:
+			return nil, e.unreachable(err)
+		}
+		return conn, nil
+	}
+	// Targets that trust different keys must not vouch for each other's jump host.
+	name := fmt.Sprint(e.Jump, e.via.trust)
+	jump, _ := d.jumps.get(name, func() (*line, error) { return d.newLine(), nil })
+	conn, err := open(ctx, jump, e.via, func(k *link) (net.Conn, error) { return k.forward(ctx, e.address(), e.timeout) })
+	if errors.Is(err, errNoConnection) || errors.Is(err, ErrLinkLost) {
+		return nil, e.unreachable(err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("jump host %s: %w", e.via.Host, err)
+	}
+	return conn, nil
+}
+
+func (d *Dialer) handshake(k *link, e *endpoint, v *verifier, l *login) (*ssh.Client, error) {
+	ctx, cancel := context.WithCancel(k.ctx)
+	defer cancel()
+	clock := time.AfterFunc(e.timeout, func() { k.fail(errors.New("timed out waiting for its sshd")) })
+	defer clock.Stop()
+	l.pause = func() func() {
+		clock.Stop()
+		return func() { clock.Reset(d.limits.login) }
+	}
+	var hostKeyErr error
+	var mu sync.Mutex // the key is checked on a goroutine of x/crypto/ssh
+	conn, channels, requests, err := ssh.NewClientConn(k, e.address(), &ssh.ClientConfig{
+		Config:            ssh.Config{Ciphers: e.algorithms.Ciphers, MACs: e.algorithms.MACs, KeyExchanges: e.algorithms.KeyExchanges},
+		User:              e.User,
+		HostKeyAlgorithms: v.order(e.algorithms.HostKeys),
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			mu.Lock()
+			defer mu.Unlock()
+			hostKeyErr = v.verify(key)
+			return hostKeyErr
+		},
+		AuthCallback: func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
+			clock.Reset(d.limits.login)
+			return l.next(ctx, state)
+		},
+	})
+	if err == nil {
+		return ssh.NewClient(conn, channels, requests), nil
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	_, noAlgorithm := errors.AsType[*ssh.AlgorithmNegotiationError](err)
+	// The type of this error is not exported. sshd sends it after too many keys.
+	dismissed := len(l.tried) > 0 && strings.Contains(err.Error(), "ssh: disconnect")
+	switch broken := k.err(); {
+	case hostKeyErr != nil:
+		return nil, hostKeyErr
+	case noAlgorithm:
+		return nil, fmt.Errorf("%s: %w\nhint: allow one of the host's algorithms in ssh_config", e.address(), err)
+	case errors.Is(broken, errClosed):
+		return nil, broken
+	case dismissed || (broken == nil && errors.Is(err, errNothingLeft)):
+		return nil, l.refused(ctx, err)
+	case broken != nil:
+		return nil, e.unreachable(k.cause())
+	}
+	return nil, e.unreachable(err)
+}

@@ -1,0 +1,137 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
+)
+
+// agentTimeout keeps a hung agent from holding up the keys in files.
+const agentTimeout = 5 * time.Second
+
+// offer is a key to try. Only an encrypted key has no signer.
+type offer struct {
+	id     *identity
+	signer ssh.Signer
+}
+
+// givenKeys reads the Target's own keys, which unlike ssh_config's must be there.
+func (d *Dialer) givenKeys(c credentials) ([]*identity, error) {
+	var ids []*identity
+	if len(c.key) > 0 {
+		id, err := d.identityFromContent(c.key)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, id)
+	}
+	if c.keyFile != "" {
+		id, err := d.identityFromFile(c.keyFile)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, id)
+	}
+	return ids, nil
+}
+
+// gatherKeys lists the keys with the likeliest first, since sshd allows six
+// tries: those named for this host, then the agent's, then the default files.
+func (l *login) gatherKeys(ctx context.Context) []offer {
+	held := l.agentKeys(ctx)
+	var offers []offer
+	add := func(o offer) {
+		if !slices.ContainsFunc(offers, func(have offer) bool { return sameKey(have.id.public, o.id.public) }) {
+			offers = append(offers, o)
+		}
+	}
+	addFiles := func(ids []*identity) {
+		for _, id := range ids {
+			i := slices.IndexFunc(held, func(s ssh.Signer) bool { return sameKey(s.PublicKey(), id.public) })
+			switch {
+			case id.signer == nil && i >= 0:
+				add(offer{id, held[i]})
+			case id.signer != nil || id.sealed != nil:
+				add(offer{id, id.signer})
+			default:
+				l.note(fmt.Errorf("%s can be used only through an agent, and none holds it", id.name))
+			}
+		}
+	}
+	addFiles(l.given)
+	addFiles(l.readKeys(l.files))
+	if !l.identitiesOnly {
+		for _, signer := range held {
+			public := signer.PublicKey()
+			add(offer{&identity{name: "agent key " + ssh.FingerprintSHA256(public), public: public}, signer})
+		}
+	}
+	addFiles(l.readKeys(l.defaultFiles))
+	return offers
+}
+
+func (l *login) readKeys(paths []string) []*identity {
+	var ids []*identity
+	for _, path := range paths {
+		id, err := l.dialer.identityFromFile(path)
+		if err == nil {
+			ids = append(ids, id)
+		} else if !errors.Is(err, fs.ErrNotExist) || slices.Contains(l.files, path) {
+			l.note(err)
+		}
+	}
+	return ids
+}
+
+// agentKeys returns signers that work until ctx ends.
+func (l *login) agentKeys(ctx context.Context) []ssh.Signer {
+	if l.agent == "" {
+		return nil
+	}
+	conn, err := (&net.Dialer{Timeout: agentTimeout}).DialContext(ctx, "unix", l.agent)
+	var signers []ssh.Signer
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+		_ = conn.SetDeadline(time.Now().Add(agentTimeout))
+		signers, err = agent.NewClient(conn).Signers()
+		_ = conn.SetDeadline(time.Time{}) // signing may wait for a touch
+	}
+	if err != nil {
+		l.note(fmt.Errorf("the agent does not answer: %w", err))
+	}
+	return signers
+}
+
+// signer returns nil for an encrypted key that cannot be opened.
+func (l *login) signer(ctx context.Context, o offer) ssh.Signer {
+	if _, err := os.Stat(o.id.name + "-cert.pub"); err == nil {
+		l.note(fmt.Errorf("%s-cert.pub was not offered: certificate files are not supported\nhint: load it into the agent with ssh-add", o.id.name))
+	}
+	if o.signer != nil {
+		return o.signer
+	}
+	unseal := func() (signer ssh.Signer, err error) {
+		if l.canAsk() {
+			defer l.pause()()
+			t := l.dialer.terminal
+			signer, err = hold(ctx, t, func() (ssh.Signer, error) { return o.id.unseal(t.prompt) })
+		} else {
+			err = fmt.Errorf("%s is encrypted, and there is no terminal to ask for its passphrase\nhint: load it into the agent with ssh-add", o.id.name)
+		}
+		l.note(err)
+		return signer, err
+	}
+	if o.id.public != nil {
+		return lazySigner{o.id.public, unseal}
+	}
+	signer, _ := unseal() // the failure is noted, and the next key may do
+	return signer
+}

@@ -1,0 +1,273 @@
+package transport
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/crypto/ssh"
+)
+
+const (
+	defaultPort           = 22
+	defaultConnectTimeout = 15 * time.Second
+	maxHops               = 16
+)
+
+// endpoint is all that it takes to log in to one host.
+type endpoint struct {
+	Route
+	via         *endpoint // the last jump host, if any
+	network     string
+	timeout     time.Duration
+	algorithms  ssh.Algorithms
+	credentials credentials
+	trust       trust
+}
+
+func (e *endpoint) address() string { return net.JoinHostPort(e.Host, strconv.Itoa(e.Port)) }
+
+func (e *endpoint) String() string { return e.User + "@" + e.address() }
+
+// chain is the ProxyJump value that leads through this host.
+func (e *endpoint) chain() string { return strings.TrimPrefix(e.Jump+","+e.String(), ",") }
+
+func (d *Dialer) resolve(t Target) (*endpoint, error) { return d.resolveHop(t, 0) }
+
+func (d *Dialer) resolveHop(t Target, depth int) (*endpoint, error) {
+	if depth > maxHops {
+		return nil, fmt.Errorf("the jump hosts of %s form a loop\nhint: set \"ProxyJump none\" for the first of them", t.Address)
+	}
+	s, err := d.settings(t)
+	if err != nil {
+		return nil, err
+	}
+	e := &endpoint{
+		Route:      Route{Host: s.hostName(), User: cmp.Or(s.get("user"), d.local.user)},
+		network:    "tcp",
+		algorithms: algorithms(s),
+	}
+	// These would mean something else in known_hosts.
+	for _, name := range []string{e.Host, s.get("hostkeyalias")} {
+		if strings.ContainsAny(name, ",*?!#|@") || strings.ContainsFunc(name, unicode.IsSpace) {
+			return nil, fmt.Errorf("%q is not a valid host name", name)
+		}
+	}
+	if e.Port, err = parsePort(cmp.Or(s.get("port"), strconv.Itoa(defaultPort))); err != nil {
+		return nil, fmt.Errorf("%s: %w", s.values["port"].origin, err)
+	}
+	switch strings.ToLower(s.get("addressfamily")) {
+	case "inet":
+		e.network = "tcp4"
+	case "inet6":
+		e.network = "tcp6"
+	}
+	if e.timeout, err = d.timeout(s); err != nil {
+		return nil, err
+	}
+	if e.via, err = d.resolveJump(t, s, e.Route, depth); err != nil {
+		return nil, err
+	}
+	if e.via != nil {
+		e.Jump = e.via.chain()
+	}
+	if e.credentials, err = d.resolveCredentials(t, s, e.Route); err != nil {
+		return nil, err
+	}
+	if e.trust, err = d.resolveTrust(t, s, e); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (d *Dialer) settings(t Target) (*settings, error) {
+	alias := strings.TrimSuffix(strings.TrimPrefix(t.Address, "["), "]")
+	if alias == "" {
+		return nil, errors.New("the address is empty")
+	}
+	lines, err := d.config(t.ConfigFile)
+	if err != nil {
+		return nil, err
+	}
+	given := map[string]string{"user": t.User, "proxyjump": t.Jump, "hostkeyalias": t.HostKeyAlias}
+	if t.Port != 0 {
+		given["port"] = strconv.Itoa(t.Port)
+	}
+	return evaluate(lines, alias, given)
+}
+
+func (d *Dialer) timeout(s *settings) (time.Duration, error) {
+	value := s.get("connecttimeout")
+	if d.connectTimeout > 0 || value == "" || isOff(value) {
+		return cmp.Or(max(d.connectTimeout, 0), defaultConnectTimeout), nil
+	}
+	if unicode.IsDigit(rune(value[len(value)-1])) {
+		value += "s"
+	}
+	timeout, err := time.ParseDuration(strings.ToLower(value))
+	if err != nil {
+		return 0, fmt.Errorf("%s: ConnectTimeout: %w", s.values["connecttimeout"].origin, err)
+	}
+	return cmp.Or(timeout, defaultConnectTimeout), nil
+}
+
+// resolveJump returns the last hop. As with ssh, the hops before it become that
+// hop's own ProxyJump, and only the first takes one from ssh_config.
+func (d *Dialer) resolveJump(t Target, s *settings, r Route, depth int) (*endpoint, error) {
+	chain := s.get("proxyjump")
+	if chain == "" || strings.EqualFold(chain, "none") {
+		return nil, nil
+	}
+	chain = strings.NewReplacer("%%", "%", "%h", r.Host, "%n", s.alias, "%p", strconv.Itoa(r.Port), "%r", r.User).Replace(chain)
+	comma := strings.LastIndex(chain, ",")
+	hop, err := parseHop(chain[comma+1:])
+	if err != nil || comma == 0 {
+		return nil, fmt.Errorf("%s: %q is not a valid jump host\nhint: write [user@]host[:port], with commas between hops", s.values["proxyjump"].origin, chain)
+	}
+	hop.Jump = chain[:max(comma, 0)]
+	hop.ConfigFile, hop.KnownHosts, hop.StrictHostKeys = t.ConfigFile, t.KnownHosts, t.StrictHostKeys
+	hop.KeyFile, hop.Key = t.KeyFile, t.Key
+	return d.resolveHop(hop, depth+1)
+}
+
+func parseHop(text string) (hop Target, err error) {
+	text = strings.TrimPrefix(strings.TrimSpace(text), "ssh://")
+	if at := strings.LastIndex(text, "@"); at >= 0 {
+		hop.User, text = text[:at], text[at+1:]
+	}
+	hop.Address = text
+	if host, port, splitErr := net.SplitHostPort(text); splitErr == nil {
+		hop.Address = host
+		hop.Port, err = parsePort(port)
+	}
+	if hop.Address == "" {
+		return hop, errors.New("no host")
+	}
+	return hop, err
+}
+
+func parsePort(text string) (int, error) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || port == 0 {
+		return 0, fmt.Errorf("%q is not a valid port", text)
+	}
+	return int(port), nil
+}
+
+func (d *Dialer) resolveCredentials(t Target, s *settings, r Route) (credentials, error) {
+	c := credentials{
+		key:            t.Key,
+		keyFile:        d.local.expandHome(t.KeyFile),
+		password:       t.Password,
+		identitiesOnly: s.flag("identitiesonly", false),
+		batch:          s.flag("batchmode", false),
+		agent:          os.Getenv("SSH_AUTH_SOCK"),
+	}
+	for _, line := range s.identityFiles {
+		paths, err := d.local.expandPaths(line, s, r)
+		if err != nil {
+			return c, err
+		}
+		c.files = append(c.files, paths...)
+	}
+	if len(s.identityFiles) == 0 && t.KeyFile == "" && len(t.Key) == 0 {
+		for _, name := range []string{"id_rsa", "id_ecdsa", "id_ed25519"} {
+			c.defaultFiles = append(c.defaultFiles, filepath.Join(d.local.home, ".ssh", name))
+		}
+	}
+	switch value := s.get("identityagent"); {
+	case value == "" || value == "SSH_AUTH_SOCK":
+	case value[0] == '$' && !strings.HasPrefix(value, "${"):
+		c.agent = os.Getenv(value[1:])
+	default:
+		paths, err := d.local.expandPaths(s.values["identityagent"], s, r)
+		if err != nil {
+			return c, err
+		}
+		c.agent = cmp.Or(paths...)
+	}
+	enabled := map[string]bool{
+		methodKey:      s.flag("pubkeyauthentication", true) || t.KeyFile != "" || len(t.Key) > 0,
+		methodPassword: s.flag("passwordauthentication", true) || t.Password != "",
+		methodKeyboard: s.flag("kbdinteractiveauthentication", true) || t.Password != "",
+	}
+	// A password that we hold goes by the method that cannot ask for anything else.
+	order := cmp.Or(s.get("preferredauthentications"), methodKey+","+methodPassword+","+methodKeyboard)
+	c.methods = slices.DeleteFunc(strings.Split(order, ","), func(method string) bool { return !enabled[method] })
+	return c, nil
+}
+
+func (d *Dialer) resolveTrust(t Target, s *settings, e *endpoint) (trust, error) {
+	policy := strings.ToLower(s.get("stricthostkeychecking"))
+	tr := trust{
+		strict: t.StrictHostKeys || (policy != "" && policy != "accept-new" && !isOff(policy)),
+		hash:   s.flag("hashknownhosts", false),
+	}
+	tr.name, tr.plainName = hostKeyNames(e, strings.ToLower(s.get("hostkeyalias")))
+	files := func(keyword, dir, name string) ([]string, error) {
+		if line := s.values[keyword]; line != nil {
+			return d.local.expandPaths(line, s, e.Route)
+		}
+		return []string{filepath.Join(dir, name), filepath.Join(dir, name+"2")}, nil
+	}
+	user, userErr := files("userknownhostsfile", filepath.Join(d.local.home, ".ssh"), "known_hosts")
+	if t.KnownHosts != "" {
+		user, userErr = []string{d.local.expandHome(t.KnownHosts)}, nil
+	}
+	global, globalErr := files("globalknownhostsfile", d.local.systemDir, "ssh_known_hosts")
+	if len(user) == 0 || user[0] == "/dev/null" {
+		user = append([]string{os.DevNull}, user...)
+	}
+	tr.files = slices.Concat(user, global)
+	return tr, cmp.Or(userErr, globalErr)
+}
+
+// algorithms applies ssh_config's lists to what x/crypto/ssh implements.
+func algorithms(s *settings) ssh.Algorithms {
+	safe, weak := ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
+	// OpenSSH's order, so that both clients record the same key.
+	hostKeys := []string{
+		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
+		ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
+	}
+	// x/crypto/ssh adds the @libssh.org name of curve25519-sha256 by itself.
+	return ssh.Algorithms{
+		Ciphers:      editList(s.get("ciphers"), safe.Ciphers, weak.Ciphers),
+		MACs:         editList(s.get("macs"), safe.MACs, weak.MACs),
+		KeyExchanges: editList(strings.ReplaceAll(s.get("kexalgorithms"), "@libssh.org", ""), safe.KeyExchanges, weak.KeyExchanges),
+		HostKeys:     editList(s.get("hostkeyalgorithms"), hostKeys, []string{ssh.KeyAlgoRSA}),
+	}
+}
+
+// editList reads a list that adds to (+), takes from (-), leads (^) or replaces
+// the defaults. The result is never nil, which x/crypto/ssh reads as "default".
+func editList(value string, defaults, optional []string) []string {
+	if value == "" {
+		return defaults
+	}
+	named := []string{}
+	for pattern := range strings.SplitSeq(strings.TrimLeft(value, "+-^"), ",") {
+		for _, name := range slices.Concat(defaults, optional) {
+			if matchGlob(pattern, name) {
+				named = append(named, name)
+			}
+		}
+	}
+	switch value[0] {
+	case '+':
+		return append(defaults, named...)
+	case '^':
+		return append(named, defaults...)
+	case '-':
+		return slices.DeleteFunc(defaults, func(name string) bool { return slices.Contains(named, name) })
+	}
+	return named
+}

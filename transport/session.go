@@ -1,0 +1,101 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// maxSessions is sshd's default for MaxSessions.
+const maxSessions = 10
+
+// seats makes sessions queue rather than be refused.
+type seats struct {
+	mu           sync.Mutex
+	limit, taken int
+	freed        chan struct{} // closed and replaced when a seat is given back
+}
+
+// take takes a seat, or else returns a channel to wait on.
+func (s *seats) take() (wait <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.taken >= s.limit {
+		return s.freed
+	}
+	s.taken++
+	return nil
+}
+
+// give returns a seat, and reports whether others are taken. A refusal shows
+// that the host has no more seats than those.
+func (s *seats) give(refused bool) (others bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.taken--
+	if refused {
+		s.limit = max(min(s.limit, s.taken), 1)
+	}
+	close(s.freed)
+	s.freed = make(chan struct{})
+	return s.taken > 0
+}
+
+// session is a channel for one command, and the seat that it holds.
+type session struct {
+	*ssh.Session
+	link *link
+}
+
+// release closes the session without waiting for a link that may be frozen.
+func (s *session) release() {
+	go func() {
+		_ = s.Close()
+		s.link.seats.give(false)
+	}()
+}
+
+var errNoSeat = errors.New("all sessions are in use")
+
+// newSession waits for a seat if the caller is patient.
+func (k *link) newSession(ctx context.Context, patient bool) (*session, error) {
+	ctx, unbind := k.bind(ctx)
+	defer unbind()
+	// sshd frees a closed session a moment late, so one refusal proves nothing.
+	const tries = 5
+	for refusals := 0; ; {
+		if wait := k.seats.take(); wait != nil {
+			if !patient {
+				return nil, errNoSeat
+			}
+			select {
+			case <-wait:
+				continue
+			case <-ctx.Done():
+				return nil, ended(ctx)
+			}
+		}
+		s, err := await(ctx, k.client.NewSession, func(s *ssh.Session) { _ = s.Close() })
+		if err == nil {
+			return &session{s, k}, nil
+		}
+		_, refused := errors.AsType[*ssh.OpenChannelError](err)
+		if refused {
+			refusals++
+		}
+		others := k.seats.give(refusals >= tries)
+		switch {
+		case ctx.Err() != nil:
+			return nil, ended(ctx)
+		case !refused:
+			return nil, k.lost(err)
+		case refusals >= tries && others:
+			refusals = 0
+		case refusals >= tries:
+			return nil, fmt.Errorf("%s refuses to open a session: %w\nhint: check MaxSessions in its sshd_config", k.name, err)
+		}
+	}
+}

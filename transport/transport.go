@@ -1,0 +1,228 @@
+// Package transport runs scripts, uploads files and opens tunnels on hosts that
+// it reaches over SSH, with the settings that OpenSSH's client would use.
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+var (
+	// ErrUnreachable means that no connection could be made, directly or
+	// through a jump host. A refused login or host key is not of this kind.
+	ErrUnreachable = errors.New("unreachable")
+	// ErrLinkLost means that the connection broke in the middle of an
+	// operation, whose outcome is therefore unknown.
+	ErrLinkLost = errors.New("link lost")
+	// ErrForwardingDenied means that sshd does not allow TCP forwarding.
+	ErrForwardingDenied = errors.New("sshd forbids TCP forwarding")
+
+	errClosed = errors.New("connection closed")
+)
+
+// Target says how to log in to a host. Empty fields fall back to ssh_config,
+// then to OpenSSH's defaults.
+type Target struct {
+	Address string // host name, IP address or ssh_config alias
+	Port    int
+	User    string
+
+	KeyFile string // a private key by path, offered to jump hosts too
+	Key     []byte // the same by content
+
+	Jump       string // ProxyJump syntax; "none" turns ssh_config's off
+	ConfigFile string // like ssh -F
+
+	KnownHosts     string
+	StrictHostKeys bool // refuse unknown host keys; a changed key always fails
+	HostKeyAlias   string
+
+	Password     string // never sent to a jump host
+	SudoPassword string
+}
+
+// Route is where a Target leads once ssh_config has been applied.
+type Route struct {
+	Host string
+	Port int
+	User string
+	Jump string // resolved, as user@host:port for each hop; empty if direct
+}
+
+// Options apply to all connections of a Dialer.
+type Options struct {
+	// ConnectTimeout bounds each hop up to its key exchange. Zero means
+	// ssh_config's ConnectTimeout, or else 15 seconds.
+	ConnectTimeout time.Duration
+	// Prompt asks the user for a secret, one question at a time. It is nil
+	// when there is no terminal.
+	Prompt func(question string) (string, error)
+}
+
+// limits are the deadlines that a user cannot set.
+type limits struct {
+	login   time.Duration // for authentication, the time at a prompt aside
+	ping    time.Duration // between keepalives on a quiet link
+	silence time.Duration // after which a link counts as dead
+	stall   time.Duration // for a script to start, or an upload to advance
+	refusal time.Duration // before a refused login is tried again
+}
+
+// Dialer opens connections. They share parsed configs, keys, known hosts and
+// one connection to each jump host. It is safe for concurrent use.
+type Dialer struct {
+	ctx    context.Context // ends with Close, and all links with it
+	cancel context.CancelCauseFunc
+
+	connectTimeout time.Duration
+	limits         limits
+	local          workstation
+	terminal       *terminal
+
+	configs   memo[string, []directive]
+	keys      memo[string, *identity]
+	hostFiles memo[string, *hostFile]
+	jumps     memo[string, *line]
+}
+
+// NewDialer returns a Dialer, which the caller must close.
+func NewDialer(opts Options) *Dialer {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	return &Dialer{
+		ctx:            ctx,
+		cancel:         cancel,
+		connectTimeout: opts.ConnectTimeout,
+		local:          thisWorkstation(),
+		terminal:       newTerminal(opts.Prompt),
+		limits: limits{
+			login:   30 * time.Second,
+			ping:    5 * time.Second,
+			silence: 25 * time.Second,
+			stall:   5 * time.Minute,
+			refusal: time.Minute,
+		},
+	}
+}
+
+// Close ends every connection that the Dialer has made.
+func (d *Dialer) Close() error {
+	d.cancel(errClosed)
+	return nil
+}
+
+// Resolve applies ssh_config to a target, without touching the network.
+func (d *Dialer) Resolve(t Target) (Route, error) {
+	e, err := d.resolve(t)
+	if err != nil {
+		return Route{}, err
+	}
+	return e.Route, nil
+}
+
+// Dial logs in to a target. The context bounds only the login.
+func (d *Dialer) Dial(ctx context.Context, t Target) (*Conn, error) {
+	e, err := d.resolve(t)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{endpoint: e, line: d.newLine(), limits: d.limits, sudo: newSudo(t.SudoPassword)}
+	if _, err := c.line.connect(ctx, e); err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Conn is one connection to a host. It is safe for concurrent use, and dials
+// again on its next use after its link was lost.
+type Conn struct {
+	endpoint *endpoint
+	line     *line
+	limits   limits
+	sudo     *sudo
+}
+
+// Route returns where the connection leads.
+func (c *Conn) Route() Route { return c.endpoint.Route }
+
+// Close ends the connection for good, and the operations on it.
+func (c *Conn) Close() error {
+	c.line.cancel(errClosed)
+	return nil
+}
+
+// memo computes the value for each key once. Failures are not kept.
+type memo[K comparable, V any] struct {
+	mu     sync.Mutex
+	values map[K]V
+}
+
+func (m *memo[K, V]) get(key K, compute func() (V, error)) (V, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if value, ok := m.values[key]; ok {
+		return value, nil
+	}
+	value, err := compute()
+	if err != nil {
+		return value, err
+	}
+	if m.values == nil {
+		m.values = map[K]V{}
+	}
+	m.values[key] = value
+	return value, nil
+}
+
+// await returns when call does or when ctx ends, since x/crypto/ssh takes no
+// contexts. A value that comes too late goes to discard, if there is one.
+func await[T any](ctx context.Context, call func() (T, error), discard func(T)) (T, error) {
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome)
+	go func() {
+		value, err := call()
+		select {
+		case done <- outcome{value, err}:
+		case <-ctx.Done():
+			if err == nil && discard != nil {
+				discard(value)
+			}
+		}
+	}()
+	select {
+	case o := <-done:
+		return o.value, o.err
+	case <-ctx.Done():
+		var zero T
+		return zero, ended(ctx)
+	}
+}
+
+// ended says why ctx is over. A caller's own cause does not hide ctx.Err.
+func ended(ctx context.Context) error {
+	cause := context.Cause(ctx)
+	var own ownCause
+	if errors.As(cause, &own) {
+		return own.error
+	}
+	if errors.Is(cause, ctx.Err()) || errors.Is(cause, errClosed) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", ctx.Err(), cause)
+}
+
+// ownCause marks a context that this package ended, and the caller did not.
+type ownCause struct{ error }
+
+// watchdog ends a context when its timer, which may be reset, runs out.
+func watchdog(ctx context.Context, limit time.Duration, cause error) (context.Context, *time.Timer, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(limit, func() { cancel(ownCause{cause}) })
+	return ctx, timer, func() { timer.Stop(); cancel(nil) }
+}
