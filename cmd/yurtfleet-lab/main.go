@@ -1,0 +1,110 @@
+//go:build linux
+
+// Command yurtfleet-lab boots throw-away hosts on this machine, for the demo, tests and CI jobs.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/yurtfleet/yurtfleet/test/lab"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := rootCommand().ExecuteContext(ctx)
+	interrupted := ctx.Err() != nil
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "yurtfleet-lab:", err)
+		os.Exit(exitCode(err, interrupted))
+	}
+}
+
+// exitCode follows the shell for a command that run cannot start.
+func exitCode(err error, interrupted bool) int {
+	var notStarted *exec.Error
+	switch {
+	case interrupted:
+		return 130
+	case !errors.As(err, &notStarted):
+		return 1
+	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
+		return 127
+	}
+	return 126
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:               "yurtfleet-lab",
+		Short:             "Throw-away Linux hosts on this machine, with real systemd and sshd",
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	dir := root.PersistentFlags().String("dir", "", "the lab's folder (required)")
+	root.AddCommand(
+		upCommand(dir),
+		runCommand(dir),
+		hostCommand(dir, "cut", "Pull a host's network cable", lab.Cut),
+		hostCommand(dir, "heal", "Plug a host's network cable back in", lab.Heal),
+		hostCommand(dir, "reboot", "Cut a host's power and boot it again; its disk survives", lab.Reboot),
+		&cobra.Command{
+			Use:   "down --dir D",
+			Short: "Stop the lab and remove its folder",
+			Args:  cobra.NoArgs,
+			RunE:  func(cmd *cobra.Command, _ []string) error { return lab.Down(cmd.Context(), *dir) },
+		},
+	)
+	return root
+}
+
+func upCommand(dir *string) *cobra.Command {
+	var options lab.Options
+	cmd := &cobra.Command{
+		Use:   "up --dir D",
+		Short: "Boot bare hosts, and write an inventory, an ssh_config and a bundle for them",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.Dir = *dir
+			return lab.Up(cmd.Context(), options, cmd.ErrOrStderr())
+		},
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&options.Masters, "masters", 1, "number of masters")
+	flags.IntVar(&options.Cloud, "cloud", 1, "number of cloud hosts")
+	flags.IntVar(&options.Edge, "edge", 2, "number of edge hosts")
+	flags.StringVar(&options.Kubernetes, "kubernetes", "1.34.3", "Kubernetes version")
+	flags.StringVar(&options.CNI, "cni", "bridge", "pod network: bridge or flannel")
+	flags.BoolVar(&options.Upstream, "upstream", false, "fill the bundle from upstream's releases, if they can be reached")
+	return cmd
+}
+
+func runCommand(dir *string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run --dir D -- COMMAND...",
+		Short: "Run a command in the lab's workstation network",
+		Args:  cobra.MinimumNArgs(1),
+		RunE:  func(_ *cobra.Command, args []string) error { return lab.Exec(*dir, args) },
+	}
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}
+
+func hostCommand(dir *string, name, short string, act func(ctx context.Context, dir, host string) error) *cobra.Command {
+	return &cobra.Command{
+		Use:   name + " --dir D HOST",
+		Short: short,
+		Args:  cobra.ExactArgs(1),
+		RunE:  func(cmd *cobra.Command, args []string) error { return act(cmd.Context(), *dir, args[0]) },
+	}
+}

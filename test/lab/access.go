@@ -1,0 +1,81 @@
+//go:build linux
+
+package lab
+
+import (
+	"crypto/ed25519"
+	_ "embed"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"text/template"
+
+	"golang.org/x/crypto/ssh"
+)
+
+//go:embed files/inventory.yaml.tmpl
+var inventoryTemplate string
+
+// keyPair holds the contents of OpenSSH's two key files.
+type keyPair struct{ private, public string }
+
+func newKeyPair() (keyPair, error) {
+	public, private, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return keyPair{}, err
+	}
+	block, err := ssh.MarshalPrivateKey(private, "")
+	if err != nil {
+		return keyPair{}, err
+	}
+	key, err := ssh.NewPublicKey(public)
+	if err != nil {
+		return keyPair{}, err
+	}
+	return keyPair{string(pem.EncodeToMemory(block)), string(ssh.MarshalAuthorizedKey(key))}, nil
+}
+
+// writeSSHFiles writes what `ssh -F ssh_config` needs to reach each host by name or address.
+func (l *lab) writeSSHFiles(loginKey keyPair, hostKeys map[host]keyPair) error {
+	keyFile, knownHostsFile := filepath.Join(l.Dir, "id_ed25519"), filepath.Join(l.Dir, "known_hosts")
+	var config, knownHosts strings.Builder
+	for _, h := range l.Hosts {
+		fmt.Fprintf(&config, "Host %s %s\n  HostName %[2]s\n  User %s\n\n", h.Name(), h.Address(), h.user())
+		fmt.Fprintf(&knownHosts, "%s,%s %s", h.Name(), h.Address(), hostKeys[h].public)
+	}
+	fmt.Fprintf(&config, "Host *\n  IdentityFile %s\n  IdentitiesOnly yes\n  UserKnownHostsFile %s\n  StrictHostKeyChecking yes\n",
+		sshConfigPath(keyFile), sshConfigPath(knownHostsFile))
+	return errors.Join(
+		writeFile(keyFile, loginKey.private, 0o600),
+		writeFile(keyFile+".pub", loginKey.public, 0o644),
+		writeFile(knownHostsFile, knownHosts.String(), 0o644),
+		writeFile(filepath.Join(l.Dir, "ssh_config"), config.String(), 0o644),
+	)
+}
+
+func sshConfigPath(path string) string {
+	path = strings.NewReplacer("%", "%%", `\`, `\\`, `"`, `\"`).Replace(path)
+	if strings.ContainsAny(path, " \t#'") {
+		return `"` + path + `"`
+	}
+	return path
+}
+
+func (l *lab) writeInventory(b bundle, cni string) error {
+	tmpl, err := template.New("inventory").Parse(inventoryTemplate)
+	if err != nil {
+		return err
+	}
+	var text strings.Builder
+	err = tmpl.Execute(&text, map[string]any{"Release": b.release, "CNI": cni, "Workload": workload().Image(), "Hosts": l.Hosts})
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		os.Symlink(b.dir, filepath.Join(l.Dir, "bundle")),
+		writeFile(filepath.Join(l.Dir, "inventory.yaml"), text.String(), 0o644),
+	)
+}

@@ -1,0 +1,113 @@
+//go:build linux
+
+package lab
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+const (
+	arch         = "amd64"
+	suite        = "trixie"
+	hostPackages = "systemd,systemd-sysv,dbus,openssh-server,sudo,iproute2,iptables,nftables,conntrack,kmod,procps,libseccomp2"
+)
+
+//go:embed files/debian.sh
+var debianScript string
+
+// The machine's own keyring may be older than the suite, or absent. These are Debian's public keys for it.
+//
+//go:embed files/debian-13-archive-key.asc
+var debianKey string
+
+// debian is a cache entry with the hosts' root file system and the unpacked packages for the bundle.
+type debian string
+
+func (d debian) rootfs() string { return filepath.Join(string(d), "rootfs") }
+
+func (d debian) packaged(path string) string { return filepath.Join(string(d), "packages", path) }
+
+// version is the upstream version of an unpacked package, without Debian's epoch and suffixes.
+func (d debian) version(pkg string) (string, error) {
+	full, err := os.ReadFile(filepath.Join(string(d), "versions", pkg))
+	if err != nil {
+		return "", err
+	}
+	version := regexp.MustCompile(`\d+\.\d+\.\d+`).Find(full)
+	if version == nil {
+		return "", fmt.Errorf("package %s has the unexpected version %q", pkg, full)
+	}
+	return string(version), nil
+}
+
+func (c cache) debian(ctx context.Context) (debian, error) {
+	dir, err := c.entry(ctx, "debian", []string{suite, hostPackages, debianScript}, func(dir string) error {
+		if err := needTool("mmdebstrap", "mmdebstrap"); err != nil {
+			return err
+		}
+		mirror, options, err := aptConfiguration(ctx)
+		if err != nil {
+			return err
+		}
+		// apt's source line and mmdebstrap's hook cannot carry every path that the cache may have.
+		inputs, err := os.MkdirTemp("", "yurtfleet-lab-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(inputs)
+		key, hook, conf := filepath.Join(inputs, "key.asc"), filepath.Join(inputs, "hook.sh"), filepath.Join(inputs, "apt.conf")
+		if err := errors.Join(writeFile(key, debianKey, 0o644), writeFile(hook, debianScript, 0o644), writeFile(conf, options, 0o600)); err != nil {
+			return err
+		}
+		// In namespaces of its own, an interrupted build leaves no process, and no mount in the folder.
+		cmd := exec.CommandContext(ctx, "unshare", "--pid", "--kill-child", "--mount-proc",
+			"mmdebstrap", "--mode=root", "--variant=minbase", "--architectures="+arch, "--include="+hostPackages,
+			"--aptopt="+conf, `--customize-hook=sh "$LAB_HOOK" "$1"`,
+			"--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*",
+			"--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*",
+			"--keyring="+key, suite, debian(dir).rootfs())
+		if mirror != "" { // else mmdebstrap knows Debian's own
+			cmd.Args = append(cmd.Args, fmt.Sprintf("deb [signed-by=%s] %s %s main", key, mirror, suite))
+		}
+		cmd.Env = append(os.Environ(), "LAB_HOOK="+hook)
+		_, err = output(cmd)
+		return err
+	})
+	return debian(dir), err
+}
+
+// aptConfiguration returns the machine's Debian mirror if it has one, and its options for reaching one.
+func aptConfiguration(ctx context.Context) (mirror, options string, err error) {
+	sources, err := output(exec.CommandContext(ctx, "apt-get", "indextargets", "--format", "$(LABEL)|$(REPO_URI)"))
+	if err != nil {
+		return "", "", err
+	}
+	dump, err := output(exec.CommandContext(ctx, "apt-config", "dump", "Acquire"))
+	if err != nil {
+		return "", "", err
+	}
+	return debianMirror(sources), transportOptions(dump), nil
+}
+
+func debianMirror(sources string) string {
+	for line := range strings.Lines(sources) {
+		if mirror, ok := strings.CutPrefix(strings.TrimSpace(line), "Debian|"); ok {
+			return mirror
+		}
+	}
+	return ""
+}
+
+func transportOptions(dump string) string {
+	wanted := regexp.MustCompile(`(?im)^Acquire::(https?::|Check-|Retries|Force).*\n`)
+	// apt's own user cannot enter the cache.
+	return "APT::Sandbox::User \"root\";\n" + strings.Join(wanted.FindAllString(dump, -1), "")
+}

@@ -1,0 +1,167 @@
+//go:build linux
+
+package lab
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+)
+
+const (
+	maxPerRole   = 200
+	masterWeight = 4 // else many workers starting at once starve the control plane
+)
+
+//go:embed files/boot.sh
+var bootScript string
+
+type host struct {
+	Role   string
+	Number int // from 1, within the role
+}
+
+func (h host) Name() string { return fmt.Sprintf("%s-%d", h.Role, h.Number) }
+
+func (h host) Address() string { return fmt.Sprintf("10.77.%d.%d", h.block(), 10+h.Number) }
+
+// mac survives a reboot, as the neighbours' ARP entries do.
+func (h host) mac() string { return fmt.Sprintf("02:00:0a:4d:%02x:%02x", h.block(), 10+h.Number) }
+
+func (h host) block() int { return slices.Index([]string{"master", "cloud", "edge"}, h.Role) }
+
+// user differs by role so that every lab exercises both ways of becoming root.
+func (h host) user() string {
+	if h.Role == "edge" {
+		return "lab"
+	}
+	return "root"
+}
+
+func (l *lab) hostPath(h host, elem ...string) string {
+	return filepath.Join(l.Dir, "hosts", h.Name(), filepath.Join(elem...))
+}
+
+// install makes the host's disk: an overlay on rootfs with its identity, and a /var of its own.
+func (l *lab) install(ctx context.Context, h host, rootfs string, hostKey, loginKey keyPair) error {
+	for _, dir := range []string{"", "root", "work", "upper", "upper/etc", "upper/etc/ssh"} {
+		if err := errors.Join(os.Mkdir(l.hostPath(h, dir), 0o755), os.Chmod(l.hostPath(h, dir), 0o755)); err != nil {
+			return err
+		}
+	}
+	if err := os.Symlink(rootfs, l.hostPath(h, "lower")); err != nil {
+		return err
+	}
+	if _, err := output(exec.CommandContext(ctx, "cp", "-a", filepath.Join(rootfs, "var"), l.hostPath(h, "var"))); err != nil {
+		return err
+	}
+	var machineID [16]byte
+	rand.Read(machineID[:])
+	for name, content := range map[string]string{
+		"hostname":    h.Name() + "\n",
+		"machine-id":  fmt.Sprintf("%x\n", machineID),
+		"hosts":       fmt.Sprintf("127.0.0.1 localhost\n::1 localhost\n%s %s\n", h.Address(), h.Name()),
+		"lab-network": fmt.Sprintf("ADDRESS=%s\nGATEWAY=%s\n", h.Address()+prefix, gateway),
+		// Nothing listens there. A loopback address would make CoreDNS forward to itself.
+		"resolv.conf":                  fmt.Sprintf("nameserver %s\noptions timeout:1 attempts:1\n", gateway),
+		"ssh/lab_authorized_keys":      loginKey.public,
+		"ssh/ssh_host_ed25519_key.pub": hostKey.public,
+	} {
+		if err := writeFile(l.hostPath(h, "upper/etc", name), content, 0o644); err != nil {
+			return err
+		}
+	}
+	return writeFile(l.hostPath(h, "upper/etc/ssh/ssh_host_ed25519_key"), hostKey.private, 0o600)
+}
+
+// boot powers the host on, and waits until its sshd has started.
+func (l *lab) boot(ctx context.Context, h host) error {
+	// unshare runs once the process is in the host's cgroup, which so becomes the namespace's root.
+	args := []string{"unshare", "--cgroup", "--mount", "--propagation", "private", "sh", "-c", bootScript, "boot.sh", h.Name()}
+	if !l.Cgroups.isV2() {
+		for _, tree := range l.Cgroups {
+			args = append(args, filepath.Base(tree.Mount)+":"+tree.Controllers)
+		}
+	}
+	systemd := daemon{
+		args:       args,
+		namespaces: syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC | syscall.CLONE_NEWNET,
+		dir:        l.hostPath(h),
+		log:        l.hostPath(h, "boot.log"),
+	}
+	err := systemd.spawn(ctx, func(pid int) error {
+		if err := l.enrol(h, pid); err != nil {
+			return err
+		}
+		return l.plug(ctx, h, pid)
+	})
+	if err == nil {
+		err = systemd.explain(l.awaitBoot(ctx, h))
+	}
+	if err != nil {
+		return fmt.Errorf("boot %s: %w", h.Name(), err)
+	}
+	return nil
+}
+
+// enrol records pid as the host's init, and moves it to the host's cgroup.
+func (l *lab) enrol(h host, pid int) error {
+	own := l.Cgroups.child(h.Name())
+	if err := own.create(); err != nil {
+		return err
+	}
+	if h.Role == "master" {
+		if err := own.weigh(masterWeight); err != nil {
+			return err
+		}
+	}
+	return errors.Join(own.add(pid), os.WriteFile(l.hostPath(h, "pid"), []byte(strconv.Itoa(pid)), 0o644))
+}
+
+func (l *lab) awaitBoot(ctx context.Context, h host) error {
+	// Until pivot_root this is the machine's /run, which has the file if the machine is a lab host.
+	booted := fmt.Sprintf("/proc/%d/root/run/lab-booted", l.initPID(h))
+	machines, _ := os.Stat("/run/lab-booted")
+	err := poll(ctx, func() (bool, error) {
+		if !l.isOn(h) {
+			return false, errors.New("its init has ended")
+		}
+		file, err := os.Stat(booted)
+		return err == nil && !os.SameFile(file, machines), nil
+	})
+	if err != nil {
+		return err
+	}
+	return l.awaitLink(ctx, h)
+}
+
+// initPID is the recorded pid of the host's systemd, or 0.
+func (l *lab) initPID(h host) int {
+	recorded, _ := os.ReadFile(l.hostPath(h, "pid"))
+	pid, _ := strconv.Atoi(string(recorded))
+	return pid
+}
+
+func (l *lab) hostCgroup(h host) string { return cgroupName(l.Dir) + "/" + h.Name() }
+
+func (l *lab) isOn(h host) bool { return inCgroup(l.initPID(h), l.hostCgroup(h)) }
+
+// Reboot cuts a host's power and boots it again. Its disk survives, and a cut link stays cut.
+func Reboot(ctx context.Context, dir, name string) error {
+	return withHost(ctx, dir, name, func(l *lab, h host) error {
+		// Init goes first, and takes the whole pid namespace with it: nothing gets to react.
+		kill(l.initPID(h), l.hostCgroup(h))
+		if err := l.Cgroups.child(h.Name()).destroy(ctx, l.hostCgroup(h)); err != nil {
+			return fmt.Errorf("stop %s: %w", name, err)
+		}
+		return l.boot(ctx, h)
+	})
+}
