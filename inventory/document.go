@@ -51,11 +51,18 @@ func parseDocuments(text []byte) ([]*yaml.Node, error) {
 // locate finds the line that causes a syntax error, as the end of the shortest prefix that fails in the same way.
 // The library's own number is missing for some errors, and for others is where the enclosing block starts.
 func locate(text []byte, syntaxErr error) (line int, content string) {
+	const lookBack = 3
 	lines := bytes.SplitAfter(text, []byte("\n"))
 	i := sort.Search(len(lines)-1, func(i int) bool {
 		_, err := parseDocuments(bytes.Join(lines[:i+1], nil))
 		return err != nil && err.Error() == syntaxErr.Error()
 	})
+	// A non-breaking space after a colon makes its line plain text, which fails only at the next key.
+	for j := i - 1; j >= 0 && j >= i-lookBack; j-- {
+		if bytes.Contains(lines[j], []byte(":\u00a0")) {
+			return j + 1, string(lines[j])
+		}
+	}
 	return i + 1, string(lines[i])
 }
 
@@ -69,8 +76,10 @@ func explainSyntax(err error, line string) error {
 		return hinted("not valid YAML: an alias names no anchor", "define the &anchor above its use; quote a value that starts with *")
 	case strings.ContainsRune(line, 0):
 		return hinted(cause, "save the file as UTF-8")
+	case strings.HasPrefix(line, "```"):
+		return hinted(cause, "remove the ``` lines, which are Markdown")
 	case strings.ContainsAny(line, "\t\u00a0"):
-		return hinted(cause, "indent with plain spaces, not tabs or non-breaking spaces")
+		return hinted(cause, "use plain spaces, not tabs or non-breaking spaces")
 	default:
 		return hinted(cause, "check the indentation and brackets, and quote values that contain [ ] { } or a colon")
 	}

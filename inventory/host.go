@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"fmt"
 	"net"
 	"strconv"
 	"time"
@@ -86,8 +87,8 @@ const redacted = "***"
 // String hides the value.
 func (Secret) String() string { return redacted }
 
-// GoString hides the value from %#v.
-func (Secret) GoString() string { return redacted }
+// Format hides the value from every fmt verb.
+func (Secret) Format(f fmt.State, _ rune) { fmt.Fprint(f, redacted) }
 
 // MarshalText hides the value from JSON, YAML and log encoders.
 func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }

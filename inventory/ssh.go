@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -117,6 +118,11 @@ func (s *Secret) readPassword(v value) {
 
 // secretSource reads {env: NAME} or {file: PATH}. Both results are empty after a problem.
 func (v value) secretSource() (env, file string) {
+	if slices.ContainsFunc(v.entries(), func(e entry) bool { return e.value.omitted() }) {
+		// This may be a password in braces, so its keys are not named.
+		v.fail(hinted("expected {env: NAME} or {file: PATH}", "quote a value that starts with {"))
+		return "", ""
+	}
 	before := len(v.src.problems)
 	v.object(fields{
 		"env": into(&env, func(text string) (string, error) {
