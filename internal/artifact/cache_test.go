@@ -34,7 +34,8 @@ func otherProcess(t *testing.T, base, cacheDir string, env ...string) *exec.Cmd 
 	self, err := os.Executable()
 	require.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), self)
-	cmd.Env, cmd.Stderr = append(env, "ARTIFACT_TEST_SITE="+base, "YURTFLEET_CACHE="+cacheDir), t.Output()
+	cmd.Env = append([]string{"ARTIFACT_TEST_SITE=" + base, "YURTFLEET_CACHE=" + cacheDir}, env...)
+	cmd.Stderr = t.Output()
 	require.NoError(t, cmd.Start())
 	return cmd
 }

@@ -12,6 +12,15 @@ import (
 // maxListing bounds a checksum file or a Helm index, which are read into memory.
 const maxListing = 32 << 20
 
+func newClient() *http.Client {
+	return &http.Client{Transport: watchdog{&http.Transport{
+		Proxy:           http.ProxyFromEnvironment,
+		IdleConnTimeout: stallTimeout,
+		// Without pings, a retry would reuse the very connection that stalled.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: stallTimeout / 2, PingTimeout: stallTimeout / 2},
+	}, stallTimeout}}
+}
+
 // open returns the body at address. Callers add the address to its errors.
 func (u *Upstream) open(ctx context.Context, address string) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)

@@ -38,7 +38,7 @@ func NewUpstream(cacheDir string) *Upstream {
 		FlannelChartsURL:  "https://flannel-io.github.io/flannel",
 
 		cache:   cache{cacheDir},
-		client:  &http.Client{Transport: watchdog{http.DefaultTransport, stallTimeout}},
+		client:  newClient(),
 		backoff: time.Second,
 	}
 }

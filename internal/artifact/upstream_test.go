@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -114,6 +115,30 @@ func TestGivesUpOnAStall(t *testing.T) {
 			require.ErrorContains(t, err, "stalled: nothing arrived for 100ms (tried 3 times)")
 		})
 	}
+}
+
+// trickle is a link that delivers a byte every interval.
+type trickle time.Duration
+
+func (d trickle) RoundTrip(r *http.Request) (*http.Response, error) {
+	body, w := io.Pipe()
+	go func() {
+		for range 10 {
+			<-time.After(time.Duration(d))
+			_, _ = w.Write([]byte{0})
+		}
+		w.CloseWithError(r.Context().Err())
+	}()
+	return &http.Response{StatusCode: http.StatusOK, Body: body}, nil
+}
+
+func TestSlowIsNotStalled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		u := Upstream{client: &http.Client{Transport: watchdog{trickle(stallTimeout - time.Second), stallTimeout}}}
+		data, err := u.read(t.Context(), "http://upstream.invalid/")
+		require.NoError(t, err)
+		assert.Len(t, data, 10)
+	})
 }
 
 func TestRefusesAnUntrustedServerAtOnce(t *testing.T) {
