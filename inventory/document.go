@@ -76,6 +76,8 @@ func explainSyntax(err error, line string) error {
 		return hinted("not valid YAML: an alias names no anchor", "define the &anchor above its use; quote a value that starts with *")
 	case strings.ContainsRune(line, 0):
 		return hinted(cause, "save the file as UTF-8")
+	case strings.Contains(line, `\`):
+		return hinted(cause, "a backslash between double quotes starts an escape: use single quotes, and write / for \\/")
 	case strings.HasPrefix(line, "```"):
 		return hinted(cause, "remove the ``` lines, which are Markdown")
 	case strings.ContainsAny(line, "\t\u00a0"):

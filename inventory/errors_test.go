@@ -67,6 +67,7 @@ func TestEachMistakeGivesOneErrorWithItsLine(t *testing.T) {
 		{ssh("password: {env: A, file: b}"), 2, "exactly one"},
 		{ssh("password: s\xe9same"), 2, "not valid UTF-8"},
 		{ssh("key: {env: PATH}"), 2, "does not hold a private key"},
+		{ssh(`key: "C:\Users\me\id"`), 2, "use single quotes"},
 		{ssh("key: $HOME/id"), 2, "not expanded"},
 		{ssh("hostKeyPolicy: off"), 2, "accept-new, strict"},
 
