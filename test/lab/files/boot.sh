@@ -21,7 +21,10 @@ shadow() {
 }
 
 # Relative paths, because overlay's options cannot carry every character.
-mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay root
+mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay root || {
+	echo "hint: the lab's folder must be on a local file system, not on an overlay or NFS" >&2
+	exit 1
+}
 # A container runtime's own overlays cannot lie on an overlay.
 mount --bind var root/var
 cd root
