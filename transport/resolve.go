@@ -50,10 +50,9 @@ func (d *Dialer) resolveHop(t Target, depth int) (*endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &endpoint{
-		Route:      Route{Host: s.hostName(), User: cmp.Or(s.get("user"), d.local.user)},
-		network:    "tcp",
-		algorithms: algorithms(s),
+	e := &endpoint{Route: Route{Host: s.hostName(), User: cmp.Or(s.get("user"), d.local.user)}, network: "tcp"}
+	if e.algorithms, err = algorithms(s); err != nil {
+		return nil, err
 	}
 	// These would mean something else in known_hosts.
 	for _, name := range []string{e.Host, s.get("hostkeyalias")} {
@@ -228,46 +227,4 @@ func (d *Dialer) resolveTrust(t Target, s *settings, e *endpoint) (trust, error)
 	}
 	tr.files = slices.Concat(user, global)
 	return tr, cmp.Or(userErr, globalErr)
-}
-
-// algorithms applies ssh_config's lists to what x/crypto/ssh implements.
-func algorithms(s *settings) ssh.Algorithms {
-	safe, weak := ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
-	// OpenSSH's order, so that both clients record the same key.
-	hostKeys := []string{
-		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
-		ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
-	}
-	// x/crypto/ssh adds the @libssh.org name of curve25519-sha256 by itself.
-	return ssh.Algorithms{
-		Ciphers:      editList(s.get("ciphers"), safe.Ciphers, weak.Ciphers),
-		MACs:         editList(s.get("macs"), safe.MACs, weak.MACs),
-		KeyExchanges: editList(strings.ReplaceAll(s.get("kexalgorithms"), "@libssh.org", ""), safe.KeyExchanges, weak.KeyExchanges),
-		HostKeys:     editList(s.get("hostkeyalgorithms"), hostKeys, []string{ssh.KeyAlgoRSA}),
-	}
-}
-
-// editList reads a list that adds to (+), takes from (-), leads (^) or replaces
-// the defaults. The result is never nil, which x/crypto/ssh reads as "default".
-func editList(value string, defaults, optional []string) []string {
-	if value == "" {
-		return defaults
-	}
-	named := []string{}
-	for pattern := range strings.SplitSeq(strings.TrimLeft(value, "+-^"), ",") {
-		for _, name := range slices.Concat(defaults, optional) {
-			if matchGlob(pattern, name) {
-				named = append(named, name)
-			}
-		}
-	}
-	switch value[0] {
-	case '+':
-		return append(defaults, named...)
-	case '^':
-		return append(named, defaults...)
-	case '-':
-		return slices.DeleteFunc(defaults, func(name string) bool { return slices.Contains(named, name) })
-	}
-	return named
 }

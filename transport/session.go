@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -60,42 +61,49 @@ func (s *session) release() {
 
 var errNoSeat = errors.New("all sessions are in use")
 
-// newSession waits for a seat if the caller is patient.
+// newSession waits for a seat if the caller is patient. sshd frees a closed
+// session only when its process is gone, so one refusal proves nothing.
 func (k *link) newSession(ctx context.Context, patient bool) (*session, error) {
+	const (
+		firstPause  = 10 * time.Millisecond
+		meansFull   = 4 // refusals
+		meansBarred = 9
+	)
 	ctx, unbind := k.bind(ctx)
 	defer unbind()
-	// sshd frees a closed session a moment late, so one refusal proves nothing.
-	const tries = 5
-	for refusals := 0; ; {
+	for refusals := 0; ctx.Err() == nil; {
 		if wait := k.seats.take(); wait != nil {
 			if !patient {
 				return nil, errNoSeat
 			}
 			select {
 			case <-wait:
-				continue
+				refusals = 0
 			case <-ctx.Done():
-				return nil, ended(ctx)
 			}
+			continue
 		}
 		s, err := await(ctx, k.client.NewSession, func(s *ssh.Session) { _ = s.Close() })
 		if err == nil {
 			return &session{s, k}, nil
 		}
+		refusals++
 		_, refused := errors.AsType[*ssh.OpenChannelError](err)
-		if refused {
-			refusals++
-		}
-		others := k.seats.give(refusals >= tries)
+		others := k.seats.give(refused && refusals >= meansFull)
 		switch {
 		case ctx.Err() != nil:
-			return nil, ended(ctx)
 		case !refused:
 			return nil, k.lost(err)
-		case refusals >= tries && others:
-			refusals = 0
-		case refusals >= tries:
+		case !patient:
+			return nil, errNoSeat
+		case refusals >= meansBarred && !others:
 			return nil, fmt.Errorf("%s refuses to open a session: %w\nhint: check MaxSessions in its sshd_config", k.name, err)
+		case refusals < meansFull || !others:
+			select {
+			case <-time.After(firstPause << (refusals - 1)):
+			case <-ctx.Done():
+			}
 		}
 	}
+	return nil, ended(ctx)
 }

@@ -13,7 +13,10 @@ import (
 //go:embed scripts/become.sh
 var becomeScript string
 
-var errSudoPassword = errors.New("cannot become root: sudo rejected the password\nhint: check the sudo password")
+var (
+	errNotRoot      = errors.New("cannot become root")
+	errSudoPassword = fmt.Errorf("%w: sudo rejected the password\nhint: check the sudo password", errNotRoot)
+)
 
 // sudo remembers how a Conn becomes root.
 type sudo struct {
@@ -23,7 +26,10 @@ type sudo struct {
 	refusal  error
 }
 
-func newSudo(password string) *sudo {
+func newSudo(user, password string) *sudo {
+	if user == "root" {
+		return &sudo{turn: make(chan struct{}, 1), known: true}
+	}
 	return &sudo{turn: make(chan struct{}, 1), password: password}
 }
 
@@ -37,7 +43,7 @@ func (c *Conn) runAsRoot(ctx context.Context, t task) (Result, error) {
 }
 
 // sudoPassword returns the password if sudo wants one. It finds that out once,
-// alone, so that a wrong one counts once against the account.
+// alone, so that a refusal counts once against the account.
 func (c *Conn) sudoPassword(ctx context.Context) (string, error) {
 	s := c.sudo
 	select {
@@ -46,7 +52,7 @@ func (c *Conn) sudoPassword(ctx context.Context) (string, error) {
 	case <-ctx.Done():
 		return "", ended(ctx)
 	}
-	if s.known || s.password == "" {
+	if s.known {
 		return s.password, s.refusal
 	}
 	if strings.ContainsAny(s.password, "\r\n") {
@@ -54,8 +60,8 @@ func (c *Conn) sudoPassword(ctx context.Context) (string, error) {
 	}
 	probe := newElevation(s.password)
 	_, err := c.execute(ctx, newProcess(task{}, probe))
-	if err != nil && !errors.Is(err, errSudoPassword) {
-		return "", explainSudo(err)
+	if err = explainSudo(err); err != nil && !errors.Is(err, errNotRoot) {
+		return "", err
 	}
 	s.known, s.refusal = true, err
 	if !probe.asked {
@@ -76,7 +82,7 @@ func explainSudo(err error) error {
 	case strings.Contains(failure.said, "tty"):
 		hint = "requiretty is not supported: turn it off for this user in sudoers"
 	}
-	return fmt.Errorf("cannot become root: %q\nhint: %s", failure.said, hint)
+	return fmt.Errorf("%w: %q\nhint: %s", errNotRoot, failure.said, hint)
 }
 
 // elevation is one start of a root shell. The password is sent only when sudo

@@ -128,7 +128,7 @@ func (d *Dialer) Dial(ctx context.Context, t Target) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{endpoint: e, line: d.newLine(), limits: d.limits, sudo: newSudo(t.SudoPassword)}
+	c := &Conn{endpoint: e, line: d.newLine(), limits: d.limits, sudo: newSudo(e.User, t.SudoPassword)}
 	if _, err := c.line.connect(ctx, e); err != nil {
 		_ = c.Close()
 		return nil, err

@@ -1,0 +1,61 @@
+package transport
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// algorithms applies ssh_config's lists to what x/crypto/ssh implements.
+func algorithms(s *settings) (ssh.Algorithms, error) {
+	safe, weak := ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
+	// OpenSSH's order, so that both clients record the same key.
+	hostKeys := []string{
+		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
+		ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
+	}
+	var err error
+	list := func(keyword string, defaults, optional []string) []string {
+		// x/crypto/ssh adds the @libssh.org name of curve25519-sha256 by itself.
+		names := editList(strings.ReplaceAll(s.get(keyword), "@libssh.org", ""), defaults, optional)
+		if len(names) == 0 { // which x/crypto/ssh would read as "the defaults"
+			line := s.values[keyword]
+			err = fmt.Errorf("%s: %s leaves no algorithm that is supported", line.origin, line.spelling)
+		}
+		return names
+	}
+	chosen := ssh.Algorithms{
+		Ciphers:      list("ciphers", safe.Ciphers, weak.Ciphers),
+		MACs:         list("macs", safe.MACs, weak.MACs),
+		KeyExchanges: list("kexalgorithms", safe.KeyExchanges, weak.KeyExchanges),
+		HostKeys:     list("hostkeyalgorithms", hostKeys, []string{ssh.KeyAlgoRSA}),
+	}
+	return chosen, err
+}
+
+// editList reads a list that adds to (+), takes from (-), leads (^) or replaces
+// the defaults.
+func editList(value string, defaults, optional []string) []string {
+	if value == "" {
+		return defaults
+	}
+	var named []string
+	for pattern := range strings.SplitSeq(strings.TrimLeft(value, "+-^"), ",") {
+		for _, name := range slices.Concat(defaults, optional) {
+			if matchGlob(pattern, name) {
+				named = append(named, name)
+			}
+		}
+	}
+	switch value[0] {
+	case '+':
+		return append(defaults, named...)
+	case '^':
+		return append(named, defaults...)
+	case '-':
+		return slices.DeleteFunc(defaults, func(name string) bool { return slices.Contains(named, name) })
+	}
+	return named
+}
