@@ -130,7 +130,7 @@ func splitWords(text string) ([]string, error) {
 		var quote byte
 		for ; text != "" && (quote != 0 || (text[0] != ' ' && text[0] != '\t')); text = text[1:] {
 			switch c := text[0]; {
-			case c == '\\' && len(text) > 1 && (strings.Contains(`'"\`, text[1:2]) || (quote == 0 && text[1] == ' ')):
+			case c == '\\' && len(text) > 1 && (strings.ContainsAny(text[1:2], `'"\`) || (quote == 0 && text[1] == ' ')):
 				text = text[1:]
 				word = append(word, text[0])
 			case quote == 0 && (c == '"' || c == '\''):

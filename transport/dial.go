@@ -131,6 +131,9 @@ func (e *endpoint) unreachable(cause error) error {
 	return fmt.Errorf("%s is %w: %s", e.address(), ErrUnreachable, cause.Error())
 }
 
+// errJump marks the hop of a chain that failed, so that later ones are not blamed.
+var errJump = errors.New("jump host")
+
 // reach returns a byte stream to the host's sshd.
 func (d *Dialer) reach(ctx context.Context, e *endpoint) (net.Conn, error) {
 	if e.via == nil {
@@ -150,10 +153,10 @@ func (d *Dialer) reach(ctx context.Context, e *endpoint) (net.Conn, error) {
 	if errors.Is(err, errNoConnection) || errors.Is(err, ErrLinkLost) {
 		return nil, e.unreachable(err)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("jump host %s: %w", e.via.Host, err)
+	if err != nil && !errors.Is(err, errJump) {
+		err = fmt.Errorf("%w %s: %w", errJump, e.via.Host, err)
 	}
-	return conn, nil
+	return conn, err
 }
 
 func (d *Dialer) handshake(k *link, e *endpoint, v *verifier, l *login) (*ssh.Client, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -131,4 +132,21 @@ func TestUploadRefusesBadInput(t *testing.T) {
 	} {
 		require.ErrorContains(t, conn.Upload(t.Context(), u), want)
 	}
+}
+
+func TestBusyBox(t *testing.T) {
+	t.Parallel()
+	busybox, err := exec.LookPath("busybox")
+	if err != nil {
+		t.Skip("needs busybox, which is not installed")
+	}
+	bin := t.TempDir()
+	require.NoError(t, exec.CommandContext(t.Context(), busybox, "--install", "-s", bin).Run())
+	onlyBusyBox := "ForceCommand PATH=" + bin + `; eval "exec sh ${SSH_ORIGINAL_COMMAND#exec /bin/sh}"`
+	conn := dial(t, targetOf(sshd.Start(t, sshd.Config(onlyBusyBox))))
+	require.Contains(t, stdout(t, conn, Command{Script: "readlink /proc/$$/exe"}), "busybox")
+	requireOwnBytes(t, conn, false)
+	u := newUpload(t, 1000, filepath.Join(t.TempDir(), "file"))
+	require.NoError(t, conn.Upload(t.Context(), u))
+	requireUploaded(t, u)
 }

@@ -149,6 +149,9 @@ func (s *Server) launch(t testing.TB, command []string) bool {
 	t.Cleanup(func() {
 		cancel()
 		<-exited
+		if t.Failed() {
+			t.Logf("sshd's log:\n%s", s.Log())
+		}
 	})
 	select {
 	case <-s.log.listening:
@@ -160,12 +163,11 @@ func (s *Server) launch(t testing.TB, command []string) bool {
 	return false
 }
 
-func (s *Server) write(t testing.TB, name, content string, mode os.FileMode) string {
+func (s *Server) write(t testing.TB, name, content string, mode os.FileMode) {
 	t.Helper()
 	path := filepath.Join(s.dir, name)
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	require.NoError(t, os.WriteFile(path, []byte(content), mode))
-	return path
 }
 
 // program finds a program, or skips the test.
