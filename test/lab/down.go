@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 )
 
@@ -41,7 +42,15 @@ func Down(ctx context.Context, dir string) error {
 // stop ends the lab's processes. Its mounts and namespaces exist only through them.
 func stop(ctx context.Context, dir string) error {
 	name := cgroupName(dir)
-	return findCgroups(name).destroy(ctx, name)
+	found := findCgroups(name)
+	if err := found.destroy(ctx, name); err != nil {
+		return err
+	}
+	if len(found) == 1 && hasSystemd() {
+		// Under cgroup v2 it was a scope. systemd has mostly dropped it already, and then says so.
+		_, _ = output(exec.CommandContext(ctx, "systemctl", "stop", name))
+	}
+	return nil
 }
 
 func (l *lab) remove(ctx context.Context) error {
