@@ -1,0 +1,113 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/yurtfleet/yurtfleet/internal/report"
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/plays"
+)
+
+// app holds the flags that commands share, and the status that they leave.
+type app struct {
+	stdin          *os.File
+	stdout, stderr io.Writer
+
+	inventoryPath, knownHosts, output     string
+	concurrency                           int
+	timeout, connectTimeout, readyTimeout time.Duration
+	yes, verbose                          bool
+	selection                             inventory.Selection
+	allowUnreachable                      allowance
+
+	chosenReporter report.Reporter
+	status         int
+}
+
+func (a *app) addCommonFlags(flags *pflag.FlagSet) {
+	flags.StringVarP(&a.inventoryPath, "inventory", "i", "inventory.yaml", "the inventory, or - for standard input")
+	flags.IntVar(&a.concurrency, "concurrency", plays.DefaultConcurrency, "how many hosts to work on at a time")
+	flags.DurationVar(&a.timeout, "timeout", 0, "give up on the whole run after this long")
+	flags.DurationVar(&a.connectTimeout, "connect-timeout", plays.DefaultConnectTimeout, "how long a host may take to answer")
+	flags.DurationVar(&a.readyTimeout, "ready-timeout", plays.DefaultReadyTimeout, "how long a node, hub or pod may take to turn ready")
+	flags.StringVar(&a.knownHosts, "known-hosts", "", "the known_hosts file for all hosts")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before destroying something")
+	flags.StringVarP(&a.output, "output", "o", "text", "text or json")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show what each step changes, and how long it takes")
+}
+
+// selecting gives a command the flags that choose hosts.
+func (a *app) selecting(command *cobra.Command) *cobra.Command {
+	// Not StringSlice, which would drop an empty value: --host "$UNSET" must not mean every host.
+	flags := command.Flags()
+	flags.StringArrayVarP(&a.selection.Groups, "group", "g", nil, "only this role, pool or group; takes comma lists and globs")
+	flags.StringArrayVar(&a.selection.Hosts, "host", nil, "only this host, by name or address; takes comma lists and globs")
+	flags.StringArrayVar(&a.selection.Exclude, "exclude", nil, "not this host or group; takes comma lists and globs")
+	flags.Var(&a.allowUnreachable, "allow-unreachable", "exit 0 although up to N, or N%, of the workers are unreachable")
+	return command
+}
+
+func (a *app) checkFlags() error {
+	switch {
+	case a.output != "text" && a.output != "json":
+		return fmt.Errorf("--output is %q, and must be text or json", a.output)
+	case a.concurrency < 1:
+		return errors.New("--concurrency must be at least 1")
+	case a.timeout < 0 || a.connectTimeout <= 0 || a.readyTimeout < time.Second:
+		return errors.New("--timeout and --connect-timeout must be positive, and --ready-timeout at least 1s")
+	}
+	return nil
+}
+
+func (a *app) options() (plays.Options, error) {
+	inv, err := a.loadInventory()
+	if err != nil {
+		return plays.Options{}, err
+	}
+	if a.knownHosts != "" {
+		path, err := filepath.Abs(a.knownHosts)
+		if err != nil {
+			return plays.Options{}, err
+		}
+		for i := range inv.Hosts {
+			inv.Hosts[i].SSH.KnownHosts = path
+		}
+	}
+	options := plays.Options{
+		Inventory: inv, Selection: a.selection, Concurrency: a.concurrency,
+		ConnectTimeout: a.connectTimeout, ReadyTimeout: a.readyTimeout, Events: a.reporter().Event,
+	}
+	if a.hasTerminal() {
+		options.Prompt = a.askSecret
+	}
+	return options, nil
+}
+
+func (a *app) loadInventory() (*inventory.Inventory, error) {
+	if a.inventoryPath != "-" {
+		return inventory.Load(a.inventoryPath)
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	return inventory.Parse(a.stdin, "stdin", dir)
+}
+
+func (a *app) reporter() report.Reporter {
+	if a.chosenReporter == nil {
+		a.chosenReporter = report.NewText(a.stdout, a.stderr, a.verbose)
+		if a.output == "json" {
+			a.chosenReporter = report.NewJSON(a.stdout)
+		}
+	}
+	return a.chosenReporter
+}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/yurtfleet/yurtfleet/playbook/plays"
+)
+
+func resetCommand(a *app) *cobra.Command {
+	var how plays.ResetOptions
+	command := a.selecting(&cobra.Command{
+		Use:     "reset",
+		Short:   "Take hosts out of the cluster, and undo what yurtfleet did to them",
+		Example: "  yurtfleet reset --group edge\n  yurtfleet reset --all --yes",
+		Args:    cobra.NoArgs,
+		RunE: a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+			switch {
+			case a.yes:
+			case !a.hasTerminal():
+				return plays.Summary{}, plays.UsageError{Err: errors.New("reset destroys what runs on the hosts, and there is no terminal to ask on\nhint: add --yes")}
+			default:
+				how.Confirm = func(hosts []string) error {
+					return a.confirm(ctx, fmt.Sprintf("This removes Kubernetes, and the pods' local data, from:\n  %s\nReset these hosts?", strings.Join(hosts, "\n  ")))
+				}
+			}
+			return plays.Reset(ctx, options, how)
+		}),
+	})
+	flags := command.Flags()
+	flags.BoolVar(&how.All, "all", false, "every host; with a selection, allow the last master to go before its workers")
+	flags.BoolVar(&how.NoDrain, "no-drain", false, "stop pods without evicting them first")
+	flags.BoolVar(&how.WipeForeign, "wipe-foreign", false, "also reset hosts that yurtfleet joined to another cluster")
+	return command
+}

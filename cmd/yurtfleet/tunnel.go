@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/yurtfleet/yurtfleet/playbook/plays"
+)
+
+// childGrace is how long the user's program has to end after it is told to.
+const childGrace = 10 * time.Second
+
+func tunnelCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "tunnel -- COMMAND...",
+		Short:   "Run a local command with a KUBECONFIG that reaches the API through SSH",
+		Example: "  yurtfleet tunnel -- kubectl get nodes",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, words []string) error {
+			if _, err := exec.LookPath(words[0]); err != nil {
+				return err
+			}
+			return a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+				return plays.Summary{}, plays.Tunnel(ctx, options, func(kubeconfig *clientcmdapi.Config) error {
+					return a.runWith(ctx, kubeconfig, words)
+				})
+			})(command, words)
+		},
+	}
+}
+
+func (a *app) runWith(ctx context.Context, kubeconfig *clientcmdapi.Config, words []string) error {
+	dir, err := os.MkdirTemp("", "yurtfleet-tunnel-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "kubeconfig")
+	if err := clientcmd.WriteToFile(*kubeconfig, path); err != nil {
+		return err
+	}
+	child := exec.CommandContext(ctx, words[0], words[1:]...)
+	child.Env = append(os.Environ(), clientcmd.RecommendedConfigPathEnvVar+"="+path)
+	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout, a.stderr
+	child.Cancel, child.WaitDelay = func() error { return child.Process.Signal(syscall.SIGTERM) }, childGrace
+	err = child.Run()
+	var exit *exec.ExitError
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.As(err, &exit) && exit.ExitCode() > 0:
+		return childStatus(exit.ExitCode())
+	}
+	return err
+}

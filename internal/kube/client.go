@@ -1,0 +1,95 @@
+// Package kube talks to a cluster's API, with client-go and the Helm SDK.
+package kube
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// FieldManager is the name under which all our writes are made, whatever the binary is called.
+const FieldManager = "yurtfleet"
+
+// ServerName is in every kubeadm API server's certificate, so it holds at any address.
+const ServerName = "kubernetes"
+
+// A DialFunc opens a connection to some API server of the cluster.
+type DialFunc func(context.Context) (net.Conn, error)
+
+// A Client is an administrator's access to one cluster.
+type Client struct {
+	// Kubeconfig has one context, with its credentials inline.
+	Kubeconfig *clientcmdapi.Config
+	// Nodes is set by WatchNodes.
+	Nodes *Nodes
+
+	config   *rest.Config
+	typed    kubernetes.Interface
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
+}
+
+// New returns a client that connects through dial, or as the kubeconfig says if dial is nil.
+func New(kubeconfig *clientcmdapi.Config, dial DialFunc) (*Client, error) {
+	if err := errors.Join(clientcmdapi.MinifyConfig(kubeconfig), clientcmdapi.FlattenConfig(kubeconfig)); err != nil {
+		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*kubeconfig, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	config.UserAgent = FieldManager
+	config.QPS = -1 // the engine bounds our concurrency, and the server has its own fairness
+	config.WarningHandler = rest.NoWarnings{}
+	if dial != nil {
+		config.ServerName = ServerName
+		config.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }
+		config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
+	}
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("use the kubeconfig: %w", err)
+	}
+	client := &Client{Kubeconfig: kubeconfig, config: config}
+	var errs [3]error
+	client.typed, errs[0] = kubernetes.NewForConfigAndClient(config, httpClient)
+	client.dynamic, errs[1] = dynamic.NewForConfigAndClient(config, httpClient)
+	client.metadata, errs[2] = metadata.NewForConfigAndClient(config, httpClient)
+	return client, errors.Join(errs[:]...)
+}
+
+// CA returns the cluster's certificate authority, in PEM.
+func (c *Client) CA() []byte { return c.config.CAData }
+
+// IsTransient tells whether a request that failed with err may succeed if it is repeated.
+func IsTransient(err error) bool {
+	var status apierrors.APIStatus
+	if errors.As(err, &status) {
+		code := status.Status().Code
+		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || apierrors.IsConflict(err)
+	}
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		return false
+	}
+	return errors.As(err, new(*url.Error)) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,78 @@
+package kube
+
+import (
+	"context"
+	"slices"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+)
+
+// OpenYurt's labels on Nodes.
+const (
+	PoolLabel = "apps.openyurt.io/nodepool"
+	EdgeLabel = "openyurt.io/is-edge-worker"
+)
+
+// A PoolType is a NodePool's spec.type, which cannot change.
+type PoolType string
+
+// The types of NodePool.
+const (
+	EdgePool  PoolType = "Edge"
+	CloudPool PoolType = "Cloud"
+)
+
+func (c *Client) nodePools() dynamic.ResourceInterface {
+	return c.dynamic.Resource(schema.GroupVersionResource{Group: "apps.openyurt.io", Version: "v1beta2", Resource: "nodepools"})
+}
+
+// Pools returns the cluster's NodePools by name; none before OpenYurt is installed.
+func (c *Client) Pools(ctx context.Context) (map[string]PoolType, error) {
+	list, err := c.nodePools().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, ignoreNotFound(err)
+	}
+	pools := map[string]PoolType{}
+	for _, pool := range list.Items {
+		poolType, _, _ := unstructured.NestedString(pool.Object, "spec", "type")
+		pools[pool.GetName()] = PoolType(poolType)
+	}
+	return pools, nil
+}
+
+// CreatePool makes a NodePool.
+func (c *Client) CreatePool(ctx context.Context, name string, poolType PoolType) error {
+	var pool unstructured.Unstructured
+	pool.SetAPIVersion("apps.openyurt.io/v1beta2")
+	pool.SetKind("NodePool")
+	pool.SetName(name)
+	// yurthub finds its pool by this label, which OpenYurt 1.7.0 itself never sets.
+	pool.SetLabels(map[string]string{"openyurt.io/pool-name": name})
+	if err := unstructured.SetNestedField(pool.Object, string(poolType), "spec", "type"); err != nil {
+		return err
+	}
+	_, err := c.nodePools().Create(ctx, &pool, metav1.CreateOptions{FieldManager: FieldManager})
+	return err
+}
+
+// PendingCSRs names the node's certificate requests that have no certificate yet.
+func (c *Client) PendingCSRs(ctx context.Context, node string) ([]string, error) {
+	list, err := c.typed.CertificatesV1().CertificateSigningRequests().List(ctx, metav1.ListOptions{
+		FieldSelector: "spec.signerName=" + certificatesv1.KubeletServingSignerName,
+	})
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, request := range list.Items {
+		if request.Spec.Username == "system:node:"+node && len(request.Status.Certificate) == 0 {
+			names = append(names, request.Name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}

@@ -1,0 +1,73 @@
+package kube
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+)
+
+// podEditor is a Helm post-renderer that edits the pods of Deployments and DaemonSets.
+type podEditor func(*corev1.PodSpec)
+
+func (edit podEditor) Run(rendered *bytes.Buffer) (*bytes.Buffer, error) {
+	var edited bytes.Buffer
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(rendered))
+	for {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return &edited, nil
+		}
+		if err == nil {
+			document, err = edit.document(document)
+		}
+		if err != nil {
+			return nil, err
+		}
+		edited.WriteString("---\n")
+		edited.Write(document)
+	}
+}
+
+func (edit podEditor) document(document []byte) ([]byte, error) {
+	var header metav1.TypeMeta
+	if err := yaml.Unmarshal(document, &header); err != nil {
+		return nil, err
+	}
+	switch header.Kind {
+	case "Deployment":
+		var deployment appsv1.Deployment
+		return edit.workload(document, &deployment, &deployment.Spec.Template.Spec)
+	case "DaemonSet":
+		var daemonSet appsv1.DaemonSet
+		return edit.workload(document, &daemonSet, &daemonSet.Spec.Template.Spec)
+	}
+	return document, nil
+}
+
+func (edit podEditor) workload(document []byte, workload any, itsPod *corev1.PodSpec) ([]byte, error) {
+	if err := yaml.Unmarshal(document, workload); err != nil {
+		return nil, err
+	}
+	edit(itsPod)
+	return yaml.Marshal(workload)
+}
+
+// ProbeAtOnce makes a pod count as ready within a second of being so, and
+// leaves it as much time to fail as it had.
+func ProbeAtOnce(pod *corev1.PodSpec) {
+	const defaultPeriod, defaultThreshold = 10, 3
+	for _, container := range pod.Containers {
+		if probe := container.ReadinessProbe; probe != nil {
+			probe.FailureThreshold = cmp.Or(probe.FailureThreshold, defaultThreshold) * cmp.Or(probe.PeriodSeconds, defaultPeriod)
+			probe.InitialDelaySeconds, probe.PeriodSeconds = 0, 1
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+	"k8s.io/kubectl/pkg/drain"
+)
+
+const evictionRetryDelay = 2 * time.Second
+
+// A Workload names a Deployment or a DaemonSet.
+type Workload struct{ Namespace, Name string }
+
+// IsAvailable tells whether the Deployment exists and has a pod that serves.
+func (c *Client) IsAvailable(ctx context.Context, w Workload) (bool, error) {
+	deployment, err := c.typed.AppsV1().Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	return err == nil && deployment.Status.AvailableReplicas > 0, ignoreNotFound(err)
+}
+
+// AwaitAvailable returns once the Deployment has a pod that serves.
+func (c *Client) AwaitAvailable(ctx context.Context, w Workload) error {
+	source := cache.NewListWatchFromClient(c.typed.AppsV1().RESTClient(), "deployments", w.Namespace, fields.OneTermEqualSelector("metadata.name", w.Name))
+	return until(ctx, source, &appsv1.Deployment{}, func(event watch.Event) bool {
+		deployment, ok := event.Object.(*appsv1.Deployment)
+		return ok && event.Type != watch.Deleted && deployment.Status.AvailableReplicas > 0
+	})
+}
+
+// AwaitDaemon returns once the DaemonSet's pod on the node is ready, or at
+// once if the cluster has no such DaemonSet.
+func (c *Client) AwaitDaemon(ctx context.Context, w Workload, node string) error {
+	daemonSet, err := c.typed.AppsV1().DaemonSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	if err != nil {
+		return ignoreNotFound(err)
+	}
+	source := cache.NewListWatchFromClient(c.typed.CoreV1().RESTClient(), "pods", w.Namespace, onNode(node))
+	return until(ctx, source, &corev1.Pod{}, func(event watch.Event) bool {
+		pod, ok := event.Object.(*corev1.Pod)
+		return ok && metav1.IsControlledBy(pod, daemonSet) && pod.DeletionTimestamp == nil && podIsReady(pod)
+	})
+}
+
+// RestartHostDaemons deletes the node's host-network DaemonSet pods, which their controllers make anew.
+func (c *Client) RestartHostDaemons(ctx context.Context, node string) error {
+	pods, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode(node).String()})
+	if err != nil {
+		return err
+	}
+	for _, pod := range pods.Items {
+		if owner := metav1.GetControllerOf(&pod); owner == nil || owner.Kind != "DaemonSet" || !pod.Spec.HostNetwork {
+			continue
+		}
+		if err := ignoreNotFound(c.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PodTrouble says why the pods that match are not ready, a line each. It is
+// for error messages, so it is empty if the API does not answer.
+func (c *Client) PodTrouble(ctx context.Context, match func(*corev1.Pod) bool) string {
+	pods, err := c.typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return ""
+	}
+	var trouble strings.Builder
+	for _, pod := range pods.Items {
+		if match(&pod) && !podIsReady(&pod) {
+			fmt.Fprintf(&trouble, "\npod %s/%s: %s", pod.Namespace, pod.Name, whyNotRunning(&pod))
+		}
+	}
+	return trouble.String()
+}
+
+func whyNotRunning(pod *corev1.Pod) string {
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := container.State.Waiting; waiting != nil {
+			return strings.TrimSpace(waiting.Reason + " " + waiting.Message)
+		}
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Status == corev1.ConditionFalse && condition.Message != "" {
+			return condition.Message
+		}
+	}
+	return string(pod.Status.Phase)
+}
+
+// Drain cordons the node and evicts its pods, within their disruption budgets.
+// It does not wait for pods on a node that is not Ready, since nobody would stop them.
+func (c *Client) Drain(ctx context.Context, name string) error {
+	if err := c.Nodes.Update(ctx, name, func(node *corev1.Node) { node.Spec.Unschedulable = true }); err != nil {
+		return err
+	}
+	helper := &drain.Helper{
+		Ctx: ctx, Client: c.typed, Out: io.Discard, ErrOut: io.Discard,
+		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, GracePeriodSeconds: -1,
+		EvictErrorRetryDelay: evictionRetryDelay,
+	}
+	if !IsReady(c.Nodes.Get(name)) {
+		helper.SkipWaitForDeleteTimeoutSeconds = 1
+	}
+	return drain.RunNodeDrain(helper, name)
+}
+
+func podIsReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func onNode(name string) fields.Selector { return fields.OneTermEqualSelector("spec.nodeName", name) }
+
+// until watches, across lost connections, for an event that satisfies done.
+func until(ctx context.Context, source cache.ListerWatcher, kind runtime.Object, done func(watch.Event) bool) error {
+	_, err := watchtools.UntilWithSync(ctx, source, kind, nil, func(event watch.Event) (bool, error) { return done(event), nil })
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}

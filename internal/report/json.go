@@ -1,0 +1,122 @@
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/plays"
+)
+
+// JSON writes one object a line. Its field names are promised for good.
+type JSON struct {
+	mutex   sync.Mutex
+	encoder *json.Encoder
+}
+
+// NewJSON returns a reporter that writes to out.
+func NewJSON(out io.Writer) *JSON {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	return &JSON{encoder: encoder}
+}
+
+type jsonEvent struct {
+	Type    playbook.EventKind `json:"type"`
+	Time    time.Time          `json:"time"`
+	Target  string             `json:"target"`
+	Step    string             `json:"step,omitempty"`
+	Message string             `json:"message,omitempty"`
+	Seconds float64            `json:"seconds,omitempty"`
+	Result  playbook.Result    `json:"result,omitempty"`
+	Error   string             `json:"error,omitempty"`
+}
+
+type jsonSummary struct {
+	Type     string     `json:"type"`
+	Hosts    []jsonHost `json:"hosts"`
+	Unlisted []jsonNode `json:"unlisted,omitempty"`
+	Error    string     `json:"error,omitempty"`
+}
+
+type jsonHost struct {
+	Name    string          `json:"name"`
+	Address string          `json:"address"`
+	Role    inventory.Role  `json:"role"`
+	Pool    string          `json:"pool,omitempty"`
+	Result  playbook.Result `json:"result"`
+	Step    string          `json:"step,omitempty"`
+	Error   string          `json:"error,omitempty"`
+	*jsonLogin
+	*jsonCommand
+	Node *jsonNode `json:"node,omitempty"`
+}
+
+type jsonLogin struct {
+	User string `json:"user"`
+	Port int    `json:"port"`
+	Jump string `json:"jump,omitempty"`
+}
+
+type jsonCommand struct {
+	ExitCode  int    `json:"exitCode"`
+	Stdout    string `json:"stdout"`
+	Stderr    string `json:"stderr"`
+	Truncated bool   `json:"truncated,omitempty"`
+}
+
+type jsonNode struct {
+	Name     string `json:"name"`
+	Ready    bool   `json:"ready"`
+	Version  string `json:"version"`
+	IP       string `json:"ip"`
+	Pool     string `json:"pool,omitempty"`
+	Autonomy string `json:"autonomy,omitempty"`
+	Hub      string `json:"hub,omitempty"`
+}
+
+// Event implements Reporter.
+func (j *JSON) Event(e playbook.Event) {
+	if e.Kind == playbook.StepCurrent {
+		return
+	}
+	j.Write(jsonEvent{
+		Type: e.Kind, Time: time.Now().UTC(), Target: e.Target, Step: e.Step, Message: e.Message,
+		Seconds: e.Took.Round(time.Millisecond).Seconds(), Result: e.Result, Error: message(e.Err),
+	})
+}
+
+// Output implements Reporter. The summary carries the output.
+func (j *JSON) Output(plays.HostSummary) {}
+
+// Summary implements Reporter.
+func (j *JSON) Summary(summary plays.Summary, err error) {
+	line := jsonSummary{Type: "summary", Hosts: []jsonHost{}, Error: message(err)}
+	for _, h := range summary.Hosts {
+		host := jsonHost{
+			Name: h.Name, Address: h.Host.Address, Role: h.Host.Role, Pool: h.Host.Pool,
+			Result: h.Result, Step: h.Step, Error: message(h.Err), Node: (*jsonNode)(h.Node),
+		}
+		if login := h.Login; login != nil {
+			host.jsonLogin = &jsonLogin{User: login.User, Port: login.Port, Jump: login.Jump}
+		}
+		if command := h.Command; command != nil {
+			host.jsonCommand = &jsonCommand{ExitCode: command.ExitCode, Stdout: string(command.Stdout), Stderr: string(command.Stderr), Truncated: command.Truncated}
+		}
+		line.Hosts = append(line.Hosts, host)
+	}
+	for _, node := range summary.Unlisted {
+		line.Unlisted = append(line.Unlisted, jsonNode(node))
+	}
+	j.Write(line)
+}
+
+// Write writes one line, which should have a "type".
+func (j *JSON) Write(line any) {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	_ = j.encoder.Encode(line) // a closed output must not stop a run halfway
+}

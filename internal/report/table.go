@@ -1,0 +1,95 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/plays"
+)
+
+type column struct {
+	title string
+	cell  func(plays.HostSummary) string
+}
+
+// table has a row for each host, and the columns that some host has a value for.
+// After exec there is none: standard output is the command's.
+func table(summary plays.Summary) string {
+	rows := slices.Clone(summary.Hosts)
+	if len(rows) == 0 || slices.ContainsFunc(rows, func(h plays.HostSummary) bool { return h.Command != nil }) {
+		return ""
+	}
+	for _, node := range summary.Unlisted {
+		rows = append(rows, plays.HostSummary{Name: node.Name, Node: &node, Outcome: playbook.Outcome{Result: "not in the inventory"}})
+	}
+	shown := slices.DeleteFunc(columns(), func(c column) bool {
+		return !slices.ContainsFunc(rows, func(h plays.HostSummary) bool { return c.cell(h) != "" })
+	})
+	var text strings.Builder
+	aligned := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	printRow := func(cell func(column) string) {
+		cells := make([]string, len(shown))
+		for i, c := range shown {
+			cells[i] = cmp.Or(cell(c), "-")
+		}
+		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
+	}
+	printRow(func(c column) string { return c.title })
+	for _, h := range rows {
+		printRow(func(c column) string { return c.cell(h) })
+	}
+	_ = aligned.Flush() // into a strings.Builder
+	return text.String()
+}
+
+func columns() []column {
+	return []column{
+		{"NAME", func(h plays.HostSummary) string { return h.Name }},
+		{"ADDRESS", func(h plays.HostSummary) string { return h.Host.Address }},
+		{"ROLE", func(h plays.HostSummary) string { return string(h.Host.Role) }},
+		{"POOL", func(h plays.HostSummary) string {
+			return cmp.Or(ofNode(func(n *plays.NodeStatus) string { return n.Pool })(h), h.Host.Pool)
+		}},
+		{"USER", ofLogin(func(l *plays.Login) string { return l.User })},
+		{"PORT", ofLogin(func(l *plays.Login) string { return strconv.Itoa(l.Port) })},
+		{"JUMP", ofLogin(func(l *plays.Login) string { return l.Jump })},
+		{"NODE", ofNode(func(n *plays.NodeStatus) string {
+			if n.Ready {
+				return "Ready"
+			}
+			return "NotReady"
+		})},
+		{"VERSION", ofNode(func(n *plays.NodeStatus) string { return n.Version })},
+		{"HUB", ofNode(func(n *plays.NodeStatus) string { return n.Hub })},
+		{"AUTONOMY", ofNode(func(n *plays.NodeStatus) string { return n.Autonomy })},
+		{"RESULT", func(h plays.HostSummary) string {
+			if h.Result == playbook.Skipped && h.Err != nil {
+				return "skipped: " + firstLine(h.Err)
+			}
+			return string(h.Result)
+		}},
+	}
+}
+
+func ofLogin(cell func(*plays.Login) string) func(plays.HostSummary) string {
+	return func(h plays.HostSummary) string {
+		if h.Login == nil {
+			return ""
+		}
+		return cell(h.Login)
+	}
+}
+
+func ofNode(cell func(*plays.NodeStatus) string) func(plays.HostSummary) string {
+	return func(h plays.HostSummary) string {
+		if h.Node == nil {
+			return ""
+		}
+		return cell(h.Node)
+	}
+}

@@ -1,0 +1,127 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/plays"
+)
+
+// Text writes results to one stream, and progress and errors to another.
+type Text struct {
+	mutex       sync.Mutex
+	out, errOut io.Writer
+	verbose     bool
+	started     time.Time
+}
+
+// NewText returns a reporter for people. Verbose adds what each step changes, and the steps that had nothing to do.
+func NewText(out, errOut io.Writer, verbose bool) *Text {
+	return &Text{out: out, errOut: errOut, verbose: verbose, started: time.Now()}
+}
+
+// Event implements Reporter.
+func (t *Text) Event(e playbook.Event) {
+	if line := t.describe(e); line != "" {
+		t.write(t.errOut, fmt.Sprintf("%6.1fs  %-12s %s\n", time.Since(t.started).Seconds(), e.Target, line))
+	}
+}
+
+func (t *Text) describe(e playbook.Event) string {
+	switch e.Kind {
+	case playbook.Waiting:
+		return "waits for " + e.Message
+	case playbook.StepStarted:
+		if t.verbose {
+			return e.Step + ": " + e.Message
+		}
+		return e.Step
+	case playbook.StepRetrying:
+		return e.Step + " will be tried again: " + firstLine(e.Err)
+	case playbook.StepFailed:
+		return e.Step + " failed: " + firstLine(e.Err)
+	case playbook.RollingBack:
+		return "rolling back"
+	case playbook.Warning:
+		return "warning: " + e.Message
+	case playbook.Finished:
+		return string(e.Result)
+	case playbook.StepDone:
+		if t.verbose {
+			return fmt.Sprintf("%s took %.1fs", e.Step, e.Took.Seconds())
+		}
+	case playbook.StepCurrent:
+		if t.verbose {
+			return e.Step + ": nothing to do"
+		}
+	}
+	return ""
+}
+
+// Output implements Reporter.
+func (t *Text) Output(h plays.HostSummary) {
+	if h.Command == nil {
+		return
+	}
+	if h.Command.Truncated {
+		t.write(t.errOut, h.Name+": the output was too long, and only its end was kept\n")
+	}
+	t.write(t.out, indent(string(h.Command.Stdout), h.Name+" | "))
+	t.write(t.errOut, indent(string(h.Command.Stderr), h.Name+" | "))
+}
+
+// Summary implements Reporter.
+func (t *Text) Summary(summary plays.Summary, err error) {
+	t.write(t.out, table(summary))
+	for _, h := range summary.Hosts {
+		// A host's error that the play's repeats is told once.
+		if h.Err != nil && h.Result != playbook.Skipped && !strings.Contains(message(err), h.Err.Error()) {
+			t.write(t.errOut, problem(fmt.Sprintf("%s: %s: %s", h.Name, h.Step, h.Err)))
+		}
+	}
+	if err != nil {
+		t.write(t.errOut, problem(err.Error()))
+	}
+}
+
+func problem(text string) string {
+	first, rest, _ := strings.Cut(text, "\n")
+	return "error: " + first + "\n" + indent(rest, "  ")
+}
+
+func (t *Text) write(to io.Writer, text string) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	_, _ = io.WriteString(to, Printable(text)) // a closed output must not stop a run halfway
+}
+
+// Printable spells out the characters with which a host's text could drive a terminal.
+func Printable(text string) string {
+	var safe strings.Builder
+	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			safe.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+func indent(text, prefix string) string {
+	var indented strings.Builder
+	for line := range strings.Lines(text) {
+		indented.WriteString(prefix + strings.TrimSuffix(line, "\n") + "\n")
+	}
+	return indented.String()
+}
+
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(message(err), "\n")
+	return line
+}

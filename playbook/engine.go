@@ -1,0 +1,69 @@
+package playbook
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+)
+
+// An Engine runs tracks side by side. Each goes at its own pace, and waits for
+// others only at gates.
+type Engine struct {
+	// Concurrency bounds the tracks at work; one that waits at a gate does not count.
+	Concurrency int
+	// Retry is the policy of steps that have none of their own.
+	Retry Policy
+	// Unreachable tells whether an error of the first Observe means that the target does not answer.
+	Unreachable func(error) bool
+	// Emit receives events, from many goroutines.
+	Emit func(Event)
+}
+
+// A Track is one target with the steps that it is to walk.
+type Track[T Target] struct {
+	Target T
+	Steps  []Step[T]
+	// ForwardOnly leaves a failure as it is, for the next run to finish.
+	ForwardOnly bool
+	// Unbounded tracks take no concurrency slot. It is for work that bounded
+	// tracks depend on in ways that no gate shows.
+	Unbounded bool
+	// Done is called with the outcome when the walk has ended.
+	Done func(Outcome)
+}
+
+// A Walker is a Track of any target type.
+type Walker interface {
+	walk(context.Context, Engine, *semaphore.Weighted)
+}
+
+// Run walks the tracks and returns when all have ended. One track's failure
+// stops only those that wait at its gates.
+func (e Engine) Run(ctx context.Context, tracks ...Walker) {
+	slots := semaphore.NewWeighted(int64(max(e.Concurrency, 1)))
+	var group errgroup.Group
+	for _, track := range tracks {
+		group.Go(func() error {
+			track.walk(ctx, e, slots)
+			return nil
+		})
+	}
+	_ = group.Wait() // tracks report through Done
+}
+
+func (t Track[T]) walk(ctx context.Context, engine Engine, slots *semaphore.Weighted) {
+	if t.Unbounded {
+		slots = semaphore.NewWeighted(1)
+	}
+	w := walk[T]{Track: t, engine: engine, slots: slots}
+	outcome := w.run(ctx)
+	w.release()
+	for _, step := range t.Steps {
+		step.Opens.fail(t.Target.String())
+	}
+	w.emit(Event{Kind: Finished, Step: outcome.Step, Result: outcome.Result, Err: outcome.Err})
+	if t.Done != nil {
+		t.Done(outcome)
+	}
+}

@@ -1,0 +1,51 @@
+package playbook
+
+import "time"
+
+// A Result is how a target's walk ended.
+type Result string
+
+// The results.
+const (
+	OK          Result = "ok"          // there was nothing to change
+	Changed     Result = "changed"     // every step is done
+	Failed      Result = "failed"      // a step failed, and there was no complete rollback to make or to be had
+	RolledBack  Result = "rolled-back" // a step failed, and the target is as the run found it
+	Unreachable Result = "unreachable" // the target never answered
+	Skipped     Result = "skipped"     // a gate failed, or the run ended first
+)
+
+// An Outcome is a Result with the step and error that led to it, if any.
+type Outcome struct {
+	Result Result
+	Step   string
+	Err    error
+}
+
+// An EventKind says what happened.
+type EventKind string
+
+// The kinds of event.
+const (
+	Waiting      EventKind = "waiting"       // at a gate; Message names it
+	StepStarted  EventKind = "step-started"  // Message is the change
+	StepDone     EventKind = "step-done"     // Took is set
+	StepCurrent  EventKind = "step-current"  // the check found nothing to do
+	StepRetrying EventKind = "step-retrying" // Err is what the last attempt met
+	StepFailed   EventKind = "step-failed"   // Err is set
+	RollingBack  EventKind = "rolling-back"
+	Warning      EventKind = "warning" // Message is set
+	Finished     EventKind = "finished"
+)
+
+// An Event is one thing that happened to one target.
+type Event struct {
+	Kind    EventKind
+	Target  string
+	Step    string
+	Message string
+	Took    time.Duration
+	Err     error
+	// Result is set for Finished.
+	Result Result
+}

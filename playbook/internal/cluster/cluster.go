@@ -1,0 +1,173 @@
+// Package cluster is the cluster as a target of steps, and what all hosts of a run share.
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook"
+)
+
+// The ConfigMap in kube-system, and its key, that hold the Spec.
+const (
+	recordName = "yurtfleet"
+	recordKey  = "cluster.json"
+)
+
+// A Step changes the cluster.
+type Step = playbook.Step[*Cluster]
+
+// A Cluster is one that runs, or is about to be built. Its exported fields are
+// set before the first step, and only Facts changes afterwards.
+type Cluster struct {
+	Inventory *inventory.Inventory
+	Spec      Spec
+	// FoundID is the CA hash of the cluster that was running when the run began, if any.
+	FoundID   string
+	Masters   []Master
+	Artifacts artifact.Source
+	// ReadyTimeout bounds each wait for something to turn ready.
+	ReadyTimeout time.Duration
+	// Facts are for the cluster's own steps.
+	Facts Facts
+
+	connection  atomic.Pointer[connection]
+	claims      sync.Map
+	mastersTurn chan struct{}
+}
+
+type connection struct {
+	api  *kube.Client
+	id   string
+	stop func()
+}
+
+// New returns a cluster of which nothing is known yet.
+func New(inv *inventory.Inventory, readyTimeout time.Duration) *Cluster {
+	return &Cluster{Inventory: inv, ReadyTimeout: readyTimeout, mastersTurn: make(chan struct{}, 1)}
+}
+
+// Connect makes API usable, and returns the cluster's record, or "" if it has none.
+func (c *Cluster) Connect(ctx context.Context, kubeconfig *clientcmdapi.Config, dial kube.DialFunc) (record string, err error) {
+	api, err := kube.New(kubeconfig, dial)
+	if err != nil {
+		return "", err
+	}
+	id, err := api.CAHash()
+	if err != nil {
+		return "", err
+	}
+	var stop func()
+	err = c.Within(ctx, "an answer from the API", func(ctx context.Context) (err error) {
+		if record, err = api.ReadConfig(ctx, recordName, recordKey); err == nil {
+			stop, err = api.WatchNodes(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("reach the cluster's API: %w", err)
+	}
+	c.Close()
+	c.connection.Store(&connection{api: api, id: id, stop: stop})
+	return record, nil
+}
+
+// Find connects to a running cluster, and learns what it was built with.
+func (c *Cluster) Find(ctx context.Context, kubeconfig *clientcmdapi.Config, dial kube.DialFunc) error {
+	record, err := c.Connect(ctx, kubeconfig, dial)
+	if err != nil {
+		return err
+	}
+	if record == "" {
+		return errors.New("the cluster has no ConfigMap kube-system/" + recordName + ", so yurtfleet did not build it and will not manage it")
+	}
+	c.FoundID = c.ID()
+	c.Spec, err = parseSpec(record)
+	return err
+}
+
+// Record stores the Spec in the cluster.
+func (c *Cluster) Record(ctx context.Context) error {
+	record, err := json.MarshalIndent(c.Spec, "", "  ")
+	if err != nil {
+		return err
+	}
+	return c.API().WriteConfig(ctx, recordName, recordKey, string(record))
+}
+
+// API is nil until the control plane is up.
+func (c *Cluster) API() *kube.Client {
+	if current := c.connection.Load(); current != nil {
+		return current.api
+	}
+	return nil
+}
+
+// ID is the hash of the CA, once API is set.
+func (c *Cluster) ID() string { return c.connection.Load().id }
+
+// Nodes is empty while there is no API.
+func (c *Cluster) Nodes() []*corev1.Node {
+	if api := c.API(); api != nil {
+		return api.Nodes.List()
+	}
+	return nil
+}
+
+// Close ends the watch on the Nodes.
+func (c *Cluster) Close() {
+	if current := c.connection.Load(); current != nil {
+		current.stop()
+	}
+}
+
+// IsAllInOne tells whether there are only masters, which must then run workloads.
+func (c *Cluster) IsAllInOne() bool {
+	return !slices.ContainsFunc(c.Inventory.Hosts, func(h inventory.Host) bool { return h.Role != inventory.Master }) &&
+		!slices.ContainsFunc(c.Nodes(), func(n *corev1.Node) bool {
+			return n.Labels[RoleLabel(inventory.Edge)] != "" || n.Labels[RoleLabel(inventory.Cloud)] != ""
+		})
+}
+
+// RoleLabel is the label that makes kubectl show a worker's role.
+func RoleLabel(role inventory.Role) string { return "node-role.kubernetes.io/" + string(role) }
+
+// Claim reserves something that only one host may have. It returns the first claimant.
+func (c *Cluster) Claim(what string, claimant *inventory.Host) *inventory.Host {
+	first, _ := c.claims.LoadOrStore(what, claimant)
+	return first.(*inventory.Host)
+}
+
+// InMastersTurn runs change while no other master changes.
+func (c *Cluster) InMastersTurn(ctx context.Context, change func() error) error {
+	select {
+	case c.mastersTurn <- struct{}{}:
+		defer func() { <-c.mastersTurn }()
+		return change()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Within gives a wait ReadyTimeout, and says what was expected if that runs out.
+func (c *Cluster) Within(ctx context.Context, expected string, wait func(context.Context) error) error {
+	bounded, cancel := context.WithTimeout(ctx, c.ReadyTimeout)
+	defer cancel()
+	err := wait(bounded)
+	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		return fmt.Errorf("expected %s within %s", expected, c.ReadyTimeout)
+	}
+	return err
+}

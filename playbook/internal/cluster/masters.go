@@ -1,0 +1,59 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/yurtfleet/yurtfleet/inventory"
+)
+
+// A Master is one API server, as other hosts reach it.
+type Master struct {
+	Name    string
+	Address string
+	// PublicAddress, if set, is the way from edge sites; PublicIP is what it resolves to.
+	PublicAddress, PublicIP string
+}
+
+// MasterIPs lists the masters as a host reaches them, in an order that is the
+// same in every run. A master comes first in its own list.
+func (c *Cluster) MasterIPs(name string, role inventory.Role) []string {
+	var ips []string
+	for _, master := range c.Masters {
+		switch {
+		case master.Name == name:
+			ips = slices.Insert(ips, 0, master.Address)
+		case role == inventory.Edge:
+			ips = append(ips, cmp.Or(master.PublicIP, master.Address))
+		default:
+			ips = append(ips, master.Address)
+		}
+	}
+	return ips
+}
+
+// ServerURLs lists the API servers for a client that can take several.
+func (c *Cluster) ServerURLs(role inventory.Role) []string {
+	if c.Spec.Endpoint != "" {
+		return []string{"https://" + c.Spec.Endpoint}
+	}
+	var urls []string
+	for _, master := range c.Masters {
+		address := master.Address
+		if role == inventory.Edge {
+			address = cmp.Or(master.PublicAddress, address)
+		}
+		urls = append(urls, "https://"+c.Spec.AtPort(address))
+	}
+	return urls
+}
+
+// CertSANs lists every address under which an API server may be dialled.
+func (c *Cluster) CertSANs() []string {
+	sans := []string{c.Spec.APIName()}
+	for _, master := range c.Masters {
+		sans = append(sans, master.Address, cmp.Or(master.PublicAddress, master.Address))
+	}
+	slices.Sort(sans)
+	return slices.Compact(sans)
+}

@@ -1,0 +1,51 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+)
+
+// Manager is yurt-manager's Deployment. Its Raven controllers assume this namespace.
+func Manager() kube.Workload { return kube.Workload{Namespace: "kube-system", Name: "yurt-manager"} }
+
+// DNS is CoreDNS's Deployment.
+func DNS() kube.Workload { return kube.Workload{Namespace: "kube-system", Name: "coredns"} }
+
+// Proxy is kube-proxy's DaemonSet.
+func Proxy() kube.Workload { return kube.Workload{Namespace: "kube-system", Name: "kube-proxy"} }
+
+// Flannel is Flannel's DaemonSet.
+func Flannel() kube.Workload {
+	return kube.Workload{Namespace: "kube-flannel", Name: "kube-flannel-ds"}
+}
+
+// AwaitDeployment waits for a pod of it to serve, and says what its pods are doing if none does.
+func (c *Cluster) AwaitDeployment(ctx context.Context, w kube.Workload) error {
+	err := c.Within(ctx, w.Name+" to be ready", func(ctx context.Context) error { return c.API().AwaitAvailable(ctx, w) })
+	if err == nil {
+		return nil
+	}
+	pods := c.API().PodTrouble(ctx, func(pod *corev1.Pod) bool {
+		return pod.Namespace == w.Namespace && strings.HasPrefix(pod.Name, w.Name+"-")
+	})
+	return fmt.Errorf("%w%s\nhint: yurtfleet tunnel -- kubectl -n %s describe pods", err, pods, w.Namespace)
+}
+
+// InstallChart fetches the chart and installs it as the release.
+func (c *Cluster) InstallChart(ctx context.Context, chart artifact.Ref, release kube.Release) error {
+	fetched, err := c.Artifacts.Get(ctx, chart)
+	if err != nil {
+		return err
+	}
+	release.Name, release.Chart = chart.Name, fetched.Files[0].Path
+	if err := c.API().Install(ctx, release); err != nil {
+		return fmt.Errorf("install the chart %s: %w", chart.Name, err)
+	}
+	return nil
+}

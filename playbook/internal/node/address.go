@@ -1,0 +1,92 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/yurtfleet/yurtfleet/transport"
+)
+
+// containerLinks matches the interfaces that container networks make.
+var containerLinks = regexp.MustCompile(`^(docker|br-|virbr|lxcbr|lxdbr|podman|cni|flannel|cali|tunl|vxlan\.calico|cilium|kube-|nodelocaldns|hub-dummy|veth)`)
+
+// Address returns the node's IP and its interface. Once the host has joined, the IP is fixed.
+func (n *Node) Address() (Address, error) {
+	return chooseAddress(n.Facts.Addresses, cmp.Or(n.Host.NodeIP, n.Facts.Journal.Marks[MarkIP]), n.Host.NodeInterface, n.conn.Route().Host)
+}
+
+// IP is Address for steps, which run only after preflight has found one.
+func (n *Node) IP() string {
+	address, _ := n.Address()
+	return address.IP.String()
+}
+
+// chooseAddress never guesses between equals: with several, only the one that SSH goes to stands out.
+func chooseAddress(all []Address, wantIP, wantInterface, sshHost string) (Address, error) {
+	candidates := slices.DeleteFunc(slices.Clone(all), func(a Address) bool {
+		if wantIP == "" && wantInterface == "" {
+			return containerLinks.MatchString(a.Interface)
+		}
+		return (wantIP != "" && a.IP.String() != wantIP) || (wantInterface != "" && a.Interface != wantInterface)
+	})
+	if i := slices.IndexFunc(candidates, func(a Address) bool { return a.IP.String() == sshHost }); i >= 0 {
+		return candidates[i], nil
+	}
+	switch {
+	case len(candidates) == 1:
+		return candidates[0], nil
+	case len(candidates) > 1:
+		return Address{}, fmt.Errorf("the node's IP could be any of %s\nhint: set nodeIP or nodeInterface for this host", describe(candidates))
+	case wantIP != "" || wantInterface != "":
+		return Address{}, fmt.Errorf("the node's IP should be %s, but the host has %s", strings.TrimSpace(cmp.Or(wantIP, "the one")+" on "+cmp.Or(wantInterface, "some interface")), describe(all))
+	}
+	return Address{}, errors.New("the host has no IPv4 address for the node")
+}
+
+func describe(addresses []Address) string {
+	var names []string
+	for _, a := range addresses {
+		names = append(names, fmt.Sprintf("%s (%s)", a.IP, a.Interface))
+	}
+	return cmp.Or(strings.Join(names, ", "), "no IPv4 address")
+}
+
+// APIAddress is the IP that a master's API server advertises.
+func (n *Node) APIAddress() string {
+	recorded, _, _ := net.SplitHostPort(n.Facts.Journal.Marks[MarkAPIServer])
+	if address := cmp.Or(recorded, n.Host.AdvertiseAddress); address != "" {
+		return address
+	}
+	return n.IP()
+}
+
+// DialAPI connects to the API server on this master, at server (ip:port) as
+// the master sees it: through SSH, or directly where sshd forbids that.
+func (n *Node) DialAPI(ctx context.Context, server string) (net.Conn, error) {
+	conn, err := n.conn.DialContext(ctx, "tcp", server)
+	if !errors.Is(err, transport.ErrForwardingDenied) {
+		return conn, err
+	}
+	_, port, _ := net.SplitHostPort(server)
+	const timeout = 10 * time.Second
+	conn, err = (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", net.JoinHostPort(n.conn.Route().Host, port))
+	if err != nil {
+		return nil, fmt.Errorf("sshd forbids forwarding, and the API's port is not open either: %w", err)
+	}
+	return conn, nil
+}
+
+// DirectAddress is the best guess at how the workstation reaches a master without SSH.
+func (n *Node) DirectAddress() string {
+	if route := n.conn.Route(); route.Jump == "" {
+		return cmp.Or(n.Host.PublicAddress, route.Host)
+	}
+	return cmp.Or(n.Host.PublicAddress, n.APIAddress())
+}

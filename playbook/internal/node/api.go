@@ -1,0 +1,58 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+)
+
+// AdminKubeconfig reads the administrator's credentials from a master.
+func (n *Node) AdminKubeconfig(ctx context.Context) (*clientcmdapi.Config, error) {
+	content, err := n.Query(ctx, Call("cat", "/etc/kubernetes/admin.conf"))
+	if err != nil {
+		return nil, fmt.Errorf("read the admin kubeconfig of %s: %w", n, err)
+	}
+	read, err := clientcmd.Load(content)
+	if err != nil {
+		return nil, fmt.Errorf("read the admin kubeconfig of %s: %w", n, err)
+	}
+	// A kubeconfig can name programs to run and files to read. From a host, we take only the keys themselves.
+	for name, user := range read.AuthInfos {
+		read.AuthInfos[name] = &clientcmdapi.AuthInfo{ClientCertificateData: user.ClientCertificateData, ClientKeyData: user.ClientKeyData}
+	}
+	for name, cluster := range read.Clusters {
+		read.Clusters[name] = &clientcmdapi.Cluster{Server: cluster.Server, CertificateAuthorityData: cluster.CertificateAuthorityData}
+	}
+	return read, nil
+}
+
+// An APIServer is a master, and where on it the API server listens.
+type APIServer struct {
+	Master  *Node
+	Address string
+}
+
+// DialAny makes each new connection to the first of the servers that answers.
+func DialAny(servers ...APIServer) kube.DialFunc {
+	names := make([]string, len(servers))
+	for i, server := range servers {
+		names[i] = server.Master.String()
+	}
+	return func(ctx context.Context) (net.Conn, error) {
+		var errs []error
+		for i, server := range servers {
+			conn, err := server.Master.DialAPI(ctx, server.Address)
+			if err == nil {
+				return conn, nil
+			}
+			errs = append(errs, fmt.Errorf("%s: %w", names[i], err))
+		}
+		return nil, errors.Join(errs...)
+	}
+}

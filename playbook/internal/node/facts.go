@@ -1,0 +1,125 @@
+package node
+
+import (
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"strconv"
+	"strings"
+)
+
+// Facts are what one read-only script finds on a host.
+type Facts struct {
+	Hostname, Machine, MachineID, BootID string
+	// Lacks holds the tools, and "systemd", that the host does not have.
+	Lacks      map[string]bool
+	Addresses  []Address
+	ResolvConf string
+	Journal    Journal
+	// HasState is true when our folder exists, if only for uploads.
+	HasState bool
+
+	// Files, Sysctls and Units cover what the journal claims, and containerd's unit.
+	Files      map[string]FileState
+	Sysctls    map[string]string
+	Units      map[string]UnitState
+	HostsBlock []string
+
+	CRISockets map[string]bool
+	Images     map[string]bool
+	// HasKubeletConf is true on a node of any kubeadm cluster.
+	HasKubeletConf bool
+	KubeletFlags   string
+}
+
+// An Address is a global IPv4 address, and the interface that has it.
+type Address struct {
+	Interface string
+	IP        netip.Addr
+}
+
+// A FileState is all that a check compares.
+type FileState struct {
+	Mode   fs.FileMode
+	SHA256 string
+}
+
+// A UnitState is a systemd unit's.
+type UnitState struct{ Installed, Active, Enabled bool }
+
+func parseFacts(output string) (Facts, error) {
+	values := map[string][]string{}
+	for line := range strings.Lines(output) {
+		key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		values[key] = append(values[key], value)
+	}
+	text := func(key string) string { return strings.Join(values[key], "\n") }
+	journal, err := parseJournal(values["journal"])
+	if err != nil {
+		return Facts{}, err
+	}
+	files, err := parseFiles(values["file"])
+	if err != nil {
+		return Facts{}, err
+	}
+	return Facts{
+		Hostname: text("hostname"), Machine: text("machine"), MachineID: text("machine-id"), BootID: text("boot-id"),
+		Lacks: setOf(values["lacks"]), Addresses: parseAddresses(values["address"]), ResolvConf: text("resolv-conf"),
+		Journal: journal, HasState: text("state") != "",
+		Files: files, Sysctls: pairs(values["sysctl"]), Units: parseUnits(values["unit"]), HostsBlock: values["hosts"],
+		CRISockets: setOf(values["cri-socket"]), Images: setOf(values["image"]),
+		HasKubeletConf: text("kubelet-conf") != "", KubeletFlags: text("kubelet-flags"),
+	}, nil
+}
+
+func parseFiles(lines []string) (map[string]FileState, error) {
+	files := map[string]FileState{}
+	for _, line := range lines {
+		mode, rest, _ := strings.Cut(line, " ")
+		digest, path, _ := strings.Cut(rest, " ")
+		bits, err := strconv.ParseUint(mode, 8, 32)
+		if err != nil {
+			return nil, fmt.Errorf("the host describes a file as %q", line)
+		}
+		files[path] = FileState{Mode: fs.FileMode(bits), SHA256: digest}
+	}
+	return files, nil
+}
+
+func parseAddresses(lines []string) []Address {
+	var addresses []Address
+	for _, line := range lines {
+		name, cidr, _ := strings.Cut(line, " ")
+		text, _, _ := strings.Cut(cidr, "/") // a point-to-point address has no mask
+		if ip, err := netip.ParseAddr(text); err == nil {
+			addresses = append(addresses, Address{Interface: name, IP: ip})
+		}
+	}
+	return addresses
+}
+
+func parseUnits(lines []string) map[string]UnitState {
+	units := map[string]UnitState{}
+	for name, state := range pairs(lines) {
+		active, enabled, _ := strings.Cut(state, ",")
+		units[name] = UnitState{Installed: enabled != "" && enabled != "not-found", Active: active == "active", Enabled: enabled == "enabled"}
+	}
+	return units
+}
+
+func pairs(lines []string) map[string]string {
+	values := map[string]string{}
+	for _, line := range lines {
+		key, value, _ := strings.Cut(line, " ")
+		values[key] = value
+	}
+	return values
+}
+
+func setOf(items []string) map[string]bool {
+	set := map[string]bool{}
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}

@@ -1,0 +1,202 @@
+package node
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/playbook"
+)
+
+// A Resource is a piece of a host's desired state.
+type Resource interface {
+	// plan adds what it takes to get from the facts to this resource, which is nothing if they agree.
+	plan(*Facts, *plan)
+}
+
+type plan struct {
+	changes []string
+	uploads []artifact.File
+	lines   []Line
+	marks   []Mark
+}
+
+func (p *plan) add(change string, lines ...Line) {
+	p.changes = append(p.changes, change)
+	p.lines = append(p.lines, lines...)
+}
+
+func (p *plan) include(other plan) {
+	p.changes = append(p.changes, other.changes...)
+	p.uploads = append(p.uploads, other.uploads...)
+	p.lines = append(p.lines, other.lines...)
+	p.marks = append(p.marks, other.marks...)
+}
+
+func planOf(facts *Facts, resource Resource) (p plan) {
+	if resource != nil {
+		resource.plan(facts, &p)
+	}
+	return p
+}
+
+// Ensure makes a step of a description of what should be on the host; nil means nothing.
+func Ensure(name string, want func(*Node) Resource) Step {
+	return Step{
+		Name: name,
+		Check: func(n *Node) playbook.Change {
+			return playbook.Change{Summary: strings.Join(planOf(&n.Facts, want(n)).changes, ", ")}
+		},
+		Apply: func(ctx context.Context, n *Node) error { return n.Converge(ctx, want(n)) },
+	}
+}
+
+// Stage makes a step that only uploads what a later Ensure will install, while the host has time to spare.
+func Stage(name string, want func(*Node) Resource) Step {
+	return Step{
+		Name: name,
+		Check: func(n *Node) playbook.Change {
+			uploads := planOf(&n.Facts, want(n)).uploads
+			return playbook.ChangeIf(len(uploads) > 0, "%d files", len(uploads))
+		},
+		Apply: func(ctx context.Context, n *Node) error { return n.Upload(ctx, planOf(&n.Facts, want(n)).uploads...) },
+	}
+}
+
+// Converge changes what differs from the resource, in one script.
+func (n *Node) Converge(ctx context.Context, resource Resource) error {
+	p := planOf(&n.Facts, resource)
+	if err := n.Upload(ctx, p.uploads...); err != nil {
+		return err
+	}
+	if err := n.Change(ctx, p.lines...); err != nil {
+		return err
+	}
+	for _, mark := range p.marks {
+		n.Facts.Journal.Marks[mark.Key] = mark.Value
+	}
+	return nil
+}
+
+// A Group is several resources, in order.
+type Group []Resource
+
+func (g Group) plan(facts *Facts, p *plan) {
+	for _, resource := range g {
+		p.include(planOf(facts, resource))
+	}
+}
+
+// Prepared is a resource that needs a line run before any change to it.
+type Prepared struct {
+	By Line
+	Resource
+}
+
+func (r Prepared) plan(facts *Facts, p *plan) {
+	if inner := planOf(facts, r.Resource); len(inner.changes) > 0 {
+		p.lines = append(p.lines, r.By)
+		p.include(inner)
+	}
+}
+
+// A File is a text file of mode 0644, unless it is Private.
+type File struct {
+	Path, Content string
+	Private       bool
+}
+
+func (f File) plan(facts *Facts, p *plan) {
+	mode := fs.FileMode(0o644)
+	if f.Private {
+		mode = 0o600
+	}
+	if facts.Files[f.Path] != (FileState{Mode: mode, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(f.Content)))}) {
+		p.add(f.Path, Call("put_file", f.Path, fmt.Sprintf("%o", mode), f.Content))
+	}
+}
+
+type binary struct {
+	path string
+	file artifact.File
+}
+
+func (b binary) plan(facts *Facts, p *plan) {
+	if facts.Files[b.path] != (FileState{Mode: 0o755, SHA256: b.file.SHA256}) {
+		p.uploads = append(p.uploads, b.file)
+		p.add(b.path, Call("put_artifact", b.path, b.file.SHA256))
+	}
+}
+
+// A HostsBlock is our lines in /etc/hosts.
+type HostsBlock []string
+
+func (b HostsBlock) plan(facts *Facts, p *plan) {
+	if !slices.Equal(facts.HostsBlock, b) {
+		p.add("/etc/hosts", Call("put_block", "/etc/hosts", strings.Join(b, "\n")))
+	}
+}
+
+// A Sysctl is a kernel setting, with slashes in its key. It lasts until a reboot.
+type Sysctl struct{ Key, Value string }
+
+func (s Sysctl) plan(facts *Facts, p *plan) {
+	if facts.Sysctls[s.Key] != s.Value {
+		p.add(s.Key, Call("set_sysctl", s.Key, s.Value))
+	}
+}
+
+// A Mark is a value in the journal.
+type Mark struct {
+	Key   MarkKey
+	Value string
+}
+
+func (m Mark) plan(facts *Facts, p *plan) {
+	if facts.Journal.Marks[m.Key] != m.Value && m.Value != "" {
+		p.marks = append(p.marks, m)
+		p.add(string(m.Key)+" "+m.Value, Call("mark", string(m.Key), m.Value))
+	}
+}
+
+// A Service is a systemd unit that runs now and at every boot. It restarts only when one of its Parts changes.
+type Service struct {
+	Unit  string
+	Parts Group
+	// Claims run before our first start of the unit, for what it will create by itself.
+	Claims []Line
+	// Dormant installs the parts, and leaves the first start to another program.
+	Dormant bool
+}
+
+func (s Service) plan(facts *Facts, p *plan) {
+	parts := planOf(facts, s.Parts)
+	action := "start"
+	if len(parts.changes) > 0 {
+		action = "restart"
+		p.lines = append(p.lines, Call("claim_unit", s.Unit))
+		p.include(parts)
+	} else if state := facts.Units[s.Unit]; state.Active && state.Enabled {
+		return
+	}
+	if s.Dormant {
+		return
+	}
+	if !facts.Journal.claims[claim{"start", s.Unit}] {
+		p.lines = append(p.lines, s.Claims...)
+	}
+	p.add(action+" "+s.Unit, Call("start_unit", s.Unit, action))
+}
+
+// Claims calls one claim function for each of the names.
+func Claims(function string, names ...string) []Line {
+	lines := make([]Line, len(names))
+	for i, name := range names {
+		lines[i] = Call(function, name)
+	}
+	return lines
+}

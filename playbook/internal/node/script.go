@@ -1,0 +1,76 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/shell"
+	"github.com/yurtfleet/yurtfleet/templates"
+	"github.com/yurtfleet/yurtfleet/transport"
+)
+
+// errorLines is how much of a failed script's output an error shows.
+const errorLines = 40
+
+// A Line is a call of one function of the shell library in templates/scripts.
+type Line string
+
+// Call makes a Line. Its arguments stay text, whatever they hold.
+func Call(function string, args ...string) Line {
+	return Line(strings.TrimSpace(function + " " + shell.Quote(args...)))
+}
+
+// Query runs lines that change nothing, as root, and returns their output.
+func (n *Node) Query(ctx context.Context, lines ...Line) ([]byte, error) {
+	return n.run(ctx, nil, lines)
+}
+
+// Change runs lines that change the host, as part of the current step.
+func (n *Node) Change(ctx context.Context, lines ...Line) error {
+	return n.ChangeWithSecrets(ctx, nil, lines...)
+}
+
+// ChangeWithSecrets is Change with standard input, the only way for a secret to travel.
+func (n *Node) ChangeWithSecrets(ctx context.Context, secrets []byte, lines ...Line) error {
+	n.Touched = true
+	_, err := n.run(ctx, secrets, slices.Concat([]Line{Call("begin", n.step)}, lines))
+	return err
+}
+
+func (n *Node) run(ctx context.Context, stdin []byte, lines []Line) ([]byte, error) {
+	text := make([]string, len(lines))
+	for i, line := range lines {
+		text[i] = string(line)
+	}
+	result, err := n.conn.Run(ctx, transport.Command{Script: templates.Script(text...), Stdin: stdin, Root: true})
+	switch {
+	case err != nil:
+		return nil, err
+	case result.ExitCode != 0:
+		return nil, scriptError(result)
+	case result.Truncated:
+		return nil, errors.New("the host's answer is too long to read")
+	}
+	return result.Stdout, nil
+}
+
+func scriptError(result transport.Result) error {
+	output := strings.TrimSpace(string(result.Stderr))
+	if output == "" {
+		return fmt.Errorf("a command on the host failed with status %d, and said nothing", result.ExitCode)
+	}
+	lines := strings.Split(output, "\n")
+	return errors.New(strings.Join(lines[max(0, len(lines)-errorLines):], "\n"))
+}
+
+// UnitLog returns the end of a unit's log for an error message, or "" if it cannot be had.
+func (n *Node) UnitLog(ctx context.Context, unit string) string {
+	log, err := n.Query(ctx, Call("unit_log", unit))
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("\nthe log of %s ends:\n%s", unit, strings.TrimSpace(string(log)))
+}

@@ -1,0 +1,87 @@
+package containerd
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+)
+
+const pluginFolder = "/opt/cni/bin"
+
+// runtimeInfo is the part of `crictl info` in which containerd tells its running configuration.
+type runtimeInfo struct {
+	Config struct {
+		SandboxImage string
+		CNI          struct {
+			BinDir  string
+			BinDirs []string
+		}
+		Containerd struct {
+			DefaultRuntimeName string
+			Runtimes           map[string]struct{ Options struct{ SystemdCgroup bool } }
+		}
+	}
+}
+
+func (i runtimeInfo) cgroupDriver() string {
+	containerd := i.Config.Containerd
+	if runtime, known := containerd.Runtimes[containerd.DefaultRuntimeName]; known && !runtime.Options.SystemdCgroup {
+		return "cgroupfs"
+	}
+	return "systemd"
+}
+
+// pluginFolder is where the runtime looks for CNI plugins. Debian's looks in /usr/lib/cni.
+func (i runtimeInfo) pluginFolder() string {
+	cni := i.Config.CNI
+	if len(cni.BinDirs) > 0 && !slices.Contains(cni.BinDirs, pluginFolder) {
+		return cni.BinDirs[0]
+	}
+	return cmp.Or(cni.BinDir, pluginFolder)
+}
+
+// FitExisting asks a runtime that was there before how it runs, and fits the node to it.
+func FitExisting() node.Step {
+	return node.Step{
+		Name: "fit-runtime",
+		Check: func(n *node.Node) playbook.Change {
+			return playbook.ChangeIf(!n.Runtime().Ours && n.Facts.Journal.Marks[node.MarkCgroupDriver] == "", "use the runtime at %s", n.Runtime().Socket)
+		},
+		Apply: fitExisting,
+	}
+}
+
+func fitExisting(ctx context.Context, n *node.Node) error {
+	socket := n.Runtime().Socket
+	output, err := n.Query(ctx, node.Call("cri", socket, "info"))
+	if err != nil {
+		return fmt.Errorf("the runtime at %s does not serve Kubernetes: %w\nhint: Docker's containerd has \"cri\" under disabled_plugins in /etc/containerd/config.toml; remove that and restart it", socket, err)
+	}
+	var info runtimeInfo
+	if err := json.Unmarshal(output, &info); err != nil {
+		return fmt.Errorf("read what the runtime at %s says of itself: %w", socket, err)
+	}
+	if folder := info.pluginFolder(); folder != pluginFolder {
+		var links []node.Line
+		for _, plugin := range []string{"bridge", "host-local", "loopback", "portmap", "flannel"} {
+			links = append(links, node.Call("put_symlink", path.Join(folder, plugin), path.Join(pluginFolder, plugin)))
+		}
+		if err := n.Change(ctx, links...); err != nil {
+			return err
+		}
+	}
+	err = n.Converge(ctx, node.Group{
+		node.Mark{Key: node.MarkCgroupDriver, Value: info.cgroupDriver()},
+		node.Mark{Key: node.MarkSandboxImage, Value: info.Config.SandboxImage},
+	})
+	if err != nil {
+		return err
+	}
+	return n.Observe(ctx) // its images, if it was not running before
+}

@@ -1,0 +1,55 @@
+package containerd
+
+import (
+	"context"
+
+	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+)
+
+// ImportImages uploads and loads the images that the node lacks, so that it needs no registry.
+func ImportImages() node.Step {
+	return node.Step{
+		Name: "import-images",
+		Check: func(n *node.Node) playbook.Change {
+			missing := len(n.MissingImages())
+			if sandboxAlias(n) != "" {
+				missing++
+			}
+			return playbook.ChangeIf(missing > 0, "%d images", missing)
+		},
+		Apply: importImages,
+	}
+}
+
+func importImages(ctx context.Context, n *node.Node) error {
+	socket := n.Runtime().Socket
+	var archives []artifact.File
+	var imports []node.Line
+	for _, ref := range n.MissingImages() {
+		image, err := n.Cluster.Artifacts.Get(ctx, ref)
+		if err != nil {
+			return err
+		}
+		archives = append(archives, image.Files[0])
+		imports = append(imports, node.Call("import_image", socket, ref.Image(), image.Files[0].SHA256))
+	}
+	if alias := sandboxAlias(n); alias != "" {
+		imports = append(imports, node.Call("alias_image", socket, n.Release().Pause(n.Arch()).Image(), alias))
+	}
+	if err := n.Upload(ctx, archives...); err != nil {
+		return err
+	}
+	return n.Change(ctx, imports...)
+}
+
+// sandboxAlias is the pause image that an existing runtime wants and lacks.
+// Any pause image does its job, so ours gets that name too.
+func sandboxAlias(n *node.Node) string {
+	wanted, err := artifact.ParseImage(n.Facts.Journal.Marks[node.MarkSandboxImage], n.Arch())
+	if err != nil || !n.Runtime().TakesImages || n.Facts.Images[wanted.Image()] || wanted == n.Release().Pause(n.Arch()) {
+		return ""
+	}
+	return wanted.Image()
+}

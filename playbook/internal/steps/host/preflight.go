@@ -1,0 +1,108 @@
+// Package host has the steps that concern the machine rather than Kubernetes.
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+)
+
+// Preflight reports at once all that would keep the host from becoming a node,
+// and fetches its artifacts. It changes nothing on the host.
+func Preflight() node.Step {
+	return node.Step{
+		Name:    "preflight",
+		Passive: true,
+		Retry:   playbook.Policy{Attempts: 1}, // downloads retry by themselves
+		Check: func(*node.Node) playbook.Change {
+			return playbook.Change{Summary: "check the host and fetch its artifacts"}
+		},
+		Apply: func(ctx context.Context, n *node.Node) error {
+			_, addressErr := n.Address()
+			_, runtimeErr := n.FindRuntime()
+			if err := errors.Join(checkOwner(n), checkName(n), checkUnchanged(n), checkTools(n), checkArch(n), addressErr, runtimeErr); err != nil {
+				return err
+			}
+			return n.FetchArtifacts(ctx)
+		},
+	}
+}
+
+func checkOwner(n *node.Node) error {
+	switch {
+	case n.HasJoined() && n.Facts.Journal.Marks[node.MarkCluster] != n.Cluster.FoundID:
+		return fmt.Errorf("the host is a node of another cluster\nhint: if that one is gone, run: yurtfleet reset --host %s --wipe-foreign", n.Host)
+	case !n.HasJoined() && n.Facts.HasKubeletConf:
+		return errors.New("something else has made the host a Kubernetes node: it has /etc/kubernetes/kubelet.conf\nhint: take it out of that cluster with the tool that put it there")
+	}
+	return nil
+}
+
+func checkName(n *node.Node) error {
+	if len(validation.IsDNS1123Subdomain(n.Name))+len(validation.IsValidLabelValue(n.Name)) > 0 {
+		return fmt.Errorf("the host name %q cannot be a node's name\nhint: give the host a name in the inventory", n.Name)
+	}
+	object := n.Object()
+	if object == nil || n.HasJoined() {
+		return nil
+	}
+	// Clones share a machine id, but not a boot id.
+	if clone := kube.IsReady(object) && object.Status.NodeInfo.BootID != n.Facts.BootID; clone || !n.OwnsObject() {
+		return fmt.Errorf("the cluster's Node %s is another machine\nhint: give this host another name; if it replaces that machine, run: kubectl delete node %[1]s", n.Name)
+	}
+	return nil
+}
+
+// checkUnchanged refuses changes that certificates and kubeadm's files would not follow.
+func checkUnchanged(n *node.Node) error {
+	if !n.HasJoined() {
+		return nil
+	}
+	marks := n.Facts.Journal.Marks
+	changed := func(key, asked, joinedWith string) error {
+		if asked == "" || asked == joinedWith {
+			return nil
+		}
+		return fmt.Errorf("%s is %s, but the host joined with %s\nhint: reset the host, then apply", key, asked, joinedWith)
+	}
+	return errors.Join(
+		changed("its role", string(n.Host.Role), marks[node.MarkRole]),
+		changed("nodeIP", n.Host.NodeIP, marks[node.MarkIP]),
+		changed("criSocket", n.Host.CRISocket, marks[node.MarkCRISocket]),
+		changed("advertiseAddress", n.Host.AdvertiseAddress, n.APIAddress()),
+	)
+}
+
+func checkTools(n *node.Node) error {
+	tools := []string{"systemd", "ip", "iptables", "flock", "mount", "sha256sum"}
+	if n.Cluster.Inventory.Cluster.KubeProxy["mode"] == "nftables" { // to remove its tables again
+		tools = append(tools, "nft")
+	}
+	var missing []string
+	for _, tool := range tools {
+		if n.Facts.Lacks[tool] {
+			missing = append(missing, tool)
+		}
+	}
+	if missing != nil {
+		return fmt.Errorf("the host lacks %s\nhint: install that with the host's package manager", strings.Join(missing, ", "))
+	}
+	return nil
+}
+
+func checkArch(n *node.Node) error {
+	switch {
+	case n.Arch() == "":
+		return fmt.Errorf("the host's architecture is %s, and only amd64 and arm64 are supported", n.Facts.Machine)
+	case n.Host.Arch != "" && n.Host.Arch != n.Arch():
+		return fmt.Errorf("arch is %s in the inventory, but the host is %s", n.Host.Arch, n.Arch())
+	}
+	return nil
+}

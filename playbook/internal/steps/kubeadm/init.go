@@ -1,0 +1,43 @@
+package kubeadm
+
+import (
+	"context"
+
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+)
+
+// Init makes the host the first master of a new cluster, and opens the gate.
+func Init(controlPlane *playbook.Gate) node.Step {
+	return node.Step{
+		Name:  "kubeadm-init",
+		Opens: controlPlane,
+		Check: func(n *node.Node) playbook.Change {
+			return playbook.ChangeIf(!n.HasJoined(), "start Kubernetes %s", n.Cluster.Spec.Kubernetes)
+		},
+		Apply: initCluster,
+	}
+}
+
+func initCluster(ctx context.Context, n *node.Node) error {
+	c := nodeConfig(n)
+	c.Cluster = newClusterConfig(n.Cluster, tokenDescription(n))
+	if err := run(ctx, n, c, nil, "init", "--skip-token-print"); err != nil {
+		return err
+	}
+	kubeconfig, err := n.AdminKubeconfig(ctx)
+	if err != nil {
+		return err
+	}
+	dial := node.DialAny(node.APIServer{Master: n, Address: n.Cluster.Spec.AtPort(c.AdvertiseAddress)})
+	if _, err := n.Cluster.Connect(ctx, kubeconfig, dial); err != nil {
+		return err
+	}
+	if err := revokeTokens(ctx, n); err != nil {
+		return err
+	}
+	if err := n.Cluster.Record(ctx); err != nil {
+		return err
+	}
+	return markJoined(ctx, n)
+}

@@ -1,0 +1,82 @@
+package kubeadm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+)
+
+// tokenLifetime matters only if we die before revoking the token.
+const tokenLifetime = 15 * time.Minute
+
+// Join makes the host a worker, once the gate is open.
+func Join(after *playbook.Gate) node.Step {
+	return node.Step{
+		Name:  "kubeadm-join",
+		After: after,
+		Check: func(n *node.Node) playbook.Change {
+			return playbook.ChangeIf(!n.HasJoined(), "join as %s", n.Host.Role)
+		},
+		Apply: func(ctx context.Context, n *node.Node) error { return join(ctx, n, nil) },
+		Undo:  deleteOwnNode,
+	}
+}
+
+func join(ctx context.Context, n *node.Node, secrets []byte) error {
+	// A kubelet does not put its labels on a Node that is left from an earlier attempt.
+	if err := deleteOwnNode(ctx, n); err != nil {
+		return err
+	}
+	api := n.Cluster.API()
+	discovery, err := clientcmd.Write(*api.Discovery("https://" + n.Cluster.Spec.APIEndpoint()))
+	if err != nil {
+		return err
+	}
+	c := nodeConfig(n)
+	c.Discovery = discoveryPath
+	if c.Token, err = api.MintToken(ctx, tokenDescription(n), tokenLifetime+2*n.Cluster.ReadyTimeout); err == nil {
+		err = run(ctx, n, c, append(secrets, secretFile(discoveryPath, discovery)...), "join")
+	}
+	if err := errors.Join(err, revokeTokens(ctx, n)); err != nil {
+		return err
+	}
+	return markJoined(ctx, n)
+}
+
+func deleteOwnNode(ctx context.Context, n *node.Node) error {
+	if !n.OwnsObject() {
+		return nil
+	}
+	return n.Cluster.API().Nodes.Delete(ctx, n.Name)
+}
+
+// Register brings back a deleted Node. A kubelet registers only when it starts.
+func Register() node.Step {
+	return node.Step{
+		Name:  "register-node",
+		Check: func(n *node.Node) playbook.Change { return playbook.ChangeIf(n.Object() == nil, "the Node is missing") },
+		Apply: func(ctx context.Context, n *node.Node) error {
+			if err := n.Change(ctx, node.Call("start_unit", kubeletUnit, "restart")); err != nil {
+				return err
+			}
+			return awaitNode(ctx, n)
+		},
+	}
+}
+
+func awaitNode(ctx context.Context, n *node.Node) error {
+	err := n.Cluster.Within(ctx, "the kubelet to register its Node", func(ctx context.Context) error {
+		return n.Cluster.API().Nodes.Await(ctx, n.Name, kube.Exists)
+	})
+	if err != nil {
+		return fmt.Errorf("%w%s", err, n.UnitLog(ctx, kubeletUnit))
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package kubeadm
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+)
+
+// ownedAnnotation lists the labels and taints that came from the inventory, the only ones that we ever remove.
+const ownedAnnotation = "yurtfleet.io/owned"
+
+type owned struct {
+	Labels []string `json:"labels,omitempty"`
+	Taints []string `json:"taints,omitempty"` // key:effect
+}
+
+// joiningTaint keeps workloads off a node that has no autonomy yet, and may still be rolled back.
+func joiningTaint() corev1.Taint {
+	return corev1.Taint{Key: "yurtfleet.io/joining", Effect: corev1.TaintEffectNoSchedule}
+}
+
+// Label gives the Node its labels and taints, and opens it for workloads.
+func Label() node.Step {
+	return node.Step{
+		Name: "label-node",
+		Check: func(n *node.Node) playbook.Change {
+			object := n.Object()
+			if object == nil {
+				return playbook.Change{Summary: "labels and taints"}
+			}
+			edited := object.DeepCopy()
+			setOwned(edited, labelsOf(n), taintsOf(n))
+			return playbook.ChangeIf(!equality.Semantic.DeepEqual(object, edited), "labels and taints")
+		},
+		Apply: func(ctx context.Context, n *node.Node) error {
+			return n.Cluster.API().Nodes.Update(ctx, n.Name, func(object *corev1.Node) { setOwned(object, labelsOf(n), taintsOf(n)) })
+		},
+	}
+}
+
+func labelsOf(n *node.Node) map[string]string {
+	labels := map[string]string{cluster.RoleLabel(n.Host.Role): "true"}
+	if n.IsMaster() {
+		labels = map[string]string{kube.ControlPlaneLabel: ""}
+	}
+	maps.Copy(labels, n.Host.Labels)
+	return labels
+}
+
+func taintsOf(n *node.Node) []corev1.Taint {
+	var taints []corev1.Taint
+	if n.IsMaster() && !n.Cluster.IsAllInOne() {
+		taints = append(taints, corev1.Taint{Key: kube.ControlPlaneLabel, Effect: corev1.TaintEffectNoSchedule})
+	}
+	for _, taint := range n.Host.Taints {
+		taints = append(taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)})
+	}
+	return taints
+}
+
+// setOwned makes labels and taints the ones that we own on the Node, and leaves all others alone.
+func setOwned(object *corev1.Node, labels map[string]string, taints []corev1.Taint) {
+	var before, now owned
+	_ = json.Unmarshal([]byte(object.Annotations[ownedAnnotation]), &before) // unreadable means that we own nothing
+
+	for _, key := range before.Labels {
+		delete(object.Labels, key)
+	}
+	for key, value := range labels {
+		metav1.SetMetaDataLabel(&object.ObjectMeta, key, value)
+	}
+	now.Labels = slices.Sorted(maps.Keys(labels))
+
+	for _, taint := range taints {
+		now.Taints = append(now.Taints, taintID(taint))
+		if i := slices.IndexFunc(object.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }); i >= 0 {
+			object.Spec.Taints[i].Value = taint.Value
+		} else {
+			object.Spec.Taints = append(object.Spec.Taints, taint)
+		}
+	}
+	before.Taints = append(before.Taints, taintID(joiningTaint()))
+	object.Spec.Taints = slices.DeleteFunc(object.Spec.Taints, func(t corev1.Taint) bool {
+		return slices.Contains(before.Taints, taintID(t)) && !slices.Contains(now.Taints, taintID(t))
+	})
+	slices.Sort(now.Taints)
+
+	record, _ := json.Marshal(now) // strings always marshal
+	metav1.SetMetaDataAnnotation(&object.ObjectMeta, ownedAnnotation, string(record))
+}
+
+func taintID(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) }

@@ -1,0 +1,121 @@
+package kubeadm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+)
+
+// A Peer is a master that runs, and will stay. Another's steps may query it while its own track goes on.
+type Peer struct {
+	Master    *node.Node
+	CRISocket string
+}
+
+// JoinMaster adds the host to the control plane. The keys that masters share
+// come straight from a peer, so nothing can expire, and nothing is left in the cluster.
+func JoinMaster(after *playbook.Gate, peer Peer) node.Step {
+	return node.Step{
+		Name:   "kubeadm-join",
+		After:  after,
+		Commit: true, // etcd counts on it from here
+		Check:  func(n *node.Node) playbook.Change { return playbook.ChangeIf(!n.HasJoined(), "join the control plane") },
+		Apply: func(ctx context.Context, n *node.Node) error {
+			return n.Cluster.InMastersTurn(ctx, func() error { return joinMaster(ctx, n, peer) })
+		},
+		Undo: deleteOwnNode,
+	}
+}
+
+func joinMaster(ctx context.Context, n *node.Node, peer Peer) error {
+	var paths []string
+	for _, name := range []string{"ca.crt", "ca.key", "sa.pub", "sa.key", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key"} {
+		paths = append(paths, "/etc/kubernetes/pki/"+name)
+	}
+	keys, err := peer.Master.Query(ctx, node.Call("print_secrets", paths...))
+	if err != nil {
+		return fmt.Errorf("read the cluster's keys from another master: %w", err)
+	}
+	if err := errors.Join(addCertSANs(ctx, n.Cluster), removeEtcdMember(ctx, n, peer)); err != nil {
+		return err
+	}
+	if err = join(ctx, n, keys); err != nil {
+		// Before the rollback stops this etcd, which a quorum may need by now.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+		defer cancel()
+		return errors.Join(err, removeEtcdMember(ctx, n, peer))
+	}
+	return nil
+}
+
+// addCertSANs tells kubeadm the addresses of masters that were not known at init.
+func addCertSANs(ctx context.Context, c *cluster.Cluster) error {
+	const name, key = "kubeadm-config", "ClusterConfiguration"
+	text, err := c.API().ReadConfig(ctx, name, key)
+	if err != nil {
+		return err
+	}
+	var stored unstructured.Unstructured // keeps the fields that we do not know
+	if err := yaml.Unmarshal([]byte(text), &stored); err != nil {
+		return fmt.Errorf("read the ConfigMap %s: %w", name, err)
+	}
+	known, _, _ := unstructured.NestedStringSlice(stored.Object, "apiServer", "certSANs")
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(known, c.CertSANs()))))
+	if slices.Equal(all, known) {
+		return nil
+	}
+	if err := unstructured.SetNestedStringSlice(stored.Object, all, "apiServer", "certSANs"); err != nil {
+		return err
+	}
+	edited, err := yaml.Marshal(stored.Object)
+	if err != nil {
+		return err
+	}
+	return c.API().WriteConfig(ctx, name, key, string(edited))
+}
+
+// LeaveEtcd has a peer remove the master's etcd member. kubeadm's own reset only warns when that fails.
+func LeaveEtcd(peer Peer) node.Step {
+	return node.Step{
+		Name:  "leave-etcd",
+		Check: func(n *node.Node) playbook.Change { return playbook.ChangeIf(n.OwnsObject(), "remove the etcd member") },
+		Apply: func(ctx context.Context, n *node.Node) error { return removeEtcdMember(ctx, n, peer) },
+	}
+}
+
+func removeEtcdMember(ctx context.Context, n *node.Node, peer Peer) error {
+	output, err := peer.Master.Query(ctx, node.Call("etcdctl", peer.CRISocket, "member", "list", "--write-out=json"))
+	if err != nil {
+		return fmt.Errorf("list etcd's members: %w", err)
+	}
+	var list struct {
+		Members []struct {
+			ID       uint64
+			PeerURLs []string
+		}
+	}
+	if err := json.Unmarshal(output, &list); err != nil {
+		return fmt.Errorf("list etcd's members: %w", err)
+	}
+	for _, member := range list.Members {
+		// By address, since a member that never started has no name.
+		if slices.Contains(member.PeerURLs, "https://"+n.APIAddress()+":2380") {
+			const hex = 16
+			if _, err := peer.Master.Query(ctx, node.Call("remove_etcd_member", peer.CRISocket, strconv.FormatUint(member.ID, hex))); err != nil {
+				return fmt.Errorf("remove the etcd member: %w", err)
+			}
+		}
+	}
+	return nil
+}

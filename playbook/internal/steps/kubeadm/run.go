@@ -1,0 +1,85 @@
+package kubeadm
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/templates"
+)
+
+// kubeadm's input lives in memory, and only while it runs.
+const (
+	configPath    = "/run/yurtfleet/kubeadm.yaml"
+	discoveryPath = "/run/yurtfleet/discovery.conf"
+)
+
+// secretFile is a line for the shell library's put_secrets.
+func secretFile(path string, content []byte) []byte {
+	return fmt.Appendf(nil, "%s %s\n", path, base64.StdEncoding.EncodeToString(content))
+}
+
+// run claims what kubeadm, the kubelet and the system pods will create, and runs kubeadm.
+func run(ctx context.Context, n *node.Node, c config, secrets []byte, args ...string) error {
+	trees := []string{
+		"/etc/kubernetes", "/etc/kubernetes/manifests", "/etc/kubernetes/pki", "/var/lib/kubelet", "/var/lib/kubelet/pki",
+		"/var/log/pods", "/var/log/containers", "/usr/libexec/kubernetes",
+		"/etc/cni/net.d", "/opt/cni/bin", "/var/lib/cni", "/run/flannel", "/run/cni-ipam",
+	}
+	if n.IsMaster() {
+		trees = append(trees, "/var/lib/etcd")
+	}
+	lines := slices.Concat(
+		node.Claims("claim_tree", trees...),
+		node.Claims("claim_link", "cni0", "flannel.1", "kube-ipvs0"),
+		[]node.Line{
+			node.Call("claim_firewall"), node.Call("claim_pods", c.CRISocket), node.Call("claim_start", kubeletUnit),
+			node.Call("run_kubeadm", args...),
+		},
+	)
+	secrets = append(secrets, secretFile(configPath, []byte(templates.Render("configs/kubeadm.yaml", c)))...)
+	err := n.ChangeWithSecrets(ctx, secrets, lines...)
+	if _, secret, _ := strings.Cut(c.Token, "."); err != nil && secret != "" && strings.Contains(err.Error(), secret) {
+		return errors.New(strings.ReplaceAll(err.Error(), secret, "***"))
+	}
+	return err
+}
+
+// markJoined records what the node is now bound to, and looks at what kubeadm made.
+func markJoined(ctx context.Context, n *node.Node) error {
+	marks := node.Group{
+		node.Mark{Key: node.MarkCluster, Value: n.Cluster.ID()},
+		node.Mark{Key: node.MarkIP, Value: n.IP()},
+		node.Mark{Key: node.MarkCRISocket, Value: n.Runtime().Socket},
+	}
+	if n.IsMaster() {
+		marks = append(marks,
+			node.Mark{Key: node.MarkAPIServer, Value: n.Cluster.Spec.AtPort(n.APIAddress())},
+			node.Mark{Key: node.MarkPublicAddress, Value: n.Host.PublicAddress})
+	}
+	if err := n.Converge(ctx, marks); err != nil {
+		return err
+	}
+	if err := n.Observe(ctx); err != nil {
+		return err
+	}
+	return awaitNode(ctx, n)
+}
+
+func tokenDescription(n *node.Node) string { return "yurtfleet: for " + n.Name }
+
+// revokeTokens runs even when the run has been interrupted.
+func revokeTokens(ctx context.Context, n *node.Node) error {
+	const timeout = 30 * time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	defer cancel()
+	if err := n.Cluster.API().RevokeTokens(ctx, tokenDescription(n)); err != nil {
+		return fmt.Errorf("revoke the bootstrap token: %w", err)
+	}
+	return nil
+}

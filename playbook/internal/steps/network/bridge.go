@@ -1,0 +1,72 @@
+// Package network has the steps that give pods a network.
+package network
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/templates"
+)
+
+// InstallPlugins installs the CNI plugins that every network builds on.
+func InstallPlugins() node.Step {
+	return node.Ensure("install-cni-plugins", func(n *node.Node) node.Resource {
+		return n.Binaries("/opt/cni/bin", n.Release().CNIPlugins(n.Arch()))
+	})
+}
+
+// AwaitPodRange waits for the control plane to give the node its share of the pod range.
+func AwaitPodRange() node.Step {
+	return node.Step{
+		Name:    "await-pod-range",
+		Passive: true,
+		Check: func(n *node.Node) playbook.Change {
+			return playbook.ChangeIf(n.Cluster.Spec.CNI == inventory.Bridge && podRange(n.Object()) == "", "wait for a pod range")
+		},
+		Apply: func(ctx context.Context, n *node.Node) error {
+			return n.Cluster.Within(ctx, "the node to get a share of "+n.Cluster.Spec.PodCIDR, func(ctx context.Context) error {
+				return n.Cluster.API().Nodes.Await(ctx, n.Name, func(object *corev1.Node) bool { return podRange(object) != "" })
+			})
+		},
+	}
+}
+
+func podRange(object *corev1.Node) string {
+	if object == nil {
+		return ""
+	}
+	return object.Spec.PodCIDR
+}
+
+type bridgeUnit struct{ Script, Interface, PodCIDR string }
+
+// StartBridge sets up the network that needs no image, for hosts on one subnet.
+func StartBridge() node.Step {
+	return node.Ensure("start-bridge", func(n *node.Node) node.Resource {
+		if n.Cluster.Spec.CNI != inventory.Bridge {
+			return nil
+		}
+		const name = "yurtfleet-bridge.service"
+		address, _ := n.Address() // preflight found it
+		unit := bridgeUnit{Script: "/usr/local/lib/yurtfleet/bridge.sh", Interface: address.Interface, PodCIDR: n.Cluster.Spec.PodCIDR}
+		return node.Group{
+			node.Service{
+				Unit: name,
+				Claims: []node.Line{
+					node.Call("claim_route", unit.PodCIDR),
+					node.Call("claim_sysctl", "net/ipv4/conf/"+unit.Interface+"/proxy_arp"),
+					node.Call("claim_sysctl", "net/ipv4/neigh/"+unit.Interface+"/proxy_delay"),
+				},
+				Parts: node.Group{
+					node.File{Path: unit.Script, Content: templates.Render("units/yurtfleet-bridge.sh", nil)},
+					node.File{Path: "/etc/systemd/system/" + name, Content: templates.Render("units/"+name, unit)},
+				},
+			},
+			node.File{Path: "/etc/cni/net.d/10-yurtfleet.conflist", Content: templates.Render("configs/bridge.conflist", podRange(n.Object()))},
+		}
+	})
+}

@@ -1,0 +1,65 @@
+package network
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+)
+
+type flannelValues struct {
+	PodCIDR string `json:"podCidr"`
+	Flannel struct {
+		Image  flannelImage `json:"image"`
+		Plugin struct {
+			Image flannelImage `json:"image"`
+		} `json:"flannel_cni"`
+	} `json:"flannel"`
+}
+
+type flannelImage struct {
+	Repository string `json:"repository"`
+	Tag        string `json:"tag"`
+}
+
+func imageOf(ref artifact.Ref) flannelImage {
+	return flannelImage{Repository: ref.Name, Tag: ref.Version}
+}
+
+// InstallFlannel installs Flannel if it is the cluster's network, and then opens the gate.
+func InstallFlannel(controlPlane, network *playbook.Gate) cluster.Step {
+	return cluster.Step{
+		Name:  "install-flannel",
+		After: controlPlane,
+		Opens: network,
+		Check: func(c *cluster.Cluster) playbook.Change {
+			chart := c.Spec.Release().FlannelChart()
+			return playbook.ChangeIf(c.Spec.CNI == inventory.Flannel && !c.Facts.Releases[chart.Name], "Flannel %s", chart.Version)
+		},
+		Apply: func(ctx context.Context, c *cluster.Cluster) error {
+			release := c.Spec.Release()
+			values := flannelValues{PodCIDR: c.Spec.PodCIDR}
+			values.Flannel.Image, values.Flannel.Plugin.Image = imageOf(release.FlannelImage("")), imageOf(release.FlannelPluginImage(""))
+			return c.InstallChart(ctx, release.FlannelChart(), kube.Release{
+				Namespace:       cluster.Flannel().Namespace,
+				NamespaceLabels: map[string]string{"pod-security.kubernetes.io/enforce": "privileged"},
+				Values:          values,
+				EditPods:        editFlannelPod,
+			})
+		},
+	}
+}
+
+// editFlannelPod has Flannel use the node's IP. Left alone it follows the
+// default route, which may be another interface's, or absent on an offline boot.
+func editFlannelPod(pod *corev1.PodSpec) {
+	kube.ProbeAtOnce(pod)
+	daemon := &pod.Containers[0]
+	daemon.Env = append(daemon.Env, corev1.EnvVar{Name: "NODE_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.hostIP"}}})
+	daemon.Command = append(daemon.Command, "--iface=$(NODE_IP)")
+}

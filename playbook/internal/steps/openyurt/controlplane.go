@@ -1,0 +1,113 @@
+// Package openyurt has the steps that turn a Kubernetes cluster and its nodes into OpenYurt's.
+package openyurt
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+)
+
+type image struct {
+	Registry string `json:"registry"`
+	Tag      string `json:"tag"`
+}
+
+func imageOf(spec cluster.Spec) image {
+	manager := spec.Release().ManagerImage("")
+	return image{Registry: strings.TrimSuffix(manager.Name, "/yurt-manager"), Tag: manager.Version}
+}
+
+type managerValues struct {
+	Image       image `json:"image"`
+	NodeServant struct {
+		Image image `json:"image"` // or the chart takes "latest"
+	} `json:"nodeServant"`
+}
+
+type hubValues struct {
+	Image image `json:"image"`
+}
+
+// webhookRetry covers the seconds between yurt-manager's being ready and its Service's reaching it.
+func webhookRetry() playbook.Policy {
+	return playbook.Policy{Attempts: 30, Delay: 250 * time.Millisecond, MaxDelay: 2 * time.Second, Transient: kube.IsTransient}
+}
+
+// InstallManager installs yurt-manager's chart.
+func InstallManager() cluster.Step {
+	return cluster.Step{
+		Name: "install-yurt-manager",
+		Check: func(c *cluster.Cluster) playbook.Change {
+			return playbook.ChangeIf(c.Spec.HasOpenYurt() && !c.Facts.Releases[c.Spec.Release().ManagerChart().Name], "OpenYurt %s", c.Spec.OpenYurt)
+		},
+		Apply: func(ctx context.Context, c *cluster.Cluster) error {
+			values := managerValues{Image: imageOf(c.Spec)}
+			values.NodeServant.Image = values.Image
+			return c.InstallChart(ctx, c.Spec.Release().ManagerChart(), kube.Release{
+				Namespace: cluster.Manager().Namespace,
+				Values:    values,
+				EditPods: func(pod *corev1.PodSpec) {
+					kube.ProbeAtOnce(pod) // the chart waits 60 s for a server that is up in 4
+					pod.Tolerations = append(pod.Tolerations, masterTolerations(c.Inventory.Hosts)...)
+				},
+			})
+		},
+	}
+}
+
+// masterTolerations lets yurt-manager, which runs only on masters, past the taints that the user gave them.
+func masterTolerations(hosts []inventory.Host) []corev1.Toleration {
+	var tolerations []corev1.Toleration
+	for _, host := range hosts {
+		for _, taint := range host.Taints {
+			toleration := corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists}
+			if host.Role == inventory.Master && !slices.Contains(tolerations, toleration) {
+				tolerations = append(tolerations, toleration)
+			}
+		}
+	}
+	return tolerations
+}
+
+// AwaitManager waits for yurt-manager, which signs every hub's certificate and admits every pool.
+func AwaitManager() cluster.Step {
+	return cluster.Step{
+		Name:    "await-yurt-manager",
+		Passive: true,
+		Check: func(c *cluster.Cluster) playbook.Change {
+			return playbook.ChangeIf(c.Spec.HasOpenYurt() && !c.Facts.ManagerReady, "wait for yurt-manager")
+		},
+		Apply: func(ctx context.Context, c *cluster.Cluster) error {
+			if c.Spec.CNI == inventory.NoCNI && c.FoundID == "" {
+				return errors.New("yurt-manager cannot start without a pod network, and cni is none\nhint: install yours, as in: yurtfleet tunnel -- kubectl apply -f FILE; then run apply again")
+			}
+			if err := c.AwaitDeployment(ctx, cluster.Manager()); err != nil {
+				return err
+			}
+			return c.Observe(ctx)
+		},
+	}
+}
+
+// InstallHubChart installs the chart that holds the hubs' permissions and settings. It runs no pods.
+func InstallHubChart() cluster.Step {
+	return cluster.Step{
+		Name:  "install-hub-chart",
+		Retry: webhookRetry(),
+		Check: func(c *cluster.Cluster) playbook.Change {
+			return playbook.ChangeIf(c.Spec.HasOpenYurt() && !c.Facts.Releases[c.Spec.Release().HubChart().Name], "the hubs' permissions")
+		},
+		Apply: func(ctx context.Context, c *cluster.Cluster) error {
+			return c.InstallChart(ctx, c.Spec.Release().HubChart(), kube.Release{Namespace: cluster.Manager().Namespace, Values: hubValues{Image: imageOf(c.Spec)}})
+		},
+	}
+}

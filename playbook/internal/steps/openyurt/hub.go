@@ -1,0 +1,73 @@
+package openyurt
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/templates"
+)
+
+// hubUnit is the unit's name upstream too.
+const hubUnit = "yurthub.service"
+
+// StageHub uploads yurthub ahead of the join.
+func StageHub() node.Step { return node.Stage("upload-hub", hub) }
+
+// StartHub runs yurthub, now and at every boot.
+func StartHub() node.Step { return node.Ensure("start-hub", hub) }
+
+func hub(n *node.Node) node.Resource {
+	if !n.NeedsHub() {
+		return nil
+	}
+	return node.Service{
+		Unit: hubUnit,
+		// A hub would trust the certificates and the cache that an earlier cluster left here.
+		Claims: append(node.Claims("claim_fresh", "/var/lib/yurthub", "/etc/kubernetes/cache"), node.Call("claim_link", "hub-dummy0")),
+		Parts: node.Group{
+			n.Binaries("/usr/local/bin", n.Release().Hub(n.Arch())),
+			node.File{Path: "/etc/systemd/system/" + hubUnit, Content: templates.Render("units/"+hubUnit, hubFlags(n))},
+		},
+	}
+}
+
+func hubFlags(n *node.Node) []string {
+	return []string{
+		"--node-name=" + n.Name,
+		"--node-ip=" + n.IP(), // or it needs a default route to start
+		"--nodepool-name=" + n.Host.Pool,
+		"--working-mode=" + string(n.Host.Role),
+		"--server-addr=" + strings.Join(n.Cluster.ServerURLs(n.Host.Role), ","),
+		"--bootstrap-mode=kubeletcertificate",
+		"--bind-address=127.0.0.1",
+		"--namespace=kube-system",
+		"--profiling=false",
+		"--v=2",
+	}
+}
+
+// AwaitHub keeps the kubelet from being routed through a hub that does not serve.
+func AwaitHub() node.Step {
+	return node.Step{
+		Name:    "await-hub",
+		Passive: true,
+		Check: func(n *node.Node) playbook.Change {
+			return playbook.ChangeIf(n.NeedsHub() && n.Touched, "wait for yurthub")
+		},
+		Apply: func(ctx context.Context, n *node.Node) error {
+			_, err := n.Query(ctx, node.Call("await_hub", strconv.Itoa(int(n.Cluster.ReadyTimeout.Seconds()))))
+			if err == nil {
+				return nil
+			}
+			if pending, _ := n.Cluster.API().PendingCSRs(ctx, n.Name); len(pending) > 0 { // only to improve the error
+				return fmt.Errorf("%w\nits certificate request %s is still pending\nhint: yurt-manager approves it; see: yurtfleet tunnel -- kubectl -n kube-system logs deploy/yurt-manager",
+					err, strings.Join(pending, ", "))
+			}
+			return err
+		},
+	}
+}

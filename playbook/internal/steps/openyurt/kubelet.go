@@ -1,0 +1,112 @@
+package openyurt
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/templates"
+)
+
+const (
+	hubKubeconfig = "/var/lib/openyurt/kubelet.conf"
+	// redirect is upstream's text to the space, so that upstream's revert can take it out.
+	// Without the empty flag, the kubelet would find no credentials and try to bootstrap again.
+	redirect = " --kubeconfig=" + hubKubeconfig + " --bootstrap-kubeconfig= "
+
+	autonomyAnnotation = "node.openyurt.io/autonomy-duration"
+)
+
+var (
+	kubeadmArgs = regexp.MustCompile(`(?m)^KUBELET_KUBEADM_ARGS="(.*)"$`)
+	ourFlags    = regexp.MustCompile(`^--(kubeconfig|bootstrap-kubeconfig|node-labels)=`)
+)
+
+// RouteKubelet makes the kubelet reach the API through the hub.
+func RouteKubelet() node.Step {
+	return node.Ensure("route-kubelet", func(n *node.Node) node.Resource {
+		if !n.NeedsHub() {
+			return nil
+		}
+		return node.Service{Unit: "kubelet.service", Parts: node.Group{
+			node.File{Path: hubKubeconfig, Content: templates.Render("configs/hub-kubelet.conf", nil)},
+			node.File{Path: "/var/lib/kubelet/kubeadm-flags.env", Content: routedFlags(n.Facts.KubeletFlags, n.RegistrationLabels())},
+		}}
+	})
+}
+
+// routedFlags edits kubeadm's flags for the kubelet. The labels are kept
+// current, since the kubelet would bring them back if its Node were deleted.
+func routedFlags(file, labels string) string {
+	var flags []string
+	if match := kubeadmArgs.FindStringSubmatch(file); match != nil {
+		for _, flag := range strings.Fields(match[1]) {
+			if !ourFlags.MatchString(flag) {
+				flags = append(flags, flag)
+			}
+		}
+	}
+	flags = append(flags, "--node-labels="+labels)
+	return `KUBELET_KUBEADM_ARGS="` + strings.Join(flags, " ") + " " + redirect + "\"\n"
+}
+
+// RouteSystemPods restarts kube-proxy and the CNI's pod, which started with the
+// API server's own address. Only what passes through the hub is cached for an offline boot.
+func RouteSystemPods() node.Step {
+	step := node.Ensure("route-system-pods", func(n *node.Node) node.Resource {
+		if !n.NeedsHub() {
+			return nil
+		}
+		return node.Mark{Key: node.MarkRouted, Value: "yes"}
+	})
+	mark := step.Apply
+	step.Apply = func(ctx context.Context, n *node.Node) error {
+		if err := n.Cluster.API().RestartHostDaemons(ctx, n.Name); err != nil {
+			return err
+		}
+		return mark(ctx, n)
+	}
+	return step
+}
+
+// GrantAutonomy keeps an edge node's pods from being evicted while it is cut off.
+func GrantAutonomy() node.Step {
+	return node.Step{
+		Name: "grant-autonomy",
+		Check: func(n *node.Node) playbook.Change {
+			object := n.Object()
+			return playbook.ChangeIf(n.NeedsHub() && object != nil && object.Annotations[autonomyAnnotation] != autonomyOf(n), "autonomy")
+		},
+		Apply: func(ctx context.Context, n *node.Node) error {
+			return n.Cluster.API().Nodes.Update(ctx, n.Name, func(object *corev1.Node) {
+				delete(object.Annotations, autonomyAnnotation)
+				if value := autonomyOf(n); value != "" {
+					metav1.SetMetaDataAnnotation(&object.ObjectMeta, autonomyAnnotation, value)
+				}
+			})
+		},
+	}
+}
+
+// autonomyOf is the annotation's value, in which zero means for ever; or "" for no annotation.
+func autonomyOf(n *node.Node) string {
+	if !n.Host.Autonomy.Enabled {
+		return ""
+	}
+	return n.Host.Autonomy.Duration.String()
+}
+
+// Autonomy describes a Node's: "forever", a duration, or "" for none.
+func Autonomy(object *corev1.Node) string {
+	value := object.Annotations[autonomyAnnotation]
+	if duration, err := time.ParseDuration(value); err == nil && duration <= 0 {
+		return "forever"
+	}
+	return value
+}

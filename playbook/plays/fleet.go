@@ -1,0 +1,160 @@
+package plays
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/transport"
+)
+
+// A fleet is the state of one run of a play.
+type fleet struct {
+	Options
+	dialer  *transport.Dialer
+	cluster *cluster.Cluster
+	// hosts are all of the inventory's.
+	hosts []*machine
+	// dialAPI is set once the API is reached through masters.
+	dialAPI kube.DialFunc
+}
+
+// A machine is a node, and its part in this run.
+type machine struct {
+	*node.Node
+	selected bool
+	// surveyed is true once Survey has run, and surveyErr is what it met.
+	surveyed  bool
+	surveyErr error
+	summary   HostSummary
+}
+
+// run sets up a fleet, lets the play work on it, and sums up.
+func run(options Options, play func(*fleet) error) (Summary, error) {
+	options.Concurrency = cmp.Or(options.Concurrency, DefaultConcurrency)
+	if options.Events == nil {
+		options.Events = func(playbook.Event) {}
+	}
+	selected, err := options.Inventory.Select(options.Selection)
+	if err != nil {
+		return Summary{}, UsageError{err}
+	}
+	f := &fleet{
+		Options: options,
+		dialer:  transport.NewDialer(transport.Options{ConnectTimeout: cmp.Or(options.ConnectTimeout, DefaultConnectTimeout), Prompt: options.Prompt}),
+		cluster: cluster.New(options.Inventory, cmp.Or(options.ReadyTimeout, DefaultReadyTimeout)),
+	}
+	defer f.close()
+	for i := range options.Inventory.Hosts {
+		listed := &options.Inventory.Hosts[i]
+		h := &machine{Node: node.New(listed, f.cluster, f.dialer), summary: HostSummary{Host: *listed}}
+		h.summary.Result = playbook.Skipped
+		if h.selected = len(selected) > 0 && sameHost(selected[0], *listed); h.selected { // Select keeps the order
+			selected = selected[1:]
+		}
+		f.hosts = append(f.hosts, h)
+	}
+	err = play(f)
+	var summary Summary
+	for _, h := range f.selected() {
+		h.summary.Name = h.String()
+		summary.Hosts = append(summary.Hosts, h.summary)
+	}
+	return summary, err
+}
+
+func sameHost(a, b inventory.Host) bool {
+	return a.Name == b.Name && a.Address == b.Address && a.SSH == b.SSH
+}
+
+func (f *fleet) close() {
+	f.cluster.Close()
+	for _, h := range f.hosts {
+		h.Close()
+	}
+	_ = f.dialer.Close() // nothing is in flight
+}
+
+func where(hosts []*machine, keep func(*machine) bool) []*machine {
+	var kept []*machine
+	for _, h := range hosts {
+		if keep(h) {
+			kept = append(kept, h)
+		}
+	}
+	return kept
+}
+
+func isSelected(h *machine) bool { return h.selected }
+func isMaster(h *machine) bool   { return h.IsMaster() }
+func isWorker(h *machine) bool   { return !h.IsMaster() }
+
+func (f *fleet) selected() []*machine { return where(f.hosts, isSelected) }
+func (f *fleet) masters() []*machine  { return where(f.hosts, isMaster) }
+
+// each does work for the hosts, a bounded number at a time.
+func (f *fleet) each(ctx context.Context, hosts []*machine, work func(*machine)) {
+	var group errgroup.Group
+	group.SetLimit(f.Concurrency)
+	for _, h := range hosts {
+		group.Go(func() error {
+			if ctx.Err() == nil {
+				work(h)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // hosts keep their own errors
+}
+
+// fail records an error that a host met outside the engine.
+func (h *machine) fail(step string, err error) {
+	h.summary.Outcome = playbook.Outcome{Result: playbook.Failed, Step: step, Err: err}
+	if step == playbook.ObserveStep && node.IsUnreachable(err) {
+		h.summary.Result = playbook.Unreachable
+	}
+}
+
+func (h *machine) isDone() bool {
+	return h.summary.Result == playbook.OK || h.summary.Result == playbook.Changed
+}
+
+func (f *fleet) engine() playbook.Engine {
+	return playbook.Engine{
+		Concurrency: f.Concurrency,
+		Retry: playbook.Policy{Attempts: 5, Delay: time.Second, MaxDelay: 10 * time.Second, Transient: func(err error) bool {
+			return node.IsUnreachable(err) || kube.IsTransient(err)
+		}},
+		Unreachable: node.IsUnreachable,
+		Emit:        f.Events,
+	}
+}
+
+func (h *machine) track(steps []node.Step) playbook.Track[*node.Node] {
+	return playbook.Track[*node.Node]{Target: h.Node, Steps: steps, Done: func(outcome playbook.Outcome) {
+		h.summary.Outcome = outcome
+		if !h.IsMaster() { // a master's connection carries the API's
+			h.Close()
+		}
+	}}
+}
+
+func (f *fleet) warn(target fmt.Stringer, format string, args ...any) {
+	f.Events(playbook.Event{Kind: playbook.Warning, Target: target.String(), Message: fmt.Sprintf(format, args...)})
+}
+
+func names(hosts []*machine) []string {
+	names := make([]string, len(hosts))
+	for i, h := range hosts {
+		names[i] = h.String()
+	}
+	return names
+}

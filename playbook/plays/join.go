@@ -1,0 +1,60 @@
+package plays
+
+import (
+	"context"
+	"slices"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/containerd"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/host"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/network"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/openyurt"
+)
+
+// Join is Apply for a cluster that runs already. Without a selection, it takes the workers.
+func Join(ctx context.Context, options Options) (Summary, error) {
+	return run(options, func(f *fleet) error {
+		if len(options.Selection.Groups)+len(options.Selection.Hosts) == 0 {
+			if err := f.narrow(isWorker, "there is no cloud or edge host to join"); err != nil {
+				return err
+			}
+		}
+		return f.converge(ctx, mustExist)
+	})
+}
+
+// prepareSteps need no cluster, so workers take them while the first master starts one.
+func prepareSteps() []node.Step {
+	return []node.Step{
+		host.Recover(),
+		host.Preflight(),
+		host.Claim(),
+		host.PrepareKernel(),
+		host.MapAPIName(),
+		network.InstallPlugins(),
+		kubeadm.InstallTools(),
+		containerd.Install(),
+		containerd.FitExisting(),
+		containerd.ImportImages(),
+	}
+}
+
+func workerSteps(g gates) []node.Step {
+	return slices.Concat(prepareSteps(), []node.Step{
+		openyurt.StageHub(),
+		kubeadm.Join(g.openYurt),
+		kubeadm.Register(),
+		network.AwaitPodRange(),
+		network.StartBridge(),
+		openyurt.StartHub(),
+		openyurt.AwaitHub(),
+		openyurt.RouteKubelet(),
+		openyurt.RouteSystemPods(),
+		kubeadm.AwaitReady(nil),
+		openyurt.MoveToPool(),
+		openyurt.GrantAutonomy(),
+		kubeadm.Label(),
+		host.DropUploads(),
+	})
+}

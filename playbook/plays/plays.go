@@ -1,0 +1,60 @@
+// Package plays is what yurtfleet can do to a fleet: apply, init, join, reset,
+// status and the rest. Each play reads as its list of steps.
+package plays
+
+import (
+	"time"
+
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook"
+)
+
+// The values that zero stands for in Options.
+const (
+	DefaultConcurrency    = 50
+	DefaultConnectTimeout = 15 * time.Second
+	DefaultReadyTimeout   = 4 * time.Minute
+)
+
+// Options are common to all plays. Only Inventory is required.
+type Options struct {
+	Inventory *inventory.Inventory
+	Selection inventory.Selection
+	// Concurrency bounds the hosts that are worked on at one time.
+	Concurrency    int
+	ConnectTimeout time.Duration
+	// ReadyTimeout bounds each wait for a node, a hub or a pod.
+	ReadyTimeout time.Duration
+	// Prompt asks for a key's passphrase; nil means that nobody is there to ask.
+	Prompt func(question string) (string, error)
+	// Events receives progress, from many goroutines.
+	Events func(playbook.Event)
+}
+
+// A Summary has an entry for each selected host, in the inventory's order. A
+// play returns it with its error too, which is for what is no one host's fault.
+type Summary struct {
+	Hosts []HostSummary
+	// Unlisted are the cluster's Nodes that the inventory lacks. Only Status sets it.
+	Unlisted []NodeStatus
+}
+
+// A HostSummary is how one host fared.
+type HostSummary struct {
+	// Name is the node's, or the address if that never became known.
+	Name string
+	Host inventory.Host
+	playbook.Outcome
+
+	// Each of these is set by one play: Validate, Exec and Status.
+	Login   *Login
+	Command *CommandResult
+	Node    *NodeStatus
+}
+
+// A UsageError is a request that was refused before anything was changed.
+type UsageError struct{ Err error }
+
+func (e UsageError) Error() string { return e.Err.Error() }
+
+func (e UsageError) Unwrap() error { return e.Err }

@@ -1,0 +1,96 @@
+package plays
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/openyurt"
+)
+
+// A NodeStatus is what the cluster, and the host if it answers, say of a node.
+type NodeStatus struct {
+	Name    string
+	Ready   bool
+	Version string
+	IP      string
+	Pool    string
+	// Autonomy is "forever", a duration, or empty.
+	Autonomy string
+	// Hub is "ready" or "down"; it is empty for a node without one, and a host that does not answer.
+	Hub string
+}
+
+// Status looks at the selected hosts and their Nodes. An unhealthy host has the result Failed.
+func Status(ctx context.Context, options Options) (Summary, error) {
+	var unlisted []NodeStatus
+	summary, err := run(options, func(f *fleet) error {
+		if err := f.survey(ctx, where(f.hosts, func(h *machine) bool { return h.selected || h.IsMaster() })); err != nil {
+			return err
+		}
+		err := f.findCluster(ctx)
+		f.each(ctx, f.selected(), func(h *machine) {
+			if object := h.Object(); object != nil && (!answers(h) || h.OwnsObject()) {
+				h.summary.Node = statusOf(object)
+			}
+			if answers(h) {
+				h.summary.Result = playbook.OK
+				if problem := diagnose(ctx, h); problem != nil {
+					h.fail("status", problem)
+				}
+			}
+		})
+		for _, object := range f.cluster.Nodes() {
+			// A host whose name is not known may still be recognised by its address.
+			if !slices.ContainsFunc(f.hosts, func(h *machine) bool {
+				return h.Name == object.Name || (h.Name == "" && h.Host.Address == kube.InternalIP(object))
+			}) && options.Selection.IsZero() {
+				unlisted = append(unlisted, *statusOf(object))
+			}
+		}
+		return err
+	})
+	summary.Unlisted = unlisted
+	return summary, err
+}
+
+func statusOf(object *corev1.Node) *NodeStatus {
+	return &NodeStatus{
+		Name: object.Name, Ready: kube.IsReady(object), Version: object.Status.NodeInfo.KubeletVersion, IP: kube.InternalIP(object),
+		Pool: object.Labels[kube.PoolLabel], Autonomy: openyurt.Autonomy(object),
+	}
+}
+
+func diagnose(ctx context.Context, h *machine) error {
+	switch {
+	case clusterOf(h) == "":
+		return errors.New("it has not joined")
+	case h.Cluster.API() == nil:
+		return errors.New("the cluster cannot be asked about it")
+	case clusterOf(h) != h.Cluster.FoundID:
+		return errors.New("it is a node of another cluster")
+	case h.summary.Node == nil:
+		return errors.New("its Node is missing")
+	}
+	var problems []error
+	if !h.Facts.Units["kubelet.service"].Active {
+		problems = append(problems, errors.New("its kubelet is not running"))
+	}
+	if !h.summary.Node.Ready {
+		problems = append(problems, fmt.Errorf("its Node is not ready: %s", kube.NodeMessage(h.Object())))
+	}
+	if h.NeedsHub() {
+		h.summary.Node.Hub = "ready"
+		if _, err := h.Query(ctx, node.Call("hub_is_ready")); err != nil {
+			h.summary.Node.Hub = "down"
+			problems = append(problems, errors.New("its yurthub does not serve"))
+		}
+	}
+	return errors.Join(problems...)
+}

@@ -1,0 +1,148 @@
+package plays
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+)
+
+var errNoCluster = errors.New("no master runs a cluster\nhint: build one with: yurtfleet apply")
+
+// survey gathers the facts of hosts ahead of any step.
+func (f *fleet) survey(ctx context.Context, hosts []*machine) error {
+	f.each(ctx, hosts, func(h *machine) {
+		h.surveyed, h.surveyErr = true, h.Survey(ctx)
+		if h.surveyErr != nil && ctx.Err() == nil {
+			h.fail(playbook.ObserveStep, h.surveyErr)
+		}
+	})
+	return context.Cause(ctx)
+}
+
+func answers(h *machine) bool { return h.surveyed && h.surveyErr == nil }
+
+func clusterOf(h *machine) string { return h.Facts.Journal.Committed[node.MarkCluster] }
+
+// isMember tells whether the host is a master of a cluster.
+func isMember(h *machine) bool {
+	return h.IsMaster() && answers(h) && h.Facts.Journal.Committed[node.MarkAPIServer] != ""
+}
+
+// members returns the surveyed masters that run the cluster. With none, it
+// fails unless it is certain that there is no cluster: a master that does not
+// answer is unknown, never empty.
+func (f *fleet) members() ([]*machine, error) {
+	members := where(f.hosts, isMember)
+	for _, h := range members {
+		if clusterOf(h) != clusterOf(members[0]) {
+			return nil, fmt.Errorf("the masters %s and %s belong to different clusters\nhint: an inventory describes one cluster", members[0], h)
+		}
+	}
+	if len(members) > 0 || f.Inventory.Cluster.Kubeconfig != "" {
+		return members, nil
+	}
+	if len(f.masters()) == 0 {
+		return nil, UsageError{errors.New("the inventory has no master\nhint: list one under hosts.master, or set cluster.kubeconfig")}
+	}
+	var doubts []error
+	for _, h := range f.masters() {
+		switch {
+		case h.surveyErr != nil:
+			doubts = append(doubts, fmt.Errorf("%s: %w", h, h.surveyErr))
+		case h.Facts.HasKubeletConf && !h.Facts.Journal.Exists:
+			doubts = append(doubts, fmt.Errorf("%s: it is part of a cluster that yurtfleet did not build", h))
+		}
+	}
+	if doubts != nil {
+		return nil, fmt.Errorf("no master answers for the cluster\n%w", errors.Join(doubts...))
+	}
+	return nil, nil
+}
+
+// findCluster connects to the cluster that the surveyed masters run, or returns errNoCluster.
+func (f *fleet) findCluster(ctx context.Context) error {
+	members, err := f.members()
+	if err != nil {
+		return err
+	}
+	return f.connect(ctx, members)
+}
+
+// connect reaches the API by the inventory's kubeconfig, or else through the given masters.
+func (f *fleet) connect(ctx context.Context, through []*machine) error {
+	if path := f.Inventory.Cluster.Kubeconfig; path != "" {
+		kubeconfig, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
+		if err != nil {
+			return UsageError{fmt.Errorf("cluster.kubeconfig: %w", err)}
+		}
+		if err := f.cluster.Find(ctx, kubeconfig, nil); err != nil {
+			return err
+		}
+		if len(through) > 0 && clusterOf(through[0]) != f.cluster.FoundID {
+			return UsageError{fmt.Errorf("cluster.kubeconfig is for another cluster than the one that %s runs", through[0])}
+		}
+		return nil
+	}
+	if len(through) == 0 {
+		return errNoCluster
+	}
+	kubeconfig, err := through[0].AdminKubeconfig(ctx)
+	if err != nil {
+		return err
+	}
+	var servers []node.APIServer
+	for _, h := range through {
+		servers = append(servers, node.APIServer{Master: h.Node, Address: h.Facts.Journal.Committed[node.MarkAPIServer]})
+	}
+	f.dialAPI = node.DialAny(servers...)
+	return f.cluster.Find(ctx, kubeconfig, f.dialAPI)
+}
+
+// listMasters tells the cluster the API servers that it will have after this
+// run: those that its Nodes show, and the selected ones.
+func (f *fleet) listMasters(ctx context.Context) error {
+	addresses := map[string]string{}
+	for _, object := range f.cluster.Nodes() {
+		if kube.IsMaster(object) && kube.InternalIP(object) != "" {
+			addresses[object.Name] = kube.InternalIP(object)
+		}
+	}
+	public := map[string]string{}
+	for _, h := range f.masters() {
+		public[h.Name] = h.Host.PublicAddress
+		if certified := h.Facts.Journal.Committed[node.MarkPublicAddress]; isMember(h) && cmp.Or(h.Host.PublicAddress, certified) != certified {
+			return UsageError{fmt.Errorf("the publicAddress of %s is %s, but its certificate was made for %s\nhint: this is fixed when a master joins; reset it, then apply",
+				h, h.Host.PublicAddress, cmp.Or(certified, "none"))}
+		} else if isMember(h) {
+			public[h.Name], addresses[h.Name] = certified, h.APIAddress()
+		} else if answers(h) && h.selected {
+			if _, err := h.Address(); err == nil { // else its preflight says why
+				addresses[h.Name] = h.APIAddress()
+			}
+		}
+	}
+	for name, address := range addresses {
+		master := cluster.Master{Name: name, Address: address, PublicAddress: public[name]}
+		if master.PublicAddress != "" {
+			ips, err := net.DefaultResolver.LookupHost(ctx, master.PublicAddress)
+			if err != nil {
+				return fmt.Errorf("resolve the publicAddress of %s: %w", name, err)
+			}
+			master.PublicIP = slices.Min(ips)
+		}
+		f.cluster.Masters = append(f.cluster.Masters, master)
+	}
+	slices.SortFunc(f.cluster.Masters, func(a, b cluster.Master) int { return strings.Compare(a.Name, b.Name) })
+	return nil
+}

@@ -1,0 +1,38 @@
+package playbook
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+)
+
+// A Policy says how often a step is tried. Only transient errors are retried.
+type Policy struct {
+	// Attempts counts the first try too.
+	Attempts int
+	// Delay is the pause before the second try. It doubles up to MaxDelay.
+	Delay, MaxDelay time.Duration
+	// Transient tells the errors that may pass from those that will not.
+	Transient func(error) bool
+}
+
+// pause waits out the back-off after the given attempt, counted from 1. The
+// jitter keeps a site's hosts from all coming back in the same instant.
+func (p Policy) pause(ctx context.Context, attempt int) error {
+	delay := p.Delay
+	for i := 1; i < attempt && delay < p.MaxDelay; i++ {
+		delay = min(2*delay, p.MaxDelay)
+	}
+	timer := time.NewTimer(delay/2 + rand.N(delay/2+1))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (p Policy) allows(attempt int, err error) bool {
+	return err != nil && attempt < p.Attempts && p.Transient != nil && p.Transient(err)
+}

@@ -1,0 +1,64 @@
+// Package playbook is the engine: it walks targets through lists of steps, with
+// gates between them, retries, rollback and events. It knows nothing of SSH or
+// Kubernetes.
+package playbook
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// A Target is something that steps change: a host, or the cluster.
+type Target interface {
+	// String names the target in events and outcomes.
+	fmt.Stringer
+	// Observe gathers the facts that the steps' checks read. It changes nothing.
+	Observe(ctx context.Context) error
+	// Begin says which step the following changes belong to.
+	Begin(step string)
+	// UndoStep takes back the changes made since Begin.
+	UndoStep(ctx context.Context) error
+	// Rollback takes back every change made since the last Commit.
+	Rollback(ctx context.Context) error
+	// Commit makes the changes so far final.
+	Commit(ctx context.Context) error
+}
+
+// A Step is one named change to a target.
+type Step[T Target] struct {
+	// Name is stable: it is shown, logged and written to journals.
+	Name string
+	// After is a gate to wait at before the check.
+	After *Gate
+	// Check compares gathered facts with what is wanted.
+	Check func(T) Change
+	// Apply runs only when Check found something to do.
+	Apply func(context.Context, T) error
+	// Undo takes back what Apply did outside the target itself. It runs after
+	// the target's own rollback, also when Apply got only halfway.
+	Undo func(context.Context, T) error
+	// Passive steps wait or verify, and do not count as a change.
+	Passive bool
+	// Commit makes the step a commit point, which no rollback crosses.
+	Commit bool
+	// Opens is a gate that opens once the step is done. It is a commit point too.
+	Opens *Gate
+	// Timeout bounds each attempt; zero leaves it to the run's context.
+	Timeout time.Duration
+	// Retry replaces the engine's policy for this step.
+	Retry Policy
+}
+
+// A Change is what a step would do. The zero Change means that it is done.
+type Change struct {
+	Summary string
+}
+
+// ChangeIf returns a Change when needed is true, and the zero Change otherwise.
+func ChangeIf(needed bool, format string, args ...any) Change {
+	if !needed {
+		return Change{}
+	}
+	return Change{Summary: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,97 @@
+# shellcheck shell=sh
+# Changes to a host. Each writes its undo to the journal first.
+
+BLOCK_BEGIN='# BEGIN yurtfleet'
+BLOCK_END='# END yurtfleet'
+
+# put PATH MODE: replaces PATH with standard input, whole or not at all.
+put() {
+	(umask 077 && cat >"$1.yurtfleet-new")
+	chmod "$2" "$1.yurtfleet-new"
+	mv -f "$1.yurtfleet-new" "$1"
+}
+
+# put_file PATH MODE CONTENT
+put_file() {
+	claim_path "$1"
+	printf '%s' "$3" | put "$1" "$2"
+}
+
+# put_artifact PATH SHA256: installs an uploaded executable.
+put_artifact() {
+	claim_path "$1"
+	put "$1" 755 <"$STATE/artifacts/$2"
+}
+
+# put_secrets reads lines of "PATH BASE64", which must stay out of argument lists.
+# The caller has claimed the paths, or they lie in $RUN.
+put_secrets() {
+	while read -r path encoded; do
+		mkdir -p "$(dirname "$path")"
+		printf '%s\n' "$encoded" | base64 -d | put "$path" 600
+	done
+}
+
+# put_symlink PATH TARGET leaves what is already at PATH.
+put_symlink() {
+	if exists "$1"; then return 0; fi
+	claim_path "$1"
+	ln -s "$2" "$1"
+}
+
+read_block() { sed -n "/^$BLOCK_BEGIN\$/,/^$BLOCK_END\$/p" "$1" 2>/dev/null | sed '1d;$d'; }
+
+# write_block PATH FILE: makes FILE's lines our block in a shared file; no lines, no block.
+# It writes in place, because such a file may be a mount point.
+write_block() {
+	touch "$1"
+	{
+		awk -v begin="$BLOCK_BEGIN" -v end="$BLOCK_END" '
+			$0 == begin { inside = 1; held = ""; next }
+			inside && $0 == end { inside = 0; next }
+			inside { held = held $0 "\n"; next }
+			{ print }
+			END { if (inside) printf "%s", held }' "$1"
+		if [ -s "$2" ]; then printf '%s\n%s\n%s\n' "$BLOCK_BEGIN" "$(cat "$2")" "$BLOCK_END"; fi
+	} >"$RUN/shared"
+	cat "$RUN/shared" >"$1"
+	sync "$1"
+}
+
+# put_block PATH LINES
+put_block() {
+	record_list block "$1" read_block "$1"
+	printf '%s' "$2" >"$RUN/block"
+	write_block "$1" "$RUN/block"
+}
+
+# set_sysctl KEY VALUE, with slashes in KEY.
+set_sysctl() {
+	claim_sysctl "$1"
+	printf '%s\n' "$2" >"/proc/sys/$1"
+}
+
+# load_modules tolerates a kernel that has them built in, and no modprobe.
+load_modules() {
+	grep -qw overlay /proc/filesystems || modprobe overlay
+	[ -d /proc/sys/net/bridge ] || modprobe br_netfilter
+}
+
+# claim_start UNIT comes before another program starts it.
+claim_start() {
+	record start "$1" "$(unit_state "$1")"
+	systemctl daemon-reload
+	systemctl enable --quiet "$1"
+}
+
+# start_unit UNIT start|restart: now, and at every boot.
+start_unit() {
+	claim_start "$1"
+	systemctl "$2" "$1" || die "$1 did not start; its log ends:
+$(unit_log "$1")"
+}
+
+unit_log() { journalctl --unit "$1" --lines 15 --no-pager --output cat 2>&1 || true; }
+
+# drop_artifacts frees the space of uploads that are installed by now.
+drop_artifacts() { rm -f "$STATE"/artifacts/*; }

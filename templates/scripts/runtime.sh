@@ -1,0 +1,46 @@
+# shellcheck shell=sh
+# The container runtime. ENDPOINT is a CRI socket as a unix:// address.
+
+# cri ENDPOINT ARGUMENTS...
+cri() {
+	CONTAINER_RUNTIME_ENDPOINT=$1 IMAGE_SERVICE_ENDPOINT=$1 _crictl "$@"
+}
+
+_crictl() {
+	shift
+	/usr/local/bin/crictl --config /dev/null --timeout 30s "$@"
+}
+
+# images ENDPOINT ARGUMENTS...: the images that containerd keeps for Kubernetes.
+images() { (address=${1#unix://} && shift && ctr --address "$address" --namespace k8s.io images "$@"); }
+
+# import_image ENDPOINT NAME SHA256, pinned against the kubelet's garbage collection,
+# since an edge host may have no way to pull it again.
+import_image() {
+	record image "$2" "$1"
+	images "$1" import "$STATE/artifacts/$3" >/dev/null
+	images "$1" label "$2" io.cri-containerd.pinned=pinned >/dev/null
+}
+
+# alias_image ENDPOINT NAME ALIAS, unless the runtime has ALIAS.
+alias_image() {
+	if images "$1" list -q | grep -qxF "$3"; then return 0; fi
+	record image "$3" "$1"
+	images "$1" tag "$2" "$3" >/dev/null
+}
+
+# undo_pods ENDPOINT PRIOR removes every pod that PRIOR does not list.
+undo_pods() {
+	stop_unit kubelet.service
+	cri "$1" version >/dev/null 2>&1 || systemctl start containerd.service
+	pods=$(cri "$1" pods -q)
+	for pod in $pods; do
+		# A network that cannot be torn down any more must not block a reset.
+		grep -qxF "$pod" "$2" || cri "$1" rmp --force "$pod" >/dev/null 2>&1 &
+	done
+	wait
+	for pod in $pods; do
+		grep -qxF "$pod" "$2" || [ -z "$(cri "$1" ps -q --pod "$pod")" ] || die "the runtime would not stop pod $pod"
+	done
+	stop_unit kubepods.slice
+}

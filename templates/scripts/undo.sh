@@ -1,0 +1,105 @@
+# shellcheck shell=sh
+# Undoing the journal, last entry first. Each entry goes only once it is undone,
+# and undoing one twice is harmless, so an interrupted undo can simply run again.
+
+# undo all | open | step: everything, what followed the last commit, or just $STEP.
+undo() {
+	[ -f "$JOURNAL" ] || return 0
+	keep=$(awk -F '\t' -v scope="$1" -v step="$STEP" '
+		NR == 1 || (scope != "all" && $1 == "commit") || (scope == "step" && $4 != step) { keep = NR }
+		END { print keep }' "$JOURNAL")
+
+	# Pods go first, while all that they and their network need is still in place.
+	tail -n "+$((keep + 1))" "$JOURNAL" | grep '^pods' | while read -r entry; do undo_entry "$entry"; done
+
+	while [ "$(wc -l <"$JOURNAL")" -gt "$keep" ]; do
+		undo_entry "$(tail -n 1 "$JOURNAL")"
+		sed '$d' "$JOURNAL" >"$JOURNAL.new"
+		replace_journal
+	done
+	[ "$keep" -gt 1 ] || rm -rf "$JOURNAL" "$SAVED"
+}
+
+# forget_host removes our own state, once nothing is left to undo.
+forget_host() { rm -rf "${STATE:?}" "${RUN:?}"; }
+
+undo_entry() {
+	IFS=$(printf '\t') read -r kind name prior _ <<-ENTRY
+		$1
+	ENTRY
+	case $kind in
+	commit | mark) ;;
+	folder) rmdir "$name" 2>/dev/null || true ;; # someone else's files keep it
+	path) undo_path "$name" "$prior" ;;
+	tree) undo_tree "$name" "$prior" ;;
+	block) write_block "$name" "$SAVED/$prior" ;;
+	sysctl) [ ! -e "/proc/sys/$name" ] || printf '%s\n' "$prior" >"/proc/sys/$name" ;;
+	link) if ip link show "$name" >/dev/null 2>&1; then ip link delete "$name"; fi ;;
+	route) [ -z "$(ip route show "$name")" ] || ip route delete "$name" ;;
+	firewall) undo_firewall "$SAVED/$prior" ;;
+	pods) undo_pods "$name" "$SAVED/$prior" ;;
+	image) images "$prior" remove "$name" >/dev/null ;;
+	unit) undo_unit "$name" "$prior" ;;
+	start) undo_start "$name" "$prior" ;;
+	*) die "the journal has an entry of unknown kind: $kind" ;;
+	esac
+}
+
+undo_path() {
+	remove "$1.yurtfleet-new"
+	if [ "$2" = - ]; then
+		remove "$1"
+		return
+	fi
+	cp -a "$SAVED/$2/content" "$1.yurtfleet-new"
+	[ ! -d "$1" ] || remove "$1"
+	mv -f "$1.yurtfleet-new" "$1"
+}
+
+undo_tree() {
+	if [ "$2" = - ]; then
+		remove "$1"
+		return
+	fi
+	for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+		grep -qxF -- "${child##*/}" "$SAVED/$2" || remove "$child"
+	done
+}
+
+undo_start() {
+	case $2 in *,enabled) ;; *) systemctl disable --quiet "$1" 2>/dev/null || true ;; esac
+	case $2 in active,*) ;; *) stop_unit "$1" ;; esac
+}
+
+undo_unit() {
+	systemctl daemon-reload
+	case $2 in
+	active,*) systemctl restart "$1" ;;
+	*) systemctl reset-failed "$1" 2>/dev/null || true ;;
+	esac
+}
+
+stop_unit() {
+	systemctl stop "$1" 2>/dev/null || ! systemctl is-active --quiet "$1" || die "$1 would not stop"
+}
+
+# mounts_under PATH lists the mount points at or below it, deepest first.
+mounts_under() {
+	awk '{ gsub(/\\/, "&0", $5); print $5 }' /proc/self/mountinfo | sort -r | while read -r escaped; do
+		case $escaped in *\\*) escaped=$(printf '%b' "$escaped") ;; esac
+		case $escaped in "$1" | "$1"/*) printf '%s\n' "$escaped" ;; esac
+	done
+}
+
+# remove PATH never deletes across a mount: a volume's data is not ours.
+remove() {
+	exists "$1" || return 0
+	if [ -d "$1" ] && [ ! -L "$1" ]; then
+		real=$(cd "$1" && pwd -P)
+		mounts_under "$real" | while read -r mount; do
+			umount "$mount" 2>/dev/null || umount -l "$mount" || true
+		done
+		[ -z "$(mounts_under "$real")" ] || die "cannot unmount, so will not remove: $(mounts_under "$real")"
+	fi
+	rm -rf "$1"
+}

@@ -1,0 +1,63 @@
+// Package templates holds every text that reaches a host: configs, units and
+// the library of shell functions.
+package templates
+
+import (
+	"embed"
+	"encoding/json"
+	"io/fs"
+	"strings"
+	"text/template"
+)
+
+//go:embed configs units scripts
+var files embed.FS
+
+// Render fills in the named template, such as "units/yurthub.service". Values
+// go through the function json in YAML and TOML, and unit in systemd units.
+// It panics on a name or data that does not fit: that is a bug, not bad input.
+func Render(name string, data any) string {
+	functions := template.FuncMap{"json": quoteJSON, "unit": quoteUnit}
+	parsed := template.Must(template.New(name).Funcs(functions).Option("missingkey=error").Parse(read(name)))
+	var text strings.Builder
+	must(parsed.Execute(&text, data))
+	return text.String()
+}
+
+// Script returns a POSIX sh script that defines the library's functions and
+// then runs the given lines, stopping at the first that fails.
+func Script(lines ...string) string {
+	names, err := fs.Glob(files, "scripts/*.sh")
+	must(err)
+	var script strings.Builder
+	script.WriteString("set -eu\n")
+	for _, name := range names {
+		script.WriteString(read(name))
+	}
+	for _, line := range lines {
+		script.WriteString(line + "\n")
+	}
+	return script.String()
+}
+
+func read(name string) string {
+	content, err := files.ReadFile(name)
+	must(err)
+	return string(content)
+}
+
+func quoteJSON(value any) (string, error) {
+	encoded, err := json.Marshal(value)
+	return string(encoded), err
+}
+
+// quoteUnit makes one word of an Exec line, safe from systemd's specifiers and variables.
+func quoteUnit(word string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "%", "%%", "$", "$$").Replace(word) + `"`
+}
+
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
