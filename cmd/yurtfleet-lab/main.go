@@ -55,6 +55,12 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		upCommand(dir),
 		runCommand(dir),
+		&cobra.Command{
+			Use:   "console --dir D HOST -- COMMAND...",
+			Short: "Run a command as root on a host, without the network",
+			Args:  cobra.MinimumNArgs(2),
+			RunE:  func(_ *cobra.Command, args []string) error { return lab.Console(*dir, args[0], args[1:]) },
+		},
 		hostCommand(dir, "cut", "Pull a host's network cable", lab.Cut),
 		hostCommand(dir, "heal", "Plug a host's network cable back in", lab.Heal),
 		hostCommand(dir, "reboot", "Cut a host's power and boot it again; its disk survives", lab.Reboot),

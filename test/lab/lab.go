@@ -99,18 +99,26 @@ func (l *lab) save() error {
 	return maybe.WriteFile(filepath.Join(l.Dir, stateFile), data, 0o644)
 }
 
-// withHost runs change on the named host of a running lab, one change at a time.
-func withHost(ctx context.Context, dir, name string, change func(*lab, host) error) error {
+func loadHost(dir, name string) (*lab, host, error) {
 	l, err := loadRunning(dir)
 	if err != nil {
-		return err
+		return nil, host{}, err
 	}
 	var names []string
 	for _, h := range l.Hosts {
 		if h.Name() == name {
-			return withLock(ctx, l.hostPath(h), func() error { return change(l, h) })
+			return l, h, nil
 		}
 		names = append(names, h.Name())
 	}
-	return fmt.Errorf("the lab has no host %q\nhint: it has %s", name, strings.Join(names, ", "))
+	return nil, host{}, fmt.Errorf("the lab has no host %q\nhint: it has %s", name, strings.Join(names, ", "))
+}
+
+// withHost runs change on the named host of a running lab, one change at a time.
+func withHost(ctx context.Context, dir, name string, change func(*lab, host) error) error {
+	l, h, err := loadHost(dir, name)
+	if err != nil {
+		return err
+	}
+	return withLock(ctx, l.hostPath(h), func() error { return change(l, h) })
 }

@@ -79,6 +79,7 @@ func TestLab(t *testing.T) {
 		c.ok(t, "cut", "edge-1")
 		c.ok(t, "cut", "edge-1")
 		c.requireUnreachable(t, "edge-1")
+		assert.Equal(t, "edge-1\nroot", c.ok(t, "console", "edge-1", "--", "sh", "-c", "uname -n; id -un"))
 		c.ssh(t, "master-1", "true")
 		c.ok(t, "heal", "edge-1")
 		c.ssh(t, "edge-1", "true")
