@@ -1,0 +1,23 @@
+# docs/testing.md describes these targets. The work is in scripts/.
+
+# Static binaries, and one build cache for everything but the race detector.
+export CGO_ENABLED := 0
+
+.PHONY: build lint test demo demo-down
+
+build:
+	go build -o bin/ ./cmd/...
+
+lint:
+	@scripts/lint.sh
+
+# RACE=1 adds the race detector; STRICT=1 makes a skipped test a failure.
+test:
+	@RACE='$(RACE)' STRICT='$(STRICT)' scripts/test.sh
+
+demo: build
+	@scripts/demo.sh up
+
+demo-down:
+	go build -o bin/ ./cmd/yurtfleet-lab
+	@scripts/demo.sh down
