@@ -1,0 +1,124 @@
+package playbook_test
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/yurtfleet/yurtfleet/playbook"
+)
+
+// start runs the engine until every track is blocked or has ended.
+func start(ctx context.Context, engine playbook.Engine, tracks ...playbook.Walker) {
+	go engine.Run(ctx, tracks...)
+	synctest.Wait()
+}
+
+func TestConcurrencyBoundsTracksAtWork(t *testing.T) {
+	for _, c := range []struct {
+		concurrency, atWork int
+		unbounded, gated    bool
+	}{{0, 1, false, false}, {3, 3, false, false}, {3, 3, false, true}, {20, 8, false, false}, {1, 8, true, false}} {
+		synctest.Test(t, func(t *testing.T) {
+			var begun atomic.Int64
+			finish := make(chan struct{})
+			work := do("work", applies(func(context.Context) error { begun.Add(1); <-finish; return nil }))
+			open := make(chan struct{})
+			opener := new(target).track(do("open", applies(func(context.Context) error { <-open; return nil })))
+			opener.Unbounded = true
+			if c.gated {
+				work.After = playbook.NewGate("it")
+				opener.Steps[0].Opens = work.After
+			}
+			tracks := []playbook.Walker{opener}
+			for range 8 {
+				walk := new(target).track(work)
+				walk.Unbounded = c.unbounded
+				tracks = append(tracks, walk)
+			}
+			start(t.Context(), newEngine(c.concurrency), tracks...)
+			close(open)
+			synctest.Wait()
+			assert.EqualValues(t, c.atWork, begun.Load(), "%+v", c)
+			close(finish)
+			synctest.Wait()
+			assert.EqualValues(t, 8, begun.Load(), "%+v", c)
+		})
+	}
+}
+
+// Whichever gets the only slot first must wait for the other.
+func TestWaitersHoldNoSlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		left, right := playbook.NewGate("left"), playbook.NewGate("right")
+		hosts := []*target{{}, {}}
+		newEngine(1).Run(t.Context(),
+			hosts[0].track(do("a", opens(left)), do("b", after(right))),
+			hosts[1].track(do("a", opens(right)), do("b", after(left))))
+		for _, host := range hosts {
+			assert.Equal(t, "observe a: a commit observe b: b commit", host.log(), "it looks again after the gate")
+			assert.Equal(t, playbook.Changed, host.outcome.Result)
+		}
+	})
+}
+
+func TestGate(t *testing.T) {
+	const passed, stopped = "observe a: a observe b: b commit", "observe a: a commit"
+	const skipped = "skipped at b: master did not bring up the API"
+	for name, c := range map[string]struct {
+		options       []func(*step)
+		faults        faults
+		calls, result string
+	}{
+		"opens":                    {calls: passed, result: "changed"},
+		"opens with nothing to do": {options: []func(*step){done}, calls: passed, result: "changed"},
+		"stays open":               {faults: faults{"later": {errBroken}}, calls: passed, result: "changed"},
+		"its step fails":           {faults: faults{"open": {errBroken}}, calls: stopped, result: skipped},
+		"its commit fails":         {faults: faults{"commit": {errBroken}}, calls: stopped, result: skipped},
+		"its opener is silent":     {faults: faults{"observe": {errSilent}}, calls: stopped, result: skipped},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				gate := playbook.NewGate("the API")
+				master, waiter, bystander := &target{name: "master", faults: c.faults}, new(target), new(target)
+				newEngine(1).Run(t.Context(),
+					waiter.track(do("a"), do("b", after(gate))),
+					master.track(do("open", append(c.options, opens(gate))...), do("later")),
+					bystander.track(do("a")))
+				assert.Equal(t, c.calls, waiter.log())
+				assert.Equal(t, c.result, describe(waiter.outcome))
+				assert.Equal(t, playbook.Changed, bystander.outcome.Result)
+			})
+		})
+	}
+}
+
+func TestCancellation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		waiting, working, queued := new(target), new(target), new(target)
+		var last playbook.Event
+		watched := newEngine(1)
+		watched.Emit = func(e playbook.Event) { last = e }
+		start(ctx, watched, waiting.track(do("a"), do("b", after(playbook.NewGate("never")))))
+		assert.Equal(t, playbook.Event{Kind: playbook.Waiting, Step: "b", Message: "never"}, last)
+		steps := []step{do("a", undoes), do("b", applies(hang)), do("c")}
+		start(ctx, newEngine(1), working.track(steps...), queued.track(steps...))
+		if working.calls == nil {
+			working, queued = queued, working
+		}
+
+		cancel(errors.New("interrupted"))
+		synctest.Wait()
+		assert.Equal(t, "observe a: a commit", waiting.log())
+		assert.Equal(t, "skipped at b: interrupted", describe(waiting.outcome))
+		assert.Equal(t, "observe a: a b: rollback undo-a", working.log())
+		assert.Equal(t, "rolled-back at b: interrupted", describe(working.outcome))
+		assert.Empty(t, queued.log())
+		assert.Equal(t, "skipped at connect: interrupted", describe(queued.outcome))
+	})
+}

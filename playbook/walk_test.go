@@ -1,0 +1,165 @@
+package playbook_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/yurtfleet/yurtfleet/playbook"
+)
+
+func TestWalk(t *testing.T) {
+	untilApplied := func(s *step) {
+		s.Check = func(t *target) playbook.Change { return playbook.ChangeIf(!slices.Contains(t.calls, s.Name), "change") }
+	}
+	for name, c := range map[string]struct {
+		steps         []step
+		faults        faults
+		forwardOnly   bool
+		calls, result string
+	}{
+		"steps run in order": {
+			steps: []step{do("a"), do("b")},
+			calls: "observe a: a b: b commit", result: "changed",
+		},
+		"done steps are left alone": {
+			steps: []step{do("a", done), do("b", done, commits)},
+			calls: "observe", result: "ok",
+		},
+		"a last step that is done still commits": {
+			steps: []step{do("a"), do("b", done)},
+			calls: "observe a: a commit", result: "changed",
+		},
+		"a passive step is no change": {
+			steps: []step{do("a", passive)},
+			calls: "observe a: a", result: "ok",
+		},
+		"a failure with no change has nothing to roll back": {
+			steps: []step{do("a", passive), do("b")}, faults: faults{"a": {errBroken}},
+			calls: "observe a: a", result: "failed at a: broken",
+		},
+		"the target rolls back, then the steps in reverse": {
+			steps: []step{do("a", undoes), do("b", undoes, done), do("c", undoes), do("d", undoes)}, faults: faults{"c": {errBroken}},
+			calls: "observe a: a c: c rollback undo-c undo-a", result: "rolled-back at c: broken",
+		},
+		"rollback stops at a commit point": {
+			steps: []step{do("a", undoes, commits), do("b", undoes)}, faults: faults{"b": {errBroken}},
+			calls: "observe a: a commit b: b rollback undo-b", result: "failed at b: broken",
+		},
+		"an opened gate is a commit point": {
+			steps: []step{do("a", undoes, opens(playbook.NewGate("it"))), do("b")}, faults: faults{"b": {errBroken}},
+			calls: "observe a: a commit b: b rollback", result: "failed at b: broken",
+		},
+		"a failed rollback tells both errors": {
+			steps: []step{do("a", undoes)}, faults: faults{"a": {errBroken}, "rollback": {errSilent}},
+			calls: "observe a: a rollback undo-a", result: "failed at a: broken\nthe rollback failed too: silent",
+		},
+		"a flaky rollback is repeated": {
+			steps: []step{do("a")}, faults: faults{"a": {errBroken}, "rollback": {errFlaky}},
+			calls: "observe a: a rollback rollback", result: "rolled-back at a: broken",
+		},
+		"a failed commit rolls back": {
+			steps: []step{do("a")}, faults: faults{"commit": {errBroken}},
+			calls: "observe a: a commit rollback", result: "rolled-back at a: commit: broken",
+		},
+		"forward only undoes nothing": {
+			steps: []step{do("a", undoes)}, faults: faults{"a": {errFlaky, errBroken}}, forwardOnly: true,
+			calls: "observe a: a observe a", result: "failed at a: flaky\nthe last attempt: broken",
+		},
+		"a retry undoes and looks first": {
+			steps: []step{do("a")}, faults: faults{"a": {errFlaky}},
+			calls: "observe a: a undo-step observe a commit", result: "changed",
+		},
+		"a retry does not repeat what took effect": {
+			steps: []step{do("a", untilApplied)}, faults: faults{"a": {errFlaky}},
+			calls: "observe a: a undo-step observe commit", result: "changed",
+		},
+		"a retry does not apply over a failed undo": {
+			steps: []step{do("a")}, faults: faults{"a": {errFlaky}, "undo-step": {errFlaky}},
+			calls: "observe a: a undo-step undo-step observe a commit", result: "changed",
+		},
+		"attempts run out": {
+			steps: []step{do("a", passive)}, faults: faults{"a": {errFlaky, errFlaky, errFlaky}},
+			calls: "observe a: a observe a observe a", result: "failed at a: flaky",
+		},
+		"a step's policy beats the engine's": {
+			steps: []step{do("a", func(s *step) { s.Retry.Attempts = 1 })}, faults: faults{"a": {errFlaky}},
+			calls: "observe a: a rollback", result: "rolled-back at a: flaky",
+		},
+		"a step times out": {
+			steps: []step{do("a", applies(hang), func(s *step) { s.Timeout = time.Minute })},
+			calls: "observe a: rollback", result: "rolled-back at a: not done after 1m0s",
+		},
+		"a silent target is unreachable": {
+			steps: []step{do("a")}, faults: faults{"observe": {errSilent}},
+			calls: "observe", result: "unreachable at connect: silent",
+		},
+		"a refusing target has failed": {
+			steps: []step{do("a")}, faults: faults{"observe": {errBroken}},
+			calls: "observe", result: "failed at connect: broken",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				host := &target{faults: c.faults}
+				walk := host.track(c.steps...)
+				walk.ForwardOnly = c.forwardOnly
+				newEngine(1).Run(t.Context(), walk)
+				assert.Equal(t, c.calls, host.log())
+				assert.Equal(t, c.result, describe(host.outcome))
+			})
+		})
+	}
+}
+
+func describe(o playbook.Outcome) string {
+	if o.Err == nil {
+		return string(o.Result)
+	}
+	return fmt.Sprintf("%s at %s: %s", o.Result, o.Step, o.Err)
+}
+
+func TestBackOffDoublesUpToItsLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tries []time.Time
+		flaky := do("a", applies(func(context.Context) error {
+			tries = append(tries, time.Now())
+			return errFlaky
+		}))
+		flaky.Retry = playbook.Policy{Attempts: 7, Delay: time.Second, MaxDelay: 5 * time.Second, Transient: isFlaky}
+		newEngine(1).Run(t.Context(), new(target).track(flaky))
+		require.Len(t, tries, 7)
+		for i, seconds := range []time.Duration{1, 2, 4, 5, 5, 5} {
+			longest := seconds * time.Second
+			assert.WithinRange(t, tries[i+1], tries[i].Add(longest/2), tries[i].Add(longest))
+		}
+	})
+}
+
+func TestEvents(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var events []playbook.Event
+		engine := newEngine(1)
+		engine.Emit = func(e playbook.Event) { events = append(events, e) }
+		slow := applies(func(context.Context) error { <-time.After(time.Hour); return nil })
+		host := &target{name: "h", faults: faults{"c": {errFlaky, errFlaky, errFlaky}}}
+		engine.Run(t.Context(), host.track(do("a", done), do("b", slow), do("c")))
+		assert.Equal(t, []playbook.Event{
+			{Target: "h", Kind: playbook.StepCurrent, Step: "a"},
+			{Target: "h", Kind: playbook.StepStarted, Step: "b", Message: "change b"},
+			{Target: "h", Kind: playbook.StepDone, Step: "b", Took: time.Hour},
+			{Target: "h", Kind: playbook.StepStarted, Step: "c", Message: "change c"},
+			{Target: "h", Kind: playbook.StepRetrying, Step: "c", Err: errFlaky},
+			{Target: "h", Kind: playbook.StepRetrying, Step: "c", Err: errFlaky},
+			{Target: "h", Kind: playbook.StepFailed, Step: "c", Err: errFlaky},
+			{Target: "h", Kind: playbook.RollingBack, Step: "c"},
+			{Target: "h", Kind: playbook.Finished, Step: "c", Err: errFlaky, Result: playbook.RolledBack},
+		}, events)
+	})
+}
