@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/yurtfleet/yurtfleet/inventory"
+)
+
+// Running clusters hold records like this one, so it must never be edited.
+const format1 = `{"format":1,"name":"shops","kubernetes":"1.34.3","openyurt":"1.7.0","endpoint":"api.test:443","bindPort":6443,
+"cni":"flannel","podCIDR":"10.244.0.0/16","nodeMaskSize":24,"serviceCIDR":"10.96.0.0/12","imageRepository":"k.test",
+"openyurtRepository":"o.test","flannelRepository":"f.test","etcdTag":"3.6.5-0","corednsTag":"v1.12.1","components":"abc"}`
+
+func TestParseSpec(t *testing.T) {
+	spec, err := parseSpec(format1)
+	require.NoError(t, err)
+	written, err := json.Marshal(spec)
+	require.NoError(t, err)
+	assert.JSONEq(t, format1, string(written))
+
+	for record, cause := range map[string]string{`{"format":2,"name":{}}`: "use a newer yurtfleet", `{"format":`: "is damaged"} {
+		_, err := parseSpec(record)
+		assert.ErrorContains(t, err, cause)
+	}
+}
+
+func TestConflicts(t *testing.T) {
+	spec, err := parseSpec(format1)
+	require.NoError(t, err)
+	require.NoError(t, spec.Conflicts(inventory.Cluster{}), "an omitted setting keeps what runs")
+	require.NoError(t, spec.Conflicts(inventory.Cluster{Name: "shops", Kubernetes: "1.34.3"}))
+	assert.ErrorContains(t, spec.Conflicts(inventory.Cluster{OpenYurt: inventory.None, Network: inventory.Network{NodeMaskSize: 25}}),
+		"cluster.openyurt is none, but the cluster runs with 1.7.0\ncluster.network.nodeMaskSize is 25, but the cluster runs with 24\nhint: ")
+}
+
+func TestComponentsDiffer(t *testing.T) {
+	settings := inventory.Cluster{Kubelet: inventory.Overlay{"maxPods": 50}}
+	spec, err := NewSpec(settings)
+	require.NoError(t, err)
+	assert.False(t, spec.ComponentsDiffer(settings))
+	assert.False(t, spec.ComponentsDiffer(inventory.Cluster{}))
+	assert.True(t, spec.ComponentsDiffer(inventory.Cluster{Kubelet: inventory.Overlay{"maxPods": 60}}))
+}
+
+func TestMerge(t *testing.T) {
+	ours := inventory.Overlay{"kept": 1, "list": []any{1}, "table": map[string]any{"a": 1, "b": 1}}
+	merged := Merge(ours, inventory.Overlay{"new": 2, "list": []any{2}, "table": map[string]any{"b": 2}})
+	assert.Equal(t, inventory.Overlay{"kept": 1, "new": 2, "list": []any{2}, "table": inventory.Overlay{"a": 1, "b": 2}}, merged)
+	assert.Equal(t, map[string]any{"a": 1, "b": 1}, ours["table"])
+}
+
+func TestMasterLists(t *testing.T) {
+	c := Cluster{Spec: Spec{Name: "shops", BindPort: 6443}, Masters: []Master{
+		{Name: "m1", Address: "10.0.0.1", PublicAddress: "m1.test", PublicIP: "203.0.113.1"}, {Name: "m2", Address: "10.0.0.2"},
+	}}
+	assert.Equal(t, []string{"10.0.0.2", "10.0.0.1"}, c.MasterIPs("m2", inventory.Master))
+	assert.Equal(t, []string{"10.0.0.1", "10.0.0.2"}, c.MasterIPs("c", inventory.Cloud))
+	assert.Equal(t, []string{"203.0.113.1", "10.0.0.2"}, c.MasterIPs("e", inventory.Edge))
+	assert.Equal(t, []string{"https://10.0.0.1:6443", "https://10.0.0.2:6443"}, c.ServerURLs(inventory.Cloud))
+	assert.Equal(t, []string{"https://m1.test:6443", "https://10.0.0.2:6443"}, c.ServerURLs(inventory.Edge))
+	assert.Equal(t, []string{"10.0.0.1", "10.0.0.2", "m1.test", "shops.yurtfleet.internal"}, c.CertSANs())
+	c.Spec.Endpoint = "api.test:443"
+	assert.Equal(t, []string{"https://api.test:443"}, c.ServerURLs(inventory.Edge))
+}

@@ -1,0 +1,109 @@
+package node
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/yurtfleet/yurtfleet/inventory"
+)
+
+// factsOf parses lines in which | stands for a tab.
+func factsOf(t *testing.T, lines ...string) *Facts {
+	t.Helper()
+	facts, err := parseFacts(strings.ReplaceAll(strings.Join(lines, "\n"), "|", "\t"))
+	require.NoError(t, err)
+	return &facts
+}
+
+func TestParseFacts(t *testing.T) {
+	facts := factsOf(t, "hostname|Edge-01", "lacks|nft", "lacks|ctr", "novelty|ignored", "kubelet-conf|yes",
+		"address|eth0 10.0.0.1/24", "address|ppp0 10.1.0.1", "address|odd nonsense", "file|600 abc /etc/a b", "sysctl|net/x 1",
+		"unit|on active,enabled", "unit|off failed,disabled", "unit|absent inactive,not-found", "unit|old inactive,", "hosts|10.0.0.1|api")
+	assert.Equal(t, "Edge-01", facts.Hostname)
+	assert.Equal(t, map[string]bool{"nft": true, "ctr": true}, facts.Lacks)
+	assert.Equal(t, []Address{{"eth0", netip.MustParseAddr("10.0.0.1")}, {"ppp0", netip.MustParseAddr("10.1.0.1")}}, facts.Addresses)
+	assert.Equal(t, map[string]FileState{"/etc/a b": {0o600, "abc"}}, facts.Files)
+	assert.Equal(t, map[string]string{"net/x": "1"}, facts.Sysctls)
+	assert.Equal(t, map[string]UnitState{"on": {true, true, true}, "off": {Installed: true}, "absent": {}, "old": {}}, facts.Units)
+	assert.Equal(t, []string{"10.0.0.1\tapi"}, facts.HostsBlock)
+	assert.True(t, facts.HasKubeletConf)
+	assert.False(t, facts.HasState || facts.Journal.Exists)
+
+	_, err := parseFacts("file\trwx abc /f\n")
+	assert.ErrorContains(t, err, "rwx abc /f")
+}
+
+func TestParseJournal(t *testing.T) {
+	lines := []string{"format\t1", "mark\tname\told\tstep", "commit", "mark\tname\tnew\tstep"}
+	open, err := parseJournal(lines)
+	require.NoError(t, err)
+	assert.True(t, open.Exists && open.Open)
+	assert.Equal(t, []string{"old", "new"}, []string{open.Committed[MarkName], open.Marks[MarkName]})
+	closed, err := parseJournal(lines[:3])
+	require.NoError(t, err)
+	assert.False(t, closed.Open)
+
+	for text, cause := range map[string]string{
+		"format\t2\nanything":         "use a newer yurtfleet",
+		"commit":                      "line 1 of",
+		"format\t1\ncommit\npath\t/f": "line 3 of",
+	} {
+		_, err := parseJournal(strings.Split(text, "\n"))
+		assert.ErrorContains(t, err, cause)
+	}
+}
+
+func TestChooseAddress(t *testing.T) {
+	all := parseAddresses([]string{"docker0 172.17.0.1", "eth0 10.0.2.15", "eth1 10.0.3.1"})
+	for _, c := range []struct {
+		have                       int
+		ip, link, ssh, want, cause string
+	}{
+		{have: 2, want: "10.0.2.15"},
+		{have: 3, ssh: "10.0.3.1", want: "10.0.3.1"},
+		{have: 3, ssh: "10.0.3.1", link: "eth0", want: "10.0.2.15"},
+		{have: 3, ip: "172.17.0.1", want: "172.17.0.1"},
+		{have: 3, ssh: "gateway", cause: "any of 10.0.2.15 (eth0), 10.0.3.1 (eth1)\nhint: set nodeIP"},
+		{have: 3, ip: "10.0.3.1", link: "eth0", cause: "should be 10.0.3.1 on eth0"},
+		{have: 1, cause: "no IPv4 address"},
+	} {
+		address, err := chooseAddress(all[:c.have], c.ip, c.link, c.ssh)
+		if c.cause != "" {
+			require.ErrorContains(t, err, c.cause)
+		} else {
+			require.NoError(t, err)
+			assert.Equal(t, c.want, address.IP.String())
+		}
+	}
+}
+
+func TestFindRuntime(t *testing.T) {
+	const crio, running = "unix:///run/crio/crio.sock", "cri-socket|" + ContainerdSocket
+	for name, c := range map[string]struct {
+		facts         []string
+		chosen, cause string
+		want          Runtime
+	}{
+		"bare":                {want: Runtime{ContainerdSocket, true, true}},
+		"ours":                {facts: []string{running, "journal|format|1", "journal|path|" + ContainerdBinary + "|-|s"}, want: Runtime{ContainerdSocket, true, true}},
+		"theirs":              {facts: []string{running}, want: Runtime{ContainerdSocket, false, true}},
+		"theirs, stopped":     {facts: []string{"unit|containerd.service inactive,disabled"}, want: Runtime{ContainerdSocket, false, true}},
+		"theirs, with no ctr": {facts: []string{running, "lacks|ctr"}, want: Runtime{Socket: ContainerdSocket}},
+		"another":             {facts: []string{"cri-socket|" + crio}, want: Runtime{Socket: crio}},
+		"two":                 {facts: []string{running, "cri-socket|" + crio}, cause: "choose one with criSocket"},
+		"two, one chosen":     {facts: []string{running, "cri-socket|" + crio}, chosen: crio, want: Runtime{Socket: crio}},
+		"chosen, but absent":  {chosen: crio, cause: "no container runtime listens"},
+	} {
+		runtime, err := (&Node{Host: &inventory.Host{CRISocket: c.chosen}, Facts: *factsOf(t, c.facts...)}).FindRuntime()
+		if c.cause != "" {
+			require.ErrorContains(t, err, c.cause, name)
+		} else {
+			require.NoError(t, err, name)
+		}
+		assert.Equal(t, c.want, runtime, name)
+	}
+}

@@ -1,0 +1,36 @@
+package containerd
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/testdata/golden"
+)
+
+func TestConfig(t *testing.T) {
+	type table = map[string]any
+	golden.Check(t, "overlaid.toml", config("images.test/pause:3.10", inventory.Overlay{
+		"root":    "/data/containerd",
+		"plugins": table{"io.containerd.grpc.v1.cri": table{"max_concurrent_downloads": int64(1), "cni": table{"conf_dir": "/etc/net.d"}}},
+	}))
+}
+
+func TestRuntimeInfo(t *testing.T) {
+	const runtimes = `"runtimes":{"runc":{"options":{"SystemdCgroup":true}},"plain":{"options":null}}`
+	for config, want := range map[string]string{
+		``: "systemd /opt/cni/bin",
+		`"containerd":{"defaultRuntimeName":"runc",` + runtimes + `}`:  "systemd /opt/cni/bin",
+		`"containerd":{"defaultRuntimeName":"plain",` + runtimes + `}`: "cgroupfs /opt/cni/bin",
+		`"cni":{"binDir":"/usr/lib/cni"}`:                              "systemd /usr/lib/cni",
+		`"cni":{"binDirs":["/a","/b"]}`:                                "systemd /a",
+		`"cni":{"binDirs":["/a","/opt/cni/bin"]}`:                      "systemd /opt/cni/bin",
+	} {
+		var info runtimeInfo
+		require.NoError(t, json.Unmarshal([]byte(`{"config":{`+config+`}}`), &info))
+		assert.Equal(t, want, info.cgroupDriver()+" "+info.pluginFolder(), config)
+	}
+}
