@@ -35,6 +35,9 @@ type Step[T Target] struct {
 	Check func(T) Change
 	// Apply runs only when Check found something to do.
 	Apply func(context.Context, T) error
+	// Detach runs before the target undoes the step, to spare whatever has come
+	// to depend on it. If Detach fails, nothing is undone.
+	Detach func(context.Context, T) error
 	// Undo takes back what Apply did outside the target itself. It runs after
 	// the target's own rollback, also when Apply got only halfway.
 	Undo func(context.Context, T) error

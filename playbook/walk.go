@@ -126,6 +126,9 @@ func (w *walk[T]) retry(ctx context.Context, step Step[T]) error {
 // attemptAgain starts from a known state, because how far the failed attempt got is unknown.
 func (w *walk[T]) attemptAgain(ctx context.Context, step Step[T]) error {
 	if !w.ForwardOnly && !step.Passive {
+		if err := w.hook(ctx, step.Detach); err != nil {
+			return err
+		}
 		if err := w.Target.UndoStep(ctx); err != nil {
 			return err
 		}
@@ -179,13 +182,23 @@ func (w *walk[T]) fail(ctx context.Context, step Step[T], err error) Outcome {
 }
 
 func (w *walk[T]) rollback(ctx context.Context) error {
-	errs := []error{w.cleanUp(ctx, w.Target.Rollback)}
 	for _, step := range slices.Backward(w.pending) {
-		if step.Undo != nil {
-			errs = append(errs, w.cleanUp(ctx, func(ctx context.Context) error { return step.Undo(ctx, w.Target) }))
+		if err := w.hook(ctx, step.Detach); err != nil {
+			return err
 		}
 	}
+	errs := []error{w.cleanUp(ctx, w.Target.Rollback)}
+	for _, step := range slices.Backward(w.pending) {
+		errs = append(errs, w.hook(ctx, step.Undo))
+	}
 	return errors.Join(errs...)
+}
+
+func (w *walk[T]) hook(ctx context.Context, hook func(context.Context, T) error) error {
+	if hook == nil {
+		return nil
+	}
+	return w.cleanUp(ctx, func(ctx context.Context) error { return hook(ctx, w.Target) })
 }
 
 // cleanUp runs work that must be done even though the run was interrupted.

@@ -64,9 +64,9 @@ func stepsFor(h, first *machine, g gates) []node.Step {
 	case !h.IsMaster():
 		return workerSteps(g)
 	case h == first:
-		return masterSteps(g, kubeadm.Init(g.controlPlane))
+		return firstMasterSteps(g)
 	}
-	return masterSteps(g, kubeadm.JoinMaster(g.controlPlane, peerAt(first)))
+	return furtherMasterSteps(g, peerAt(first))
 }
 
 func peerAt(h *machine) kubeadm.Peer {

@@ -28,17 +28,23 @@ type gates struct {
 	controlPlane, network, openYurt *playbook.Gate
 }
 
-// masterSteps has kubeadm's init or its join in the middle.
-func masterSteps(g gates, becomeMaster node.Step) []node.Step {
-	return slices.Concat(prepareSteps(), []node.Step{
-		becomeMaster,
+func firstMasterSteps(g gates) []node.Step {
+	return slices.Concat(prepareSteps(), []node.Step{kubeadm.Init(g.controlPlane)}, settleMasterSteps(g))
+}
+
+func furtherMasterSteps(g gates, peer kubeadm.Peer) []node.Step {
+	return slices.Concat([]node.Step{kubeadm.AbandonEtcd(peer)}, prepareSteps(), []node.Step{kubeadm.JoinMaster(g.controlPlane, peer)}, settleMasterSteps(g))
+}
+
+func settleMasterSteps(g gates) []node.Step {
+	return []node.Step{
 		kubeadm.Register(),
 		kubeadm.Label(),
 		network.AwaitPodRange(),
 		network.StartBridge(),
 		kubeadm.AwaitReady(g.network),
 		host.DropUploads(),
-	})
+	}
 }
 
 func clusterSteps(g gates) []cluster.Step {

@@ -43,7 +43,8 @@ func prepareSteps() []node.Step {
 func workerSteps(g gates) []node.Step {
 	return slices.Concat(prepareSteps(), []node.Step{
 		openyurt.StageHub(),
-		kubeadm.Join(g.openYurt),
+		openyurt.CheckPool(g.openYurt),
+		kubeadm.Join(),
 		kubeadm.Register(),
 		network.AwaitPodRange(),
 		network.StartBridge(),

@@ -97,6 +97,8 @@ func (r *reset) decide(ctx context.Context) error {
 	unknown := where(r.masters(), func(h *machine) bool { return !h.selected && !answers(h) })
 	everyMaster := len(r.masters()) > 0 && len(r.staying)+len(unknown) == 0
 	switch {
+	case errors.Is(err, errMixedClusters) && !r.WipeForeign:
+		return err
 	case r.All && everyMaster: // must work with a broken API, and with masters that do not answer
 		r.teardown = true
 		if len(members) > 0 {

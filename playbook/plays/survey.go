@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -17,7 +18,10 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
-var errNoCluster = errors.New("no master runs a cluster\nhint: build one with: yurtfleet apply")
+var (
+	errNoCluster     = errors.New("no master runs a cluster\nhint: build one with: yurtfleet apply")
+	errMixedClusters = errors.New("the masters belong to different clusters")
+)
 
 // survey gathers the facts of hosts ahead of any step.
 func (f *fleet) survey(ctx context.Context, hosts []*machine) error {
@@ -46,7 +50,7 @@ func (f *fleet) members() ([]*machine, error) {
 	members := where(f.hosts, isMember)
 	for _, h := range members {
 		if clusterOf(h) != clusterOf(members[0]) {
-			return nil, fmt.Errorf("the masters %s and %s belong to different clusters\nhint: an inventory describes one cluster", members[0], h)
+			return nil, fmt.Errorf("%w: %s and %s\nhint: an inventory describes one cluster", errMixedClusters, members[0], h)
 		}
 	}
 	if len(members) > 0 || f.Inventory.Cluster.Kubeconfig != "" {
@@ -135,11 +139,11 @@ func (f *fleet) listMasters(ctx context.Context) error {
 	for name, address := range addresses {
 		master := cluster.Master{Name: name, Address: address, PublicAddress: public[name]}
 		if master.PublicAddress != "" {
-			ips, err := net.DefaultResolver.LookupHost(ctx, master.PublicAddress)
+			ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip4", master.PublicAddress)
 			if err != nil {
-				return fmt.Errorf("resolve the publicAddress of %s: %w", name, err)
+				return fmt.Errorf("find an IPv4 address for the publicAddress of %s: %w", name, err)
 			}
-			master.PublicIP = slices.Min(ips)
+			master.PublicIP = slices.MinFunc(ips, netip.Addr.Compare).Unmap().String()
 		}
 		f.cluster.Masters = append(f.cluster.Masters, master)
 	}

@@ -42,9 +42,10 @@ put_symlink() {
 read_block() { sed -n "/^$BLOCK_BEGIN\$/,/^$BLOCK_END\$/p" "$1" 2>/dev/null | sed '1d;$d'; }
 
 # write_block PATH FILE: makes FILE's lines our block in a shared file; no lines, no block.
-# It writes in place, because such a file may be a mount point.
 write_block() {
-	touch "$1"
+	exists "$1" || : >"$1"
+	shared=$(readlink -f "$1")
+	cp -a "$shared" "$shared.yurtfleet-new"
 	{
 		awk -v begin="$BLOCK_BEGIN" -v end="$BLOCK_END" '
 			$0 == begin { inside = 1; held = ""; next }
@@ -53,9 +54,14 @@ write_block() {
 			{ print }
 			END { if (inside) printf "%s", held }' "$1"
 		if [ -s "$2" ]; then printf '%s\n%s\n%s\n' "$BLOCK_BEGIN" "$(cat "$2")" "$BLOCK_END"; fi
-	} >"$RUN/shared"
-	cat "$RUN/shared" >"$1"
-	sync "$1"
+	} >"$shared.yurtfleet-new"
+	sync "$shared.yurtfleet-new"
+	# A file that is a mount point can only be written in place.
+	if ! mv -f "$shared.yurtfleet-new" "$shared" 2>/dev/null; then
+		cat "$shared.yurtfleet-new" >"$shared"
+		sync "$shared"
+		rm "$shared.yurtfleet-new"
+	fi
 }
 
 # put_block PATH LINES

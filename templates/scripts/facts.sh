@@ -20,6 +20,7 @@ facts() {
 machine_facts() {
 	uname -n | fact hostname
 	uname -m | fact machine
+	getconf LONG_BIT 2>/dev/null | fact bits
 	[ ! -f /etc/machine-id ] || fact machine-id </etc/machine-id
 	fact boot-id </proc/sys/kernel/random/boot_id
 	[ -d /run/systemd/system ] || echo systemd | fact lacks

@@ -29,10 +29,32 @@ alias_image() {
 	images "$1" tag "$2" "$3" >/dev/null
 }
 
+# wake_runtime ENDPOINT fails if it will not answer. That is fatal unless the runtime
+# is ours, when all its containers and images are about to be deleted with it.
+wake_runtime() {
+	if cri "$1" version >/dev/null 2>&1; then return 0; fi
+	if [ "$1" = unix:///run/containerd/containerd.sock ] && timeout 60 systemctl start containerd.service 2>/dev/null; then return 0; fi
+	claimed path | grep -qxF /usr/local/bin/containerd || die "the runtime at $1 does not answer, so its pods and images cannot be removed
+hint: start it, and run this again"
+	stop_unit kubepods.slice
+	systemctl kill --signal KILL containerd.service 2>/dev/null # its shims
+	return 1
+}
+
+# undo_image NAME ENDPOINT
+undo_image() {
+	if wake_runtime "$2"; then images "$2" remove "$1" >/dev/null; fi
+}
+
+# sandbox_image prints the pause image of containerd 2, which does not tell it through the CRI.
+sandbox_image() {
+	containerd config dump 2>/dev/null | sed -n "s/^ *sandbox = ['\"]\(.*\)['\"]\$/\1/p"
+}
+
 # undo_pods ENDPOINT PRIOR removes every pod that PRIOR does not list.
 undo_pods() {
 	stop_unit kubelet.service
-	cri "$1" version >/dev/null 2>&1 || systemctl start containerd.service
+	wake_runtime "$1" || return 0
 	pods=$(cri "$1" pods -q)
 	for pod in $pods; do
 		# A network that cannot be torn down any more must not block a reset.

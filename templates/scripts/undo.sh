@@ -14,8 +14,8 @@ undo() {
 
 	while [ "$(wc -l <"$JOURNAL")" -gt "$keep" ]; do
 		undo_entry "$(tail -n 1 "$JOURNAL")"
-		sed '$d' "$JOURNAL" >"$JOURNAL.new"
-		replace_journal
+		truncate -s "$(sed '$d' "$JOURNAL" | wc -c)" "$JOURNAL" # needs no free space
+		sync "$JOURNAL"
 	done
 	[ "$keep" -gt 1 ] || rm -rf "$JOURNAL" "$SAVED"
 }
@@ -38,7 +38,7 @@ undo_entry() {
 	route) [ -z "$(ip route show "$name")" ] || ip route delete "$name" ;;
 	firewall) undo_firewall "$SAVED/$prior" ;;
 	pods) undo_pods "$name" "$SAVED/$prior" ;;
-	image) images "$prior" remove "$name" >/dev/null ;;
+	image) undo_image "$name" "$prior" ;;
 	unit) undo_unit "$name" "$prior" ;;
 	start) undo_start "$name" "$prior" ;;
 	*) die "the journal has an entry of unknown kind: $kind" ;;
@@ -51,6 +51,7 @@ undo_path() {
 		remove "$1"
 		return
 	fi
+	mkdir -p "$(dirname "$1")"
 	cp -a "$SAVED/$2/content" "$1.yurtfleet-new"
 	[ ! -d "$1" ] || remove "$1"
 	mv -f "$1.yurtfleet-new" "$1"
@@ -74,7 +75,7 @@ undo_start() {
 undo_unit() {
 	systemctl daemon-reload
 	case $2 in
-	active,*) systemctl restart "$1" ;;
+	active,*) systemctl restart "$1" || true ;; # its files are back, and the rest of the undo must go on
 	*) systemctl reset-failed "$1" 2>/dev/null || true ;;
 	esac
 }

@@ -6,16 +6,24 @@
 # back what a link flap or a firewall reload took away.
 interface=$1 pods=$2
 
-nat() { iptables -w -t nat "$@"; }
+# divert TABLE CHAIN TARGET MATCH...: sends what matches to TARGET, by way of a
+# chain whose name shows that the rule is ours.
+divert() {
+	table=$1 chain=$2 target=$3
+	shift 3
+	if iptables -w -t "$table" -C "$chain" "$@" -j "YURTFLEET-$target" 2>/dev/null; then return; fi
+	iptables -w -t "$table" -N "YURTFLEET-$target" 2>/dev/null || iptables -w -t "$table" -F "YURTFLEET-$target"
+	iptables -w -t "$table" -A "YURTFLEET-$target" -j "$target"
+	iptables -w -t "$table" -A "$chain" "$@" -j "YURTFLEET-$target"
+}
 
 while :; do
 	echo 1 >"/proc/sys/net/ipv4/conf/$interface/proxy_arp"
 	echo 0 >"/proc/sys/net/ipv4/neigh/$interface/proxy_delay"
 	ip route replace "$pods" dev "$interface" 2>/dev/null
-	if ! nat -C POSTROUTING -s "$pods" ! -d "$pods" -j YURTFLEET-MASQUERADE 2>/dev/null; then
-		nat -N YURTFLEET-MASQUERADE 2>/dev/null || nat -F YURTFLEET-MASQUERADE
-		nat -A YURTFLEET-MASQUERADE -j MASQUERADE
-		nat -A POSTROUTING -s "$pods" ! -d "$pods" -j YURTFLEET-MASQUERADE
-	fi
+	divert nat POSTROUTING MASQUERADE -s "$pods" ! -d "$pods"
+	# Docker and ufw drop forwarded packets by default.
+	divert filter FORWARD ACCEPT -s "$pods"
+	divert filter FORWARD ACCEPT -d "$pods"
 	sleep 10
 done

@@ -11,6 +11,7 @@ import (
 // Facts are what one read-only script finds on a host.
 type Facts struct {
 	Hostname, Machine, MachineID, BootID string
+	Has32BitUserland                     bool
 	// Lacks holds the tools, and "systemd", that the host does not have.
 	Lacks      map[string]bool
 	Addresses  []Address
@@ -64,7 +65,8 @@ func parseFacts(output string) (Facts, error) {
 	}
 	return Facts{
 		Hostname: text("hostname"), Machine: text("machine"), MachineID: text("machine-id"), BootID: text("boot-id"),
-		Lacks: setOf(values["lacks"]), Addresses: parseAddresses(values["address"]), ResolvConf: text("resolv-conf"),
+		Has32BitUserland: text("bits") == "32",
+		Lacks:            setOf(values["lacks"]), Addresses: parseAddresses(values["address"]), ResolvConf: text("resolv-conf"),
 		Journal: journal, HasState: text("state") != "",
 		Files: files, Sysctls: pairs(values["sysctl"]), Units: parseUnits(values["unit"]), HostsBlock: values["hosts"],
 		CRISockets: setOf(values["cri-socket"]), Images: setOf(values["image"]),

@@ -86,9 +86,9 @@ func (n *Node) UndoStep(ctx context.Context) error { return n.undo(ctx, Call("un
 // Rollback implements playbook.Target.
 func (n *Node) Rollback(ctx context.Context) error { return n.undo(ctx, Call("undo", "open")) }
 
-// Restore undoes everything in the journal, and then removes the journal and the uploads.
+// Restore undoes everything in the journal, and then removes it. The uploads go first, as the disk may be full.
 func (n *Node) Restore(ctx context.Context) error {
-	return n.undo(ctx, Call("undo", "all"), Call("forget_host"))
+	return n.undo(ctx, Call("drop_artifacts"), Call("undo", "all"), Call("forget_host"))
 }
 
 func (n *Node) undo(ctx context.Context, lines ...Line) error {

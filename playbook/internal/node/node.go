@@ -7,11 +7,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
@@ -100,6 +102,10 @@ func (n *Node) identify(facts Facts) error {
 		return fmt.Errorf("the host at %s is the node %s, not %s\nhint: if hosts have swapped addresses, correct the inventory; to rename a node, reset it under its old name first",
 			n.Host.Address, recorded, n.Name)
 	}
+	// Or a master could be reset like a worker, with no thought for etcd or for the nodes that it leaves behind.
+	if facts.Journal.Committed[MarkAPIServer] != "" && !n.IsMaster() {
+		return fmt.Errorf("the host is a master, and the inventory lists it as %s\nhint: list it as a master again, reset it, and then move it", n.Host.Role)
+	}
 	name := cmp.Or(n.Name, recorded, strings.ToLower(facts.Hostname))
 	if first := n.Cluster.Claim("the machine "+facts.MachineID+facts.BootID+facts.Hostname, n.Host); first != n.Host {
 		return fmt.Errorf("%s and %s are the same machine\nhint: list it once", first, n.Host)
@@ -135,10 +141,17 @@ func (n *Node) Object() *corev1.Node {
 // OwnsObject tells whether there is such a Node, and it was this machine that registered it.
 func (n *Node) OwnsObject() bool {
 	object := n.Object()
-	if object == nil {
+	return object != nil && registeredBy(object, &n.Facts, n.Facts.Journal.Marks[MarkCluster] == n.Cluster.ID())
+}
+
+func registeredBy(object *corev1.Node, host *Facts, hasJoined bool) bool {
+	info := object.Status.NodeInfo
+	if info.MachineID != host.MachineID {
 		return false
 	}
-	return n.Facts.Journal.Marks[MarkCluster] == n.Cluster.ID() || object.Status.NodeInfo.MachineID == n.Facts.MachineID
+	// Clones of one disk share a machine id, so one that has not joined needs more than that.
+	hasItsIP := slices.ContainsFunc(host.Addresses, func(a Address) bool { return a.IP.String() == kube.InternalIP(object) })
+	return hasJoined || info.BootID == host.BootID || (hasItsIP && !kube.IsReady(object))
 }
 
 // IsUnreachable tells whether err means that a host did not answer.

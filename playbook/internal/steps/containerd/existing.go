@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
@@ -66,6 +67,12 @@ func fitExisting(ctx context.Context, n *node.Node) error {
 	var info runtimeInfo
 	if err := json.Unmarshal(output, &info); err != nil {
 		return fmt.Errorf("read what the runtime at %s says of itself: %w", socket, err)
+	}
+	if info.Config.SandboxImage == "" && n.Runtime().TakesImages {
+		if output, err = n.Query(ctx, node.Call("sandbox_image")); err != nil {
+			return err
+		}
+		info.Config.SandboxImage = strings.TrimSpace(string(output))
 	}
 	if folder := info.pluginFolder(); folder != pluginFolder {
 		var links []node.Line

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
@@ -49,12 +48,7 @@ func checkName(n *node.Node) error {
 	if len(validation.IsDNS1123Subdomain(n.Name))+len(validation.IsValidLabelValue(n.Name)) > 0 {
 		return fmt.Errorf("the host name %q cannot be a node's name\nhint: give the host a name in the inventory", n.Name)
 	}
-	object := n.Object()
-	if object == nil || n.HasJoined() {
-		return nil
-	}
-	// Clones share a machine id, but not a boot id.
-	if clone := kube.IsReady(object) && object.Status.NodeInfo.BootID != n.Facts.BootID; clone || !n.OwnsObject() {
+	if n.Object() != nil && !n.OwnsObject() {
 		return fmt.Errorf("the cluster's Node %s is another machine\nhint: give this host another name; if it replaces that machine, run: kubectl delete node %[1]s", n.Name)
 	}
 	return nil
@@ -101,6 +95,8 @@ func checkArch(n *node.Node) error {
 	switch {
 	case n.Arch() == "":
 		return fmt.Errorf("the host's architecture is %s, and only amd64 and arm64 are supported", n.Facts.Machine)
+	case n.Facts.Has32BitUserland:
+		return errors.New("the host has a 64-bit kernel but a 32-bit system, on which the kubelet cannot run\nhint: install the 64-bit edition")
 	case n.Host.Arch != "" && n.Host.Arch != n.Arch():
 		return fmt.Errorf("arch is %s in the inventory, but the host is %s", n.Host.Arch, n.Arch())
 	}

@@ -16,11 +16,10 @@ import (
 // tokenLifetime matters only if we die before revoking the token.
 const tokenLifetime = 15 * time.Minute
 
-// Join makes the host a worker, once the gate is open.
-func Join(after *playbook.Gate) node.Step {
+// Join makes the host a worker.
+func Join() node.Step {
 	return node.Step{
-		Name:  "kubeadm-join",
-		After: after,
+		Name: "kubeadm-join",
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.ChangeIf(!n.HasJoined(), "join as %s", n.Host.Role)
 		},

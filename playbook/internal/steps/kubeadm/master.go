@@ -2,12 +2,8 @@ package kubeadm
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -34,7 +30,9 @@ func JoinMaster(after *playbook.Gate, peer Peer) node.Step {
 		Apply: func(ctx context.Context, n *node.Node) error {
 			return n.Cluster.InMastersTurn(ctx, func() error { return joinMaster(ctx, n, peer) })
 		},
-		Undo: deleteOwnNode,
+		// A quorum may need this etcd by now.
+		Detach: func(ctx context.Context, n *node.Node) error { return removeEtcdMember(ctx, n, peer) },
+		Undo:   deleteOwnNode,
 	}
 }
 
@@ -47,16 +45,10 @@ func joinMaster(ctx context.Context, n *node.Node, peer Peer) error {
 	if err != nil {
 		return fmt.Errorf("read the cluster's keys from another master: %w", err)
 	}
-	if err := errors.Join(addCertSANs(ctx, n.Cluster), removeEtcdMember(ctx, n, peer)); err != nil {
+	if err := addCertSANs(ctx, n.Cluster); err != nil {
 		return err
 	}
-	if err = join(ctx, n, keys); err != nil {
-		// Before the rollback stops this etcd, which a quorum may need by now.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-		defer cancel()
-		return errors.Join(err, removeEtcdMember(ctx, n, peer))
-	}
-	return nil
+	return join(ctx, n, keys)
 }
 
 // addCertSANs tells kubeadm the addresses of masters that were not known at init.
@@ -83,39 +75,4 @@ func addCertSANs(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 	return c.API().WriteConfig(ctx, name, key, string(edited))
-}
-
-// LeaveEtcd has a peer remove the master's etcd member. kubeadm's own reset only warns when that fails.
-func LeaveEtcd(peer Peer) node.Step {
-	return node.Step{
-		Name:  "leave-etcd",
-		Check: func(n *node.Node) playbook.Change { return playbook.ChangeIf(n.OwnsObject(), "remove the etcd member") },
-		Apply: func(ctx context.Context, n *node.Node) error { return removeEtcdMember(ctx, n, peer) },
-	}
-}
-
-func removeEtcdMember(ctx context.Context, n *node.Node, peer Peer) error {
-	output, err := peer.Master.Query(ctx, node.Call("etcdctl", peer.CRISocket, "member", "list", "--write-out=json"))
-	if err != nil {
-		return fmt.Errorf("list etcd's members: %w", err)
-	}
-	var list struct {
-		Members []struct {
-			ID       uint64
-			PeerURLs []string
-		}
-	}
-	if err := json.Unmarshal(output, &list); err != nil {
-		return fmt.Errorf("list etcd's members: %w", err)
-	}
-	for _, member := range list.Members {
-		// By address, since a member that never started has no name.
-		if slices.Contains(member.PeerURLs, "https://"+n.APIAddress()+":2380") {
-			const hex = 16
-			if _, err := peer.Master.Query(ctx, node.Call("remove_etcd_member", peer.CRISocket, strconv.FormatUint(member.ID, hex))); err != nil {
-				return fmt.Errorf("remove the etcd member: %w", err)
-			}
-		}
-	}
-	return nil
 }

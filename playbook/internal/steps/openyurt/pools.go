@@ -28,9 +28,6 @@ func CreatePools(ready *playbook.Gate) cluster.Step {
 		},
 		Apply: func(ctx context.Context, c *cluster.Cluster) error {
 			for name, poolType := range missingPools(c) {
-				if existing, taken := c.Facts.Pools[name]; taken {
-					return fmt.Errorf("the pool %s is of type %s, which cannot change to %s\nhint: give these hosts a pool of another name", name, existing, poolType)
-				}
 				if err := c.API().CreatePool(ctx, name, poolType); err != nil {
 					return fmt.Errorf("create the pool %s: %w", name, err)
 				}
@@ -43,15 +40,40 @@ func CreatePools(ready *playbook.Gate) cluster.Step {
 func missingPools(c *cluster.Cluster) map[string]kube.PoolType {
 	missing := map[string]kube.PoolType{}
 	for _, host := range c.Inventory.Hosts {
-		poolType := kube.CloudPool
-		if host.Role == inventory.Edge {
-			poolType = kube.EdgePool
-		}
-		if c.Spec.HasOpenYurt() && host.Pool != "" && c.Facts.Pools[host.Pool] != poolType {
-			missing[host.Pool] = poolType
+		if c.Spec.HasOpenYurt() && host.Pool != "" && c.Facts.Pools[host.Pool] == "" {
+			missing[host.Pool] = poolTypeOf(host.Role)
 		}
 	}
 	return missing
+}
+
+func poolTypeOf(role inventory.Role) kube.PoolType {
+	if role == inventory.Edge {
+		return kube.EdgePool
+	}
+	return kube.CloudPool
+}
+
+// CheckPool waits at the gate, and keeps a host out of a pool of the other type.
+func CheckPool(after *playbook.Gate) node.Step {
+	return node.Step{
+		Name:    "check-pool",
+		After:   after,
+		Passive: true,
+		Check:   func(n *node.Node) playbook.Change { return playbook.ChangeIf(needsPlacing(n), "pool %s", n.Host.Pool) },
+		Apply: func(ctx context.Context, n *node.Node) error {
+			pools, err := n.Cluster.API().Pools(ctx)
+			if found := pools[n.Host.Pool]; err == nil && found != poolTypeOf(n.Host.Role) {
+				return fmt.Errorf("the cluster's pool %s is of type %s, which cannot change\nhint: give this host a pool of another name", n.Host.Pool, found)
+			}
+			return err
+		},
+	}
+}
+
+func needsPlacing(n *node.Node) bool {
+	object := n.Object()
+	return n.NeedsHub() && (object == nil || !n.OpenYurtLabels().AsSelector().Matches(labels.Set(object.Labels)))
 }
 
 // MoveToPool follows a change of the host's pool. OpenYurt's webhook refuses a
@@ -59,12 +81,8 @@ func missingPools(c *cluster.Cluster) map[string]kube.PoolType {
 // label; so both go, and both come back, each time in one write as the node.
 func MoveToPool() node.Step {
 	return node.Step{
-		Name: "move-to-pool",
-		Check: func(n *node.Node) playbook.Change {
-			object := n.Object()
-			placed := object == nil || n.OpenYurtLabels().AsSelector().Matches(labels.Set(object.Labels))
-			return playbook.ChangeIf(n.NeedsHub() && !placed, "pool %s", n.Host.Pool)
-		},
+		Name:  "move-to-pool",
+		Check: func(n *node.Node) playbook.Change { return playbook.ChangeIf(needsPlacing(n), "pool %s", n.Host.Pool) },
 		Apply: func(ctx context.Context, n *node.Node) error {
 			without, with := map[string]*string{}, map[string]*string{}
 			for key, value := range n.OpenYurtLabels() {
