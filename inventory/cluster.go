@@ -11,7 +11,7 @@ type clusterEntry struct {
 func (c *clusterEntry) read(v value) {
 	v.object(fields{
 		"name":            into(&c.Name, parseClusterName),
-		"kubernetes":      into(&c.Kubernetes, parseVersion),
+		"kubernetes":      into(&c.Kubernetes, parseKubernetes),
 		"openyurt":        into(&c.OpenYurt, parseOpenYurt),
 		"endpoint":        into(&c.Endpoint, parseEndpoint),
 		"bindPort":        into(&c.BindPort, parsePort),

@@ -41,7 +41,7 @@ func TestEachMistakeGivesOneErrorWithItsLine(t *testing.T) {
 		{"x-a: &a {arch: mips}\nhosts: {edge: [{<<: *a, address: a}, {<<: *a, address: b}]}", 1, "amd64, arm64"},
 		{edge("10.0.0.[1:3]"), 2, "quote values"},
 
-		{cluster("kubernetes: 1.30"), 2, `"1.30" has no patch version`},
+		{cluster("kubernetes: 1.30"), 2, `"1.30" is an unsupported version`},
 		{cluster("openyurt: latest"), 2, "not a version"},
 		{cluster("endpoint: 'https://api:6443'"), 2, "without https://"},
 		{cluster("bindPort: 65536"), 2, "from 1 to 65535"},
@@ -124,10 +124,10 @@ func TestEachMistakeGivesOneErrorWithItsLine(t *testing.T) {
 }
 
 func TestAllErrorsComeAtOnceInFileOrder(t *testing.T) {
-	_, err := parse("hosts:\n  edge: [{address: a, arch: mips}]\ncluster:\n  kubernetes: 1.30\nshh: {}\n")
+	_, err := parse("hosts:\n  edge: [{address: a, arch: mips}]\ncluster:\n  kubernetes: 1.32\nshh: {}\n")
 	assert.EqualError(t, err, `inv.yaml:2:29: hosts.edge.arch: "mips" is not one of: amd64, arm64
-inv.yaml:4:15: cluster.kubernetes: "1.30" has no patch version
-hint: name the exact release, such as 1.30.0
+inv.yaml:4:15: cluster.kubernetes: "1.32" has no patch version
+hint: name the exact release, such as 1.32.0
 inv.yaml:5:1: unknown key "shh"
 hint: did you mean "ssh"?`)
 }

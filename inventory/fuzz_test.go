@@ -20,7 +20,7 @@ func TestNoValueCanCarrySyntax(t *testing.T) {
 	)
 	for _, c := range []struct{ section, key, good string }{
 		{cluster, "name: %s", "ab"},
-		{cluster, "kubernetes: %s", "1.2.3"},
+		{cluster, "kubernetes: %s", "1.32.3"},
 		{cluster, "endpoint: %s", "a.b:1"},
 		{cluster, "imageRepository: %s", "a.b:1/c"},
 		{cluster, "images: {etcdTag: %s}", "ab"},

@@ -82,7 +82,7 @@ func TestClusterKeys(t *testing.T) {
 	inv := mustParse(t, oneMaster+`
 cluster:
   name: Shops
-  kubernetes: v1.30.10
+  kubernetes: v1.32.10
   openyurt: None
   endpoint: API.example.com
   bindPort: "8443"
@@ -101,7 +101,7 @@ cluster:
       max_concurrent_downloads = 1
 `)
 	assert.Equal(t, inventory.Cluster{
-		Name: "shops", Kubernetes: "1.30.10", OpenYurt: inventory.None, Endpoint: "api.example.com:6443", BindPort: 8443,
+		Name: "shops", Kubernetes: "1.32.10", OpenYurt: inventory.None, Endpoint: "api.example.com:6443", BindPort: 8443,
 		ImageRepository: "mirror.example:5000/k8s",
 		Images: inventory.Images{
 			OpenYurtRepository: "m.example/yurt", FlannelRepository: "m.example/flannel",

@@ -27,7 +27,7 @@ func (inv *Inventory) Override(o Overrides) error {
 	errs := []error{
 		next.advertise(o.AdvertiseAddress),
 		override("image repository", o.ImageRepository, &c.ImageRepository, parseRepository),
-		override("kubernetes version", o.Kubernetes, &c.Kubernetes, parseVersion),
+		override("kubernetes version", o.Kubernetes, &c.Kubernetes, parseKubernetes),
 		override("openyurt version", o.OpenYurt, &c.OpenYurt, parseOpenYurt),
 	}
 	if o.BindPort != 0 {

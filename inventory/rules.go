@@ -26,7 +26,7 @@ var (
 	versionSyntax    = regexp.MustCompile(`^(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})(\.(0|[1-9]\d{0,3}))?$`)
 	repositorySyntax = regexp.MustCompile(`^` + registryPattern + `(/` + segmentPattern + `)*$`)
 	tagSyntax        = regexp.MustCompile(`^` + tagPattern + `$`)
-	imageSyntax      = regexp.MustCompile(`^(` + registryPattern + `/)?` + segmentPattern + `(/` + segmentPattern + `)*(:` + tagPattern + `)?(@sha256:[0-9a-f]{64})?$`)
+	imageSyntax      = regexp.MustCompile(`^(` + registryPattern + `/)?` + segmentPattern + `(/` + segmentPattern + `)*(:` + tagPattern + `)?$`)
 	wordSyntax       = regexp.MustCompile(`^\w[\w.-]{0,62}$`)
 	interfaceSyntax  = regexp.MustCompile(`^\w[\w.-]{0,14}$`)
 	preflightSyntax  = regexp.MustCompile(`^\w[\w.-]{0,254}$`)
@@ -69,12 +69,16 @@ func parseMaskSize(text string) (int, error) {
 	return parseNumber(strings.TrimPrefix(text, "/"), "a mask size", 8, 30)
 }
 
-func parseVersion(text string) (string, error) {
+func parseKubernetes(text string) (string, error) { return parseVersion(text, "1.32", "1.33", "1.34") }
+
+func parseVersion(text string, supported ...string) (string, error) {
 	version := strings.TrimPrefix(strings.ToLower(text), "v")
 	parts := versionSyntax.FindStringSubmatch(version)
 	switch {
 	case parts == nil:
 		return "", invalid(text, "a version", "write a release as X.Y.Z")
+	case !slices.Contains(supported, parts[1]+"."+parts[2]):
+		return "", hinted(fmt.Sprintf("%q is an unsupported version", text), "use a release of %s", strings.Join(supported, ", "))
 	case parts[3] == "":
 		return "", hinted(fmt.Sprintf("%q has no patch version", text), "name the exact release, such as %s.0", version)
 	}
@@ -85,7 +89,7 @@ func parseOpenYurt(text string) (string, error) {
 	if slices.Contains([]string{None, "off", "false", "no"}, strings.ToLower(text)) {
 		return None, nil
 	}
-	return parseVersion(text)
+	return parseVersion(text, "1.7")
 }
 
 func parseRepository(text string) (string, error) {
@@ -98,7 +102,7 @@ func parseTag(text string) (string, error) {
 }
 
 func parseImage(text string) (string, error) {
-	return matching(imageSyntax, text, "an image reference", "write [host/]path[:tag][@sha256:digest], with a lower-case path")
+	return matching(imageSyntax, text, "an image reference", "write [host/]path[:tag], with a lower-case path and no digest")
 }
 
 // parseWord is for the names of groups and sites, which must be usable in a selection.

@@ -36,7 +36,7 @@ func (a *app) addCommonFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&a.inventoryPath, "inventory", "i", "inventory.yaml", "the inventory, or - for standard input")
 	flags.IntVar(&a.concurrency, "concurrency", plays.DefaultConcurrency, "how many hosts to work on at a time")
 	flags.DurationVar(&a.timeout, "timeout", 0, "give up on the whole run after this long")
-	flags.DurationVar(&a.connectTimeout, "connect-timeout", plays.DefaultConnectTimeout, "how long a host may take to answer")
+	flags.DurationVar(&a.connectTimeout, "connect-timeout", 0, "how long a host may take to answer (default: as in ssh_config, else 15s)")
 	flags.DurationVar(&a.readyTimeout, "ready-timeout", plays.DefaultReadyTimeout, "how long a node, hub or pod may take to turn ready")
 	flags.StringVar(&a.knownHosts, "known-hosts", "", "the known_hosts file for all hosts")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before destroying something")
@@ -61,7 +61,7 @@ func (a *app) checkFlags() error {
 		return fmt.Errorf("--output is %q, and must be text or json", a.output)
 	case a.concurrency < 1:
 		return errors.New("--concurrency must be at least 1")
-	case a.timeout < 0 || a.connectTimeout <= 0 || a.readyTimeout < time.Second:
+	case a.timeout < 0 || a.connectTimeout < 0 || a.readyTimeout < time.Second:
 		return errors.New("--timeout and --connect-timeout must be positive, and --ready-timeout at least 1s")
 	}
 	return nil

@@ -74,9 +74,7 @@ func (a *app) finish(ctx context.Context, summary plays.Summary, err error) {
 		a.status = int(child)
 		return
 	}
-	if len(summary.Hosts) > 0 || err != nil {
-		a.reporter().Summary(summary, err)
-	}
+	a.reporter().Summary(summary, err)
 	a.status = exitStatus(summary, err, a.allowUnreachable)
 	if errors.Is(context.Cause(ctx), errInterrupted) {
 		a.status = exitInterrupted

@@ -57,6 +57,8 @@ func (a *app) runWith(ctx context.Context, kubeconfig *clientcmdapi.Config, word
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case err == nil:
+		return childStatus(0) // no summary either: the output is the program's
 	case errors.As(err, &exit) && exit.ExitCode() > 0:
 		return childStatus(exit.ExitCode())
 	}

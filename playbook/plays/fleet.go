@@ -49,7 +49,7 @@ func run(options Options, play func(*fleet) error) (Summary, error) {
 	}
 	f := &fleet{
 		Options: options,
-		dialer:  transport.NewDialer(transport.Options{ConnectTimeout: cmp.Or(options.ConnectTimeout, DefaultConnectTimeout), Prompt: options.Prompt}),
+		dialer:  transport.NewDialer(transport.Options{ConnectTimeout: options.ConnectTimeout, Prompt: options.Prompt}),
 		cluster: cluster.New(options.Inventory, cmp.Or(options.ReadyTimeout, DefaultReadyTimeout)),
 	}
 	defer f.close()

@@ -11,9 +11,8 @@ import (
 
 // The values that zero stands for in Options.
 const (
-	DefaultConcurrency    = 50
-	DefaultConnectTimeout = 15 * time.Second
-	DefaultReadyTimeout   = 4 * time.Minute
+	DefaultConcurrency  = 50
+	DefaultReadyTimeout = 4 * time.Minute
 )
 
 // Options are common to all plays. Only Inventory is required.
@@ -21,7 +20,8 @@ type Options struct {
 	Inventory *inventory.Inventory
 	Selection inventory.Selection
 	// Concurrency bounds the hosts that are worked on at one time.
-	Concurrency    int
+	Concurrency int
+	// ConnectTimeout, if zero, is that of ssh_config, or else 15 seconds.
 	ConnectTimeout time.Duration
 	// ReadyTimeout bounds each wait for a node, a hub or a pod.
 	ReadyTimeout time.Duration

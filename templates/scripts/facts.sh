@@ -24,7 +24,7 @@ machine_facts() {
 	[ ! -f /etc/machine-id ] || fact machine-id </etc/machine-id
 	fact boot-id </proc/sys/kernel/random/boot_id
 	[ -d /run/systemd/system ] || echo systemd | fact lacks
-	for tool in ip iptables nft ctr flock mount sha256sum; do
+	for tool in ip iptables nft ctr flock mount sha256sum truncate bash wget; do
 		command -v $tool >/dev/null || echo $tool | fact lacks
 	done
 	ip -o -4 address show scope global 2>/dev/null | awk '{ print $2, $4 }' | fact address

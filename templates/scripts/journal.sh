@@ -76,12 +76,6 @@ claim_path() {
 	fi
 }
 
-# claim_fresh PATH: as claim_path, and what is there is out of the way until then.
-claim_fresh() {
-	claim_path "$1"
-	remove "$1"
-}
-
 # record_list KIND NAME COMMAND...: the prior state is what COMMAND prints.
 record_list() {
 	make_state
@@ -95,6 +89,16 @@ record_list() {
 claim_tree() {
 	claim_folder "$(dirname "$1")"
 	if [ -d "$1" ]; then record_list tree "$1" ls -A "$1/"; else record tree "$1" -; fi
+}
+
+# claim_fresh FOLDER: as claim_tree, but what it holds now is out of the way until the undo.
+claim_fresh() {
+	claim_tree "$1"
+	for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+		exists "$child" || continue
+		claim_path "$child"
+		remove "$child"
+	done
 }
 
 # claim_link NAME: a network link that another program will make.

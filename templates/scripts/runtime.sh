@@ -41,9 +41,18 @@ hint: start it, and run this again"
 	return 1
 }
 
-# undo_image NAME ENDPOINT
+# undo_image NAME ENDPOINT. The CRI has given the image its id as a second name,
+# which goes too unless the image has yet another.
 undo_image() {
-	if wake_runtime "$2"; then images "$2" remove "$1" >/dev/null; fi
+	wake_runtime "$2" || return 0
+	images "$2" list | awk -v name="$1" '
+		$1 == name { digest = $3; next }
+		$1 ~ /^sha256:/ { id[$3] = $1; next }
+		{ named[$3] }
+		END { if (digest != "") print name, (digest in named ? "" : id[digest]) }' | {
+		read -r tag id || exit 0
+		images "$2" remove "$tag" ${id:+"$id"} >/dev/null
+	}
 }
 
 # sandbox_image prints the pause image of containerd 2, which does not tell it through the CRI.

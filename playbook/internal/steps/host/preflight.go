@@ -75,9 +75,12 @@ func checkUnchanged(n *node.Node) error {
 }
 
 func checkTools(n *node.Node) error {
-	tools := []string{"systemd", "ip", "iptables", "flock", "mount", "sha256sum"}
+	tools := []string{"systemd", "ip", "iptables", "flock", "mount", "sha256sum", "truncate"}
 	if n.Cluster.Inventory.Cluster.KubeProxy["mode"] == "nftables" { // to remove its tables again
 		tools = append(tools, "nft")
+	}
+	if n.NeedsHub() && n.Facts.Lacks["wget"] { // one of the two asks the hub whether it is ready
+		tools = append(tools, "bash")
 	}
 	var missing []string
 	for _, tool := range tools {

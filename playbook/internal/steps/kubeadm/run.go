@@ -27,7 +27,7 @@ func secretFile(path string, content []byte) []byte {
 // run claims what kubeadm, the kubelet and the system pods will create, and runs kubeadm.
 func run(ctx context.Context, n *node.Node, c config, secrets []byte, args ...string) error {
 	trees := []string{
-		"/etc/kubernetes", "/etc/kubernetes/manifests", "/etc/kubernetes/pki", "/var/lib/kubelet", "/var/lib/kubelet/pki",
+		"/etc/kubernetes", "/etc/kubernetes/manifests", "/etc/kubernetes/pki", "/var/lib/kubelet", "/var/lib/kubelet/pki", "/var/lib/kubelet/pods",
 		"/var/log/pods", "/var/log/containers", "/usr/libexec/kubernetes",
 		"/etc/cni/net.d", "/opt/cni/bin", "/var/lib/cni", "/run/flannel", "/run/cni-ipam",
 	}
