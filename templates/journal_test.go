@@ -38,7 +38,7 @@ func TestUndoAll(t *testing.T) {
 			before: "ln -s nowhere old", change: "put_symlink old x; put_symlink new x", changed: "ln -s nowhere old; ln -s x new",
 		},
 		"a folder put out of the way": {
-			before: "mkdir -m 700 d; echo old >d/f", change: "claim_fresh d; mkdir d; touch d/new", changed: "mkdir d; touch d/new",
+			before: "mkdir -p d/sub; chmod 700 d/sub; echo old >d/sub/f", change: "claim_fresh d; mkdir -p d; touch d/new", changed: "mkdir d; touch d/new",
 		},
 		"a new tree": {
 			before: "mkdir keep; touch keep/f",
@@ -128,7 +128,7 @@ func TestAnyChangesCanBeUndone(t *testing.T) {
 		return rapid.Map(names, func(name string) string { return strings.ReplaceAll(script, "@", name) })
 	}
 	change := rapid.OneOf(
-		each(file, "put_file @ 600 @"), each(file, "put_symlink @ nowhere"), each(file, "claim_fresh @"),
+		each(file, "put_file @ 600 @"), each(file, "put_symlink @ nowhere"), each(file, "claim_path @; rm -f @"),
 		each(folder, "claim_fresh @"), each(folder, "claim_tree @; mkdir -p @; touch @/made"), each(file, "put_block shared @"),
 		rapid.SampledFrom([]string{"commit", "commit", "begin two", "undo step", "undo open"}),
 	)
