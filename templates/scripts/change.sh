@@ -66,6 +66,12 @@ write_block() {
 
 # put_block PATH LINES
 put_block() {
+	# A block brings a missing file, or a missing last newline, with it.
+	if ! exists "$1"; then
+		record length "$1" -
+	elif [ -n "$(tail -c 1 "$1")" ]; then
+		record length "$1" "$(wc -c <"$1")"
+	fi
 	record_list block "$1" read_block "$1"
 	printf '%s' "$2" >"$RUN/block"
 	write_block "$1" "$RUN/block"

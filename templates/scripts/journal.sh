@@ -88,7 +88,14 @@ record_list() {
 # claim_tree FOLDER: a folder that another program will fill. What it holds now stays.
 claim_tree() {
 	claim_folder "$(dirname "$1")"
-	if [ -d "$1" ]; then record_list tree "$1" ls -A "$1/"; else record tree "$1" -; fi
+	if exists "$1"; then record_list tree "$1" children "$1"; else record tree "$1" -; fi
+}
+
+# children FOLDER is not ls, which in BusyBox prints ? for all that is not ASCII.
+children() {
+	for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+		if exists "$child"; then printf '%s\n' "${child##*/}"; fi
+	done
 }
 
 # claim_fresh FOLDER: as claim_tree, but what it holds now is out of the way until the undo.

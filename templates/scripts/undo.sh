@@ -33,6 +33,7 @@ undo_entry() {
 	path) undo_path "$name" "$prior" ;;
 	tree) undo_tree "$name" "$prior" ;;
 	block) write_block "$name" "$SAVED/$prior" ;;
+	length) undo_length "$name" "$prior" ;;
 	sysctl) [ ! -e "/proc/sys/$name" ] || printf '%s\n' "$prior" >"/proc/sys/$name" ;;
 	link) if ip link show "$name" >/dev/null 2>&1; then ip link delete "$name"; fi ;;
 	route) [ -z "$(ip route show "$name")" ] || ip route delete "$name" ;;
@@ -65,6 +66,15 @@ undo_tree() {
 	for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do
 		grep -qxF -- "${child##*/}" "$SAVED/$2" || remove "$child"
 	done
+}
+
+# undo_length leaves a file that someone else has added to.
+undo_length() {
+	if [ "$2" = - ]; then
+		[ -s "$1" ] || rm -f "$1"
+	elif [ "$(wc -c <"$1")" = $(($2 + 1)) ]; then
+		truncate -s "$2" "$1"
+	fi
 }
 
 undo_start() {

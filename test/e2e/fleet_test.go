@@ -1,0 +1,177 @@
+//go:build linux
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// TestFleet takes one master, one cloud host and two edge hosts through a cluster's life.
+func TestFleet(t *testing.T) {
+	l := newLab(t)
+	bare := map[string]string{}
+	for _, host := range fleetHosts() {
+		bare[host] = l.traces(t, host)
+	}
+	s := buildFleet(t, l)
+	s.run("status", func(t *testing.T) { checkStatus(t, l) })
+	s.run("kubeconfig and tunnel", func(t *testing.T) { checkAccess(t, l) })
+	s.run("refusals change nothing", func(t *testing.T) { checkRefusals(t, l) })
+	s.run("apply follows the inventory", func(t *testing.T) { checkChanges(t, l) })
+
+	s.run("reset takes the edge hosts out, and disturbs no other", func(t *testing.T) {
+		l.sh(t, "edge-1", `mkdir /srv/data /var/lib/kubelet/volume; echo precious >/srv/data/file; mount --bind /srv/data /var/lib/kubelet/volume`)
+		running := l.processes(t, "master-1", "cloud-1")
+		assert.Equal(t, all("changed", "edge-1", "edge-2"), l.run(t, 0, "reset", "--group", "edge", "--yes").results())
+		l.requireNodes(t, "master-1", "cloud-1")
+		assert.Equal(t, "pod/web-cloud-1", l.kubectl(t, "get pods -o name"))
+		assert.Equal(t, running, l.processes(t, "master-1", "cloud-1"))
+		assert.Equal(t, "precious", l.sh(t, "edge-1", "cat /srv/data/file; test ! -e /var/lib/yurtfleet"))
+		for _, host := range []string{"edge-1", "edge-2"} {
+			assert.Equal(t, bare[host], l.traces(t, host))
+		}
+		assert.Equal(t, all("ok", "edge-1", "edge-2"), l.run(t, 0, "reset", "--group", "edge", "--yes").results())
+	})
+	s.run("a hub that never turns ready is rolled back", func(t *testing.T) { checkStuckHub(t, l, bare["edge-1"]) })
+	s.run("a failing host is rolled back alone", func(t *testing.T) {
+		l.sh(t, "edge-1", "systemd-run --quiet --unit squatter --socket-property ListenStream=10250 true")
+		// Another cluster's hub was here.
+		l.sh(t, "edge-2", "mkdir -p /var/lib/yurthub/pki; echo stale >/var/lib/yurthub/pki/yurthub-server-current.pem")
+		joined := l.run(t, 1, "join", "--group", "edge")
+		assert.Equal(t, map[string]string{"edge-1": "rolled-back", "edge-2": "changed"}, joined.results())
+		assert.Equal(t, "kubeadm-join", joined.host("edge-1").Step)
+		assert.Contains(t, joined.host("edge-1").Error, "Port 10250 is in use")
+		l.sh(t, "edge-1", "systemctl stop squatter.socket")
+		assert.Equal(t, bare["edge-1"], l.traces(t, "edge-1"))
+		l.requireNodes(t, "master-1", "cloud-1", "edge-2")
+		l.assertNoTokens(t)
+	})
+	s.run("apply brings the edge nodes back", func(t *testing.T) {
+		l.run(t, 0, "reset", "--group", "edge", "--yes")
+		assert.Equal(t, "stale", l.sh(t, "edge-2", "cat /var/lib/yurthub/pki/*; rm -r /var/lib/yurthub"))
+		assert.Equal(t, map[string]string{"master-1": "ok", "cloud-1": "ok", "edge-1": "changed", "edge-2": "changed"}, l.run(t, 0, "apply").results())
+		l.requireNodes(t, fleetHosts()...)
+		l.kubectl(t, "delete service web-edge-1 web-edge-2")
+		l.startWeb(t, "edge-1", "edge-2")
+		l.checkPodNetwork(t, workers()...)
+	})
+	s.run("reset --all, and apply builds a new cluster", func(t *testing.T) {
+		oldCA := l.sh(t, "master-1", "cat /etc/kubernetes/pki/ca.crt")
+		l.do(t, "cut", "edge-2")
+		assert.Equal(t, "unreachable", l.run(t, 3, "reset", "--all", "--yes", "--connect-timeout", "2s").results()["edge-2"])
+		l.do(t, "heal", "edge-2")
+		for _, host := range fleetHosts()[:3] {
+			assert.Equal(t, bare[host], l.traces(t, host))
+		}
+
+		// The host that missed the reset is not taken over, nor wiped, unasked.
+		assert.Contains(t, l.run(t, 1, "apply").host("edge-2").Error, "another cluster")
+		assert.Contains(t, l.run(t, 1, "reset", "--host", "edge-2", "--yes").host("edge-2").Error, "--wipe-foreign")
+		l.run(t, 0, "reset", "--host", "edge-2", "--yes", "--wipe-foreign")
+		l.run(t, 0, "apply")
+		l.requireNodes(t, fleetHosts()...)
+		assert.NotEqual(t, oldCA, l.sh(t, "master-1", "cat /etc/kubernetes/pki/ca.crt"))
+		assert.Empty(t, l.kubectl(t, "get pods -o name"))
+	})
+}
+
+func checkStatus(t *testing.T, l *lab) {
+	assert.Equal(t, all("ok", fleetHosts()...), l.run(t, 0, "status").results())
+
+	l.sh(t, "cloud-1", "systemctl stop kubelet")
+	assert.Contains(t, l.run(t, 1, "status").host("cloud-1").Error, "kubelet is not running")
+	assert.Equal(t, "changed", l.run(t, 0, "apply").results()["cloud-1"])
+
+	l.edit(t, "    - {name: edge-2", "    # - {name: edge-2")
+	defer l.edit(t)
+	unlisted := l.run(t, 0, "status").summary.Unlisted
+	require.Len(t, unlisted, 1)
+	assert.Equal(t, "edge-2", unlisted[0].Name)
+}
+
+func checkAccess(t *testing.T, l *lab) {
+	local := filepath.Join(l.dir, "kubectl")
+	require.NoError(t, os.Symlink(filepath.Join(l.dir, "bundle/binary/kubectl/1.34.3/amd64/kubectl"), local))
+	getMaster := []string{local, "--cache-dir", t.TempDir(), "get", "node", "master-1", "-o", "name"}
+
+	exported := filepath.Join(l.dir, "admin.conf")
+	require.NoError(t, os.WriteFile(exported, []byte(succeed(t, l.yurtfleet(t, "kubeconfig"))), 0o600))
+	assert.Equal(t, "node/master-1", succeed(t, l.command(t.Context(), "run", append(getMaster, "--kubeconfig", exported)...)))
+
+	// With it, the masters need not be listed.
+	l.edit(t, "  name: lab", "  kubeconfig: ./admin.conf", "  master:\n    - {name: master-1, address: 10.77.0.11}\n", "")
+	assert.Equal(t, all("ok", workers()...), l.run(t, 0, "apply").results())
+	l.edit(t)
+
+	// From here on the API's port is closed to the workstation, whose proxy leads nowhere.
+	l.sh(t, "master-1", "iptables -I INPUT -s 10.77.0.1 -p tcp --dport 6443 -j REJECT")
+	defer l.sh(t, "master-1", "iptables -D INPUT -s 10.77.0.1 -p tcp --dport 6443 -j REJECT")
+	t.Setenv("HTTPS_PROXY", "http://127.0.0.1:9")
+	assert.Equal(t, "node/master-1", succeed(t, l.yurtfleet(t, append([]string{"tunnel", "--"}, getMaster...)...)))
+	l.run(t, 0, "status")
+
+	failing := l.yurtfleet(t, "tunnel", "--", "sh", "-c", `echo "$KUBECONFIG"; exit 7`)
+	path, _ := failing.Output() // the status is checked below
+	assert.Equal(t, 7, failing.ProcessState.ExitCode())
+	require.NotEmpty(t, path)
+	assert.NoFileExists(t, strings.TrimSpace(string(path)))
+}
+
+func checkRefusals(t *testing.T, l *lab) {
+	running := l.processes(t, fleetHosts()...)
+	defer l.edit(t)
+
+	assert.Contains(t, l.run(t, 2, "reset", "--group", "master", "--yes").summary.Error, "--all")
+
+	l.edit(t, "kubernetes: 1.34.3", "kubernetes: 1.33.4")
+	assert.Contains(t, l.run(t, 2, "apply").summary.Error, "the cluster runs with 1.34.3")
+
+	l.edit(t, "10.77.2.11", "swapped", "10.77.2.12", "10.77.2.11", "swapped", "10.77.2.12")
+	swapped := l.run(t, 1, "reset", "--host", "edge-1", "--yes")
+	assert.Contains(t, swapped.host("edge-1").Error, "is the node edge-2")
+
+	assert.Equal(t, running, l.processes(t, fleetHosts()...))
+	l.requireNodes(t, fleetHosts()...)
+}
+
+func checkChanges(t *testing.T, l *lab) {
+	l.kubectl(t, "label node edge-1 theirs=kept")
+	l.kubectl(t, "delete node cloud-1")
+	l.keepEdit(t, `pool: berlin, labels: {screen: touch}, taints: ["slow=disk:PreferNoSchedule"],`, "autonomy: 36h,")
+	assert.Equal(t, map[string]string{"master-1": "ok", "cloud-1": "changed", "edge-1": "changed", "edge-2": "ok"}, l.run(t, 0, "apply").results())
+
+	l.requireNodes(t, fleetHosts()...)
+	edge := l.nodes(t)["edge-1"]
+	assert.Equal(t, "kept", edge.Labels["theirs"])
+	assert.NotContains(t, edge.Labels, "screen")
+	assert.Empty(t, edge.Spec.Taints)
+	if l.hasOpenYurt() {
+		assert.Subset(t, edge.Labels, map[string]string{poolLabel: "edge", edgeLabel: "true"})
+		assert.Equal(t, "36h0m0s", edge.Annotations["node.openyurt.io/autonomy-duration"])
+		assert.Contains(t, l.sh(t, "edge-1", "ps -ww -o args= -C yurthub"), "--nodepool-name=edge ")
+		assert.Empty(t, l.kubectl(t, "get jobs -A -o name"))
+	}
+	assert.Equal(t, "web-edge-1", l.fetch(t, "cloud-1", "http://web-edge-1.default.svc.cluster.local/"))
+}
+
+func checkStuckHub(t *testing.T, l *lab, bare string) {
+	l.requireOpenYurt(t)
+	const binding = "clusterrolebinding yurt-manager-csr-approver-controller-binding"
+	l.sh(t, "master-1", kubectl+"get -o yaml "+binding+" >/tmp/binding.yaml; "+kubectl+"delete "+binding)
+	defer l.kubectl(t, "create -f /tmp/binding.yaml")
+
+	joined := l.run(t, 1, "join", "--host", "edge-1", "--ready-timeout", "20s")
+	host := joined.host("edge-1")
+	assert.Equal(t, "rolled-back", host.Result)
+	assert.Equal(t, "await-hub", host.Step)
+	assert.Regexp(t, `(?s)its log ends:.*certificate.*request csr-\w+ is still pending`, host.Error)
+	assert.False(t, joined.started("edge-1", "route-kubelet"))
+	assert.Equal(t, bare, l.traces(t, "edge-1"))
+	l.requireNodes(t, "master-1", "cloud-1")
+}

@@ -1,0 +1,209 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// patience bounds waits for things that will happen; no test asserts how long they take.
+const patience = 4 * time.Minute
+
+// A lab is a set of bare hosts, with the programs that drive them.
+type lab struct {
+	bin, dir string
+	// pristine is the inventory as the lab wrote it.
+	pristine string
+}
+
+func newLab(t *testing.T, upArgs ...string) *lab {
+	t.Helper()
+	if os.Geteuid() != 0 || runtime.GOARCH != "amd64" {
+		t.Skip("the lab needs root, on amd64")
+	}
+	l := &lab{bin: t.TempDir(), dir: filepath.Join(t.TempDir(), "lab")}
+	// With the race detector in the tests, it is in the product too.
+	succeed(t, exec.CommandContext(t.Context(), "go", "build", raceFlag, "-o", l.bin, "../../cmd/..."))
+	t.Cleanup(func() { succeed(t, l.command(context.Background(), "down")) })
+	succeed(t, l.command(t.Context(), "up", upArgs...))
+	content, err := os.ReadFile(l.inventory())
+	require.NoError(t, err)
+	l.pristine = string(content)
+	return l
+}
+
+func (l *lab) inventory() string { return filepath.Join(l.dir, "inventory.yaml") }
+
+func (l *lab) hasOpenYurt() bool { return !strings.Contains(l.pristine, "openyurt: none") }
+
+func (l *lab) requireOpenYurt(t *testing.T) {
+	t.Helper()
+	if !l.hasOpenYurt() {
+		t.Skip("needs OpenYurt's files, which no package provides: set YURTFLEET_OPENYURT_DIR")
+	}
+}
+
+// edit writes the pristine inventory with each old text replaced by its new one.
+func (l *lab) edit(t *testing.T, oldNew ...string) {
+	t.Helper()
+	text := l.pristine
+	for pair := range slices.Chunk(oldNew, 2) {
+		require.Contains(t, text, pair[0])
+		text = strings.Replace(text, pair[0], pair[1], 1)
+	}
+	require.NoError(t, os.WriteFile(l.inventory(), []byte(text), 0o600))
+}
+
+// keepEdit makes an edit the state that later ones start from.
+func (l *lab) keepEdit(t *testing.T, oldNew ...string) {
+	t.Helper()
+	l.edit(t, oldNew...)
+	content, err := os.ReadFile(l.inventory())
+	require.NoError(t, err)
+	l.pristine = string(content)
+}
+
+func (l *lab) command(ctx context.Context, verb string, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, filepath.Join(l.bin, "yurtfleet-lab"), slices.Concat([]string{verb, "--dir", l.dir}, args)...)
+}
+
+func (l *lab) do(t *testing.T, verb, host string) {
+	t.Helper()
+	succeed(t, l.command(t.Context(), verb, host))
+}
+
+// sh runs a script as root on a host, over its console.
+func (l *lab) sh(t *testing.T, host, script string) string {
+	t.Helper()
+	return succeed(t, l.console(t, host, script))
+}
+
+func (l *lab) console(t *testing.T, host, script string) *exec.Cmd {
+	return l.command(t.Context(), "console", host, "--", "sh", "-ec", script)
+}
+
+// await repeats a script on a host until it succeeds, and returns its output.
+func (l *lab) await(t *testing.T, host, script string) (output string) {
+	t.Helper()
+	require.EventuallyWithT(t, func(c *assert.CollectT) { output = succeed(c, l.console(t, host, script)) }, patience, 500*time.Millisecond)
+	return output
+}
+
+func succeed(t require.TestingT, cmd *exec.Cmd) string {
+	if helper, ok := t.(interface{ Helper() }); ok {
+		helper.Helper()
+	}
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	require.NoError(t, err, "%q\n%s%s", cmd.Args[1:], stdout, &stderr)
+	return strings.TrimSpace(string(stdout))
+}
+
+func (l *lab) yurtfleet(t *testing.T, args ...string) *exec.Cmd {
+	return l.command(t.Context(), "run", slices.Concat([]string{"--", filepath.Join(l.bin, "yurtfleet"), "-i", l.inventory()}, args)...)
+}
+
+// A run is what a script sees of one yurtfleet command.
+type run struct {
+	output  string
+	events  []event
+	summary event
+}
+
+// An event is any line of the JSON output.
+type event struct {
+	Type, Target, Step, Error string
+	Time                      time.Time
+	Hosts                     []hostResult
+	Unlisted                  []struct{ Name string }
+}
+
+type hostResult struct {
+	Name, Result, Step, Error string
+	Node                      struct {
+		Ready         bool
+		Hub, Autonomy string
+	}
+}
+
+// run runs yurtfleet, and requires the exit status.
+func (l *lab) run(t *testing.T, status int, args ...string) run {
+	t.Helper()
+	cmd := l.yurtfleet(t, slices.Concat([]string{"-o", "json"}, args)...)
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	started := time.Now()
+	stdout, _ := cmd.Output() // the status is checked below
+	t.Logf("yurtfleet %s: %.1f s", strings.Join(args, " "), time.Since(started).Seconds())
+	require.Equal(t, status, cmd.ProcessState.ExitCode(), "%s%s", stdout, &stderr)
+	require.Empty(t, stderr.String())
+	return parseRun(t, string(stdout))
+}
+
+func parseRun(t *testing.T, output string) run {
+	t.Helper()
+	r := run{output: output}
+	for line := range strings.Lines(output) {
+		var e event
+		require.NoError(t, json.Unmarshal([]byte(line), &e), line)
+		r.events, r.summary = append(r.events, e), e
+	}
+	require.Equal(t, "summary", r.summary.Type)
+	return r
+}
+
+// results maps each host to its result.
+func (r run) results() map[string]string {
+	results := map[string]string{}
+	for _, host := range r.summary.Hosts {
+		results[host.Name] = host.Result
+	}
+	return results
+}
+
+func (r run) host(name string) hostResult {
+	return r.summary.Hosts[slices.IndexFunc(r.summary.Hosts, func(h hostResult) bool { return h.Name == name })]
+}
+
+func (r run) started(target, step string) bool {
+	return slices.ContainsFunc(r.events, func(e event) bool { return e.Type == "step-started" && e.Target == target && e.Step == step })
+}
+
+func all(result string, hosts ...string) map[string]string {
+	results := map[string]string{}
+	for _, host := range hosts {
+		results[host] = result
+	}
+	return results
+}
+
+// traces lists what a host has of Kubernetes and of us: files, links, routes, rules, mounts, units and processes.
+func (l *lab) traces(t *testing.T, host string) string {
+	t.Helper()
+	return l.sh(t, host, `
+		find /etc /opt /usr/local /usr/lib/cni /usr/libexec /var/lib /var/log /run/containerd /run/flannel \
+			\( -path /var/lib/yurtfleet -o -path /var/log/journal -o -path /etc/ssl -o -path /var/lib/wtmpdb \) -prune -o -printf '%p %m\n' 2>/dev/null | sort
+		cat /etc/hosts
+		ip -o link | cut -d : -f 2 | cut -d @ -f 1
+		ip route
+		sysctl net.ipv4.ip_forward net.ipv4.ip_nonlocal_bind net.ipv4.conf.eth0.proxy_arp
+		iptables-save | grep -E '^-A|KUBE|CNI|FLANNEL|YURT' || true
+		nft list tables | grep -vE ' (filter|nat|mangle)$' || true
+		cut -d ' ' -f 5 /proc/self/mountinfo | grep -v '^/run/user' | sort
+		systemctl list-units --all --plain --no-legend 'kube*' 'containerd*' 'yurt*' | cut -d ' ' -f 1
+		ps -eo comm= | grep -E 'kube|containerd|yurt|etcd|pause|httpd|flannel|coredns' | sort || true`)
+}

@@ -1,0 +1,57 @@
+//go:build linux
+
+package e2e
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// TestMasters grows plain Kubernetes from one master to three, and shrinks it again.
+func TestMasters(t *testing.T) {
+	l := newLab(t, "--masters", "3", "--cloud", "0", "--edge", "1")
+	l.keepEdit(t, regexp.MustCompile(`openyurt: \S+`).FindString(l.pristine), "")
+	etcdMembers := func(on string) []string {
+		return strings.Fields(l.sh(t, on, kubectl+"-n kube-system exec etcd-"+on+` -- etcdctl member list \
+			--cacert /etc/kubernetes/pki/etcd/ca.crt --cert /etc/kubernetes/pki/etcd/peer.crt --key /etc/kubernetes/pki/etcd/peer.key | cut -d , -f 3`))
+	}
+
+	s := &steps{t: t}
+	s.run("join needs a cluster", func(t *testing.T) {
+		assert.Contains(t, l.run(t, 1, "join").summary.Error, "no master runs a cluster")
+	})
+	s.run("init on the last master, without OpenYurt", func(t *testing.T) {
+		assert.Equal(t, all("changed", "master-3"), l.run(t, 0, "init", "--host", "master-3", "--openyurt-version", "none").results())
+	})
+	s.run("no second cluster while the first does not answer", func(t *testing.T) {
+		l.do(t, "cut", "master-3")
+		defer l.do(t, "heal", "master-3")
+		refused := l.run(t, 1, "apply", "--connect-timeout", "2s")
+		assert.Equal(t, map[string]string{"master-1": "skipped", "master-2": "skipped", "master-3": "unreachable", "edge-1": "skipped"}, refused.results())
+		l.sh(t, "master-1", "test ! -e /var/lib/yurtfleet")
+	})
+	s.run("blank masters at the top of the list join, one at a time", func(t *testing.T) {
+		// The address is known only now, and must still reach the certificate.
+		l.sh(t, "master-2", "ip address add 10.77.9.2/16 dev eth0")
+		l.keepEdit(t, "name: master-2,", "name: master-2, publicAddress: 10.77.9.2,")
+		grown := l.run(t, 0, "apply")
+		assert.False(t, grown.started("master-1", "kubeadm-init"))
+		l.requireNodes(t, "master-1", "master-2", "master-3", "edge-1")
+		assert.ElementsMatch(t, []string{"master-1", "master-2", "master-3"}, etcdMembers("master-1"))
+		l.assertNoTokens(t)
+
+		assert.Contains(t, l.sh(t, "edge-1", "cat /etc/hosts"), "10.77.9.2 lab.yurtfleet.internal")
+		assert.Equal(t, "ok", l.kubectl(t, "--server https://10.77.9.2:6443 get --raw /livez"))
+		assert.NotContains(t, l.nodes(t)["edge-1"].Labels, edgeLabel)
+		assert.Equal(t, all("ok", "master-1", "master-2", "master-3", "edge-1"), l.run(t, 0, "apply").results())
+	})
+	s.run("a master that is reset leaves etcd", func(t *testing.T) {
+		require.Equal(t, all("changed", "master-3"), l.run(t, 0, "reset", "--host", "master-3", "--yes").results())
+		l.requireNodes(t, "master-1", "master-2", "edge-1")
+		assert.ElementsMatch(t, []string{"master-1", "master-2"}, etcdMembers("master-1"))
+	})
+}
