@@ -68,6 +68,9 @@ func (p *process) run(ctx context.Context, s *session, startClock *time.Timer) (
 		select {
 		case c := <-chunks:
 			c.into.write(c.data)
+			if p.watch != nil {
+				p.watch(p.stdout.output, p.stderr.output)
+			}
 		case err := <-exit:
 			s.release()
 			return p.exitCode(ctx, s.link, err)

@@ -53,6 +53,7 @@ type task struct {
 	root   bool
 	cue    string // if set, feed waits until the script has printed this
 	feed   func(ctx context.Context, k *link, stdin io.Writer)
+	watch  func(stdout, stderr []byte) // if set, is shown all output so far whenever more has come
 }
 
 func (c *Conn) run(ctx context.Context, t task) (Result, error) {

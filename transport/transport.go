@@ -17,6 +17,9 @@ var (
 	// ErrLinkLost means that the connection broke in the middle of an
 	// operation, whose outcome is therefore unknown.
 	ErrLinkLost = errors.New("link lost")
+	// ErrOutcomeUnknown means that a detached script may or may not have run to
+	// its end, as when the host has rebooted.
+	ErrOutcomeUnknown = errors.New("the command's outcome is unknown")
 	// ErrForwardingDenied means that sshd does not allow TCP forwarding.
 	ErrForwardingDenied = errors.New("sshd forbids TCP forwarding")
 
@@ -60,15 +63,21 @@ type Options struct {
 	// Prompt asks the user for a secret, one question at a time. It is nil
 	// when there is no terminal.
 	Prompt func(question string) (string, error)
+	// Wait is how long Dial keeps trying a host that is switched off, or whose
+	// login is not set up yet. Zero means one attempt.
+	Wait time.Duration
+	// Bandwidth caps all uploads together, in bytes a second. Zero means no cap.
+	Bandwidth int64
 }
 
 // limits are the deadlines that a user cannot set.
 type limits struct {
-	login   time.Duration // for authentication, the time at a prompt aside
-	ping    time.Duration // between keepalives on a quiet link
-	silence time.Duration // after which a link counts as dead
-	stall   time.Duration // for a script to start, or an upload to advance
-	refusal time.Duration // before a refused login is tried again
+	login     time.Duration // for authentication, the time at a prompt aside
+	ping      time.Duration // between keepalives on a quiet link
+	silence   time.Duration // after which a link counts as dead
+	stall     time.Duration // for a script to start, or an upload to advance
+	refusal   time.Duration // before a refused login is tried again
+	reconnect time.Duration // for work that a lost link broke off to get any further
 }
 
 // Dialer opens connections. They share parsed configs, keys, known hosts and
@@ -98,11 +107,12 @@ func NewDialer(opts Options) *Dialer {
 		local:          thisWorkstation(),
 		terminal:       newTerminal(opts.Prompt),
 		limits: limits{
-			login:   30 * time.Second,
-			ping:    5 * time.Second,
-			silence: 25 * time.Second,
-			stall:   5 * time.Minute,
-			refusal: time.Minute,
+			login:     30 * time.Second,
+			ping:      5 * time.Second,
+			silence:   25 * time.Second,
+			stall:     5 * time.Minute,
+			refusal:   time.Minute,
+			reconnect: 2 * time.Minute,
 		},
 	}
 }
