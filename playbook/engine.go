@@ -14,7 +14,7 @@ type Engine struct {
 	Concurrency int
 	// Retry is the policy of steps that have none of their own.
 	Retry Policy
-	// Unreachable tells whether an error of the first Observe means that the target does not answer.
+	// Unreachable tells whether an error of Connect or the first Observe means that the target does not answer.
 	Unreachable func(error) bool
 	// Emit receives events, from many goroutines.
 	Emit func(Event)
@@ -24,6 +24,8 @@ type Engine struct {
 type Track[T Target] struct {
 	Target T
 	Steps  []Step[T]
+	// Connect, if set, comes first. A target that is slow to answer holds no slot meanwhile.
+	Connect func(context.Context) error
 	// ForwardOnly leaves a failure as it is, for the next run to finish.
 	ForwardOnly bool
 	// Unbounded tracks take no concurrency slot. It is for work that bounded
@@ -33,7 +35,7 @@ type Track[T Target] struct {
 	Done func(Outcome)
 }
 
-// A Walker is a Track of any target type.
+// A Walker is a Track of any target type, or an Errand.
 type Walker interface {
 	walk(context.Context, Engine, *semaphore.Weighted)
 }
@@ -56,7 +58,7 @@ func (t Track[T]) walk(ctx context.Context, engine Engine, slots *semaphore.Weig
 	if t.Unbounded {
 		slots = semaphore.NewWeighted(1)
 	}
-	w := walk[T]{Track: t, engine: engine, slots: slots}
+	w := walk[T]{Track: t, engine: engine, slot: slot{pool: slots}}
 	outcome := w.run(ctx)
 	w.release()
 	for _, step := range t.Steps {

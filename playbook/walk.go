@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 )
 
 // ObserveStep is the step that outcomes name when a target's facts could not be gathered.
@@ -19,9 +17,8 @@ const cleanupTimeout = 5 * time.Minute
 // walk is the state of one track on its way.
 type walk[T Target] struct {
 	Track[T]
-	engine  Engine
-	slots   *semaphore.Weighted
-	hasSlot bool
+	engine Engine
+	slot
 	// pending are the steps begun since the last commit.
 	pending []Step[T]
 	// committed tells whether this run has made any change final.
@@ -29,10 +26,11 @@ type walk[T Target] struct {
 }
 
 func (w *walk[T]) run(ctx context.Context) Outcome {
-	if err := w.acquire(ctx); err != nil {
-		return Outcome{Result: Skipped, Step: ObserveStep, Err: err}
+	err := w.connect(ctx, w.Connect)
+	if err == nil {
+		err = w.Target.Observe(ctx)
 	}
-	switch err := w.Target.Observe(ctx); {
+	switch {
 	case err == nil:
 	case ctx.Err() != nil:
 		return Outcome{Result: Skipped, Step: ObserveStep, Err: context.Cause(ctx)}
@@ -215,21 +213,6 @@ func (w *walk[T]) insist(ctx context.Context, work func(context.Context) error) 
 		if !w.engine.Retry.allows(attempt, err) || w.engine.Retry.pause(ctx, attempt) != nil {
 			return err
 		}
-	}
-}
-
-func (w *walk[T]) acquire(ctx context.Context) error {
-	if w.slots.Acquire(ctx, 1) != nil {
-		return context.Cause(ctx)
-	}
-	w.hasSlot = true
-	return nil
-}
-
-func (w *walk[T]) release() {
-	if w.hasSlot {
-		w.slots.Release(1)
-		w.hasSlot = false
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -24,7 +25,9 @@ type app struct {
 	inventoryPath, knownHosts, output     string
 	concurrency                           int
 	timeout, connectTimeout, readyTimeout time.Duration
-	yes, verbose                          bool
+	wait                                  time.Duration
+	bandwidth                             rate
+	yes, verbose, askSudoPassword         bool
 	selection                             inventory.Selection
 	allowUnreachable                      allowance
 
@@ -38,6 +41,9 @@ func (a *app) addCommonFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&a.timeout, "timeout", 0, "give up on the whole run after this long")
 	flags.DurationVar(&a.connectTimeout, "connect-timeout", 0, "how long a host may take to answer (default: as in ssh_config, else 15s)")
 	flags.DurationVar(&a.readyTimeout, "ready-timeout", plays.DefaultReadyTimeout, "how long a node, hub or pod may take to turn ready")
+	flags.DurationVar(&a.wait, "wait", 0, "keep trying hosts that are off, or whose login is not set up yet, for this long")
+	flags.Var(&a.bandwidth, "bandwidth", "cap all uploads together, as in 500k or 2MiB (bytes a second) or 10Mbit")
+	flags.BoolVar(&a.askSudoPassword, "ask-sudo-password", false, "ask once for the password of sudo or doas, for all hosts")
 	flags.StringVar(&a.knownHosts, "known-hosts", "", "the known_hosts file for all hosts")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before destroying something")
 	flags.StringVarP(&a.output, "output", "o", "text", "text or json")
@@ -61,13 +67,13 @@ func (a *app) checkFlags() error {
 		return fmt.Errorf("--output is %q, and must be text or json", a.output)
 	case a.concurrency < 1:
 		return errors.New("--concurrency must be at least 1")
-	case a.timeout < 0 || a.connectTimeout < 0 || a.readyTimeout < time.Second:
-		return errors.New("--timeout and --connect-timeout must be positive, and --ready-timeout at least 1s")
+	case a.timeout < 0 || a.wait < 0 || a.connectTimeout < 0 || a.readyTimeout < time.Second:
+		return errors.New("--timeout, --wait and --connect-timeout must be positive, and --ready-timeout at least 1s")
 	}
 	return nil
 }
 
-func (a *app) options() (plays.Options, error) {
+func (a *app) options(ctx context.Context) (plays.Options, error) {
 	inv, err := a.loadInventory()
 	if err != nil {
 		return plays.Options{}, err
@@ -81,12 +87,25 @@ func (a *app) options() (plays.Options, error) {
 			inv.Hosts[i].SSH.KnownHosts = path
 		}
 	}
+	if a.askSudoPassword {
+		if !a.hasTerminal() {
+			return plays.Options{}, errors.New("--ask-sudo-password needs a terminal\nhint: set ssh.sudoPassword in the inventory, as in {env: NAME}")
+		}
+		password, err := a.askSecret(ctx, "sudo password: ")
+		if err != nil {
+			return plays.Options{}, err
+		}
+		for i := range inv.Hosts {
+			inv.Hosts[i].SSH.SudoPassword = inventory.Secret(password)
+		}
+	}
 	options := plays.Options{
 		Inventory: inv, Selection: a.selection, Concurrency: a.concurrency,
+		Wait: a.wait, Bandwidth: int64(a.bandwidth),
 		ConnectTimeout: a.connectTimeout, ReadyTimeout: a.readyTimeout, Events: a.reporter().Event,
 	}
 	if a.hasTerminal() {
-		options.Prompt = a.askSecret
+		options.Prompt = func(question string) (string, error) { return a.askSecret(ctx, question) }
 	}
 	return options, nil
 }

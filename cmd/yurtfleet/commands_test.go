@@ -95,7 +95,7 @@ func TestNoMasterAnswers(t *testing.T) {
 		"init":                "m=unreachable",
 		"join":                "c=skipped e1=skipped e2=skipped",
 		"reset --all --yes":   "m=unreachable c=unreachable e1=unreachable e2=unreachable",
-		"reset -g edge --yes": "e1=unreachable e2=unreachable",
+		"reset -g edge --yes": "e1=skipped e2=skipped",
 		"kubeconfig":          "",
 	} {
 		r := yurtfleet(t.Context(), t, "", append(strings.Fields(line), "-i", inventory, "-o", "json")...)

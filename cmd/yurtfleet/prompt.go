@@ -14,28 +14,43 @@ import (
 
 func (a *app) hasTerminal() bool { return term.IsTerminal(int(a.stdin.Fd())) }
 
-func (a *app) askSecret(question string) (string, error) {
-	fmt.Fprint(a.stderr, report.Printable(question))
+func (a *app) askSecret(ctx context.Context, question string) (string, error) {
+	terminal := int(a.stdin.Fd())
+	echoing, err := term.GetState(terminal)
+	if err != nil {
+		return "", err
+	}
+	defer term.Restore(terminal, echoing) //nolint:errcheck // matters only after a Ctrl-C, when nothing more can be done
 	defer fmt.Fprintln(a.stderr)
-	secret, err := term.ReadPassword(int(a.stdin.Fd()))
-	return string(secret), err
+	return a.ask(ctx, question, func() (string, error) {
+		secret, err := term.ReadPassword(terminal)
+		return string(secret), err
+	})
 }
 
 // confirm takes nothing but a yes for a yes.
 func (a *app) confirm(ctx context.Context, question string) error {
-	fmt.Fprintf(a.stderr, "%s [y/N] ", report.Printable(question))
-	answers := make(chan string, 1)
+	answer, _ := a.ask(ctx, question+" [y/N] ", func() (string, error) { return bufio.NewReader(a.stdin).ReadString('\n') }) // no answer is a no
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("not confirmed, so nothing was changed")
+	}
+	return nil
+}
+
+// ask gives up when ctx ends, although a read from a terminal cannot be called off.
+func (a *app) ask(ctx context.Context, question string, read func() (string, error)) (string, error) {
+	fmt.Fprint(a.stderr, report.Printable(question))
+	var answer string
+	done := make(chan error, 1)
 	go func() {
-		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // the end of input is a no
-		answers <- strings.ToLower(strings.TrimSpace(answer))
+		var err error
+		answer, err = read()
+		done <- err
 	}()
 	select {
+	case err := <-done:
+		return answer, err
 	case <-ctx.Done():
-		return context.Cause(ctx)
-	case answer := <-answers:
-		if answer != "y" && answer != "yes" {
-			return errors.New("not confirmed, so nothing was changed")
-		}
-		return nil
+		return "", context.Cause(ctx)
 	}
 }

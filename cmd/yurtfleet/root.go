@@ -24,7 +24,7 @@ func execute(ctx context.Context, args []string, stdin *os.File, stdout, stderr 
 	a.addCommonFlags(root.PersistentFlags())
 	root.AddCommand(
 		applyCommand(a), initCommand(a), joinCommand(a), resetCommand(a), statusCommand(a),
-		kubeconfigCommand(a), tunnelCommand(a), validateCommand(a), execCommand(a), versionCommand(a),
+		kubeconfigCommand(a), tunnelCommand(a), validateCommand(a), execCommand(a), copyCommand(a), versionCommand(a),
 	)
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -51,7 +51,7 @@ func (a *app) runs(p play) func(*cobra.Command, []string) error {
 			ctx, cancel = context.WithTimeoutCause(ctx, a.timeout, fmt.Errorf("the --timeout of %s ran out", a.timeout))
 			defer cancel()
 		}
-		options, err := a.options()
+		options, err := a.options(ctx)
 		if err != nil {
 			a.finish(ctx, plays.Summary{}, plays.UsageError{Err: err})
 			return nil

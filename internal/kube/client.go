@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"helm.sh/helm/v4/pkg/storage/driver"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -54,6 +55,7 @@ func New(kubeconfig *clientcmdapi.Config, dial DialFunc) (*Client, error) {
 	config.UserAgent = FieldManager
 	config.QPS = -1 // the engine bounds our concurrency, and the server has its own fairness
 	config.WarningHandler = rest.NoWarnings{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return reconnecting{next} })
 	if dial != nil {
 		config.ServerName = ServerName
 		config.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }
@@ -84,7 +86,16 @@ func IsTransient(err error) bool {
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return false
 	}
-	return errors.As(err, new(*url.Error)) || errors.Is(err, io.ErrUnexpectedEOF)
+	// Helm trips over its own record when that write was sent twice.
+	return errors.Is(err, driver.ErrReleaseExists) || errors.As(err, new(*url.Error)) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// ignoreExists is for a create that may have been sent twice.
+func ignoreExists(err error) error {
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
 }
 
 func ignoreNotFound(err error) error {

@@ -56,7 +56,7 @@ func (c *Client) CreatePool(ctx context.Context, name string, poolType PoolType)
 		return err
 	}
 	_, err := c.nodePools().Create(ctx, &pool, metav1.CreateOptions{FieldManager: FieldManager})
-	return err
+	return ignoreExists(err)
 }
 
 // PendingCSRs names the node's certificate requests that have no certificate yet.

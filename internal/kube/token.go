@@ -31,7 +31,7 @@ func (c *Client) MintToken(ctx context.Context, description string, lifetime tim
 			bootstrapapi.BootstrapTokenExtraGroupsKey:      "system:bootstrappers:kubeadm:default-node-token",
 		},
 	}, metav1.CreateOptions{FieldManager: FieldManager})
-	return token, err
+	return token, ignoreExists(err)
 }
 
 // RevokeTokens deletes every bootstrap token with this description, so also

@@ -28,7 +28,7 @@ func (f *fleet) converge(ctx context.Context, build bool) error {
 	if err := f.prepare(); err != nil {
 		return err
 	}
-	if err := f.survey(ctx, f.masters()); err != nil {
+	if err := f.surveyMasters(ctx); err != nil {
 		return err
 	}
 	first, err := f.chooseFirstMaster(ctx, build)

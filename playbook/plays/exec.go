@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
@@ -20,41 +19,43 @@ type Command struct {
 
 // A CommandResult holds the command's own bytes, without banners or login noise.
 type CommandResult struct {
+	// ExitCode is -1 for a command that did not come to its own end.
 	ExitCode       int
 	Stdout, Stderr []byte
 	// Truncated is true when only the end of the output was kept.
 	Truncated bool
 }
 
-// Exec runs one command on the selected hosts. It needs no cluster, and is never retried.
+// Exec runs one command on the selected hosts, at most once on each whatever the link does. It needs no cluster.
 func Exec(ctx context.Context, options Options, command Command) (Summary, error) {
 	return run(options, func(f *fleet) error {
-		f.each(ctx, f.selected(), func(h *machine) {
-			f.exec(ctx, h, command)
-			if h.summary.Name = h.String(); command.Done != nil {
-				command.Done(h.summary)
+		f.onEach(ctx, func(h *machine, conn *transport.Conn) {
+			result, err := conn.RunDetached(ctx, transport.Command{Script: command.Script, Root: command.Sudo})
+			if err == nil || len(result.Stdout)+len(result.Stderr) > 0 {
+				h.summary.Command = &CommandResult{ExitCode: result.ExitCode, Stdout: result.Stdout, Stderr: result.Stderr, Truncated: result.Truncated}
+			}
+			if err == nil && result.ExitCode != 0 {
+				err = fmt.Errorf("exit status %d", result.ExitCode)
+			}
+			if h.summary.Result = playbook.OK; err != nil {
+				h.fail("exec", err)
+			}
+			if command.Done != nil {
+				command.Done(f.summaryOf(h))
 			}
 		})
 		return nil
 	})
 }
 
-func (f *fleet) exec(ctx context.Context, h *machine, command Command) {
-	const step = "exec"
-	conn, err := f.dialer.Dial(ctx, node.Target(h.Host))
-	if err != nil {
-		h.fail(playbook.ObserveStep, err)
-		return
-	}
-	defer conn.Close()
-	result, err := conn.Run(ctx, transport.Command{Script: command.Script, Root: command.Sudo})
-	if err != nil {
-		h.fail(step, err)
-		return
-	}
-	h.summary.Result = playbook.OK
-	h.summary.Command = &CommandResult{ExitCode: result.ExitCode, Stdout: result.Stdout, Stderr: result.Stderr, Truncated: result.Truncated}
-	if result.ExitCode != 0 {
-		h.fail(step, fmt.Errorf("exit status %d", result.ExitCode))
-	}
+// onEach does work that needs no cluster on each selected host that answers.
+func (f *fleet) onEach(ctx context.Context, work func(h *machine, conn *transport.Conn)) {
+	f.connectEach(ctx, f.selected(), func(h *machine, err error) {
+		if err != nil {
+			h.fail(playbook.ObserveStep, err)
+			return
+		}
+		defer h.Close()
+		work(h, h.Conn())
+	})
 }

@@ -3,10 +3,9 @@ package plays
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
@@ -40,18 +39,14 @@ type machine struct {
 // run sets up a fleet, lets the play work on it, and sums up.
 func run(options Options, play func(*fleet) error) (Summary, error) {
 	options.Concurrency = cmp.Or(options.Concurrency, DefaultConcurrency)
-	if options.Events == nil {
-		options.Events = func(playbook.Event) {}
-	}
 	selected, err := options.Inventory.Select(options.Selection)
 	if err != nil {
 		return Summary{}, UsageError{err}
 	}
-	f := &fleet{
-		Options: options,
-		dialer:  transport.NewDialer(transport.Options{ConnectTimeout: options.ConnectTimeout, Prompt: options.Prompt}),
-		cluster: cluster.New(options.Inventory, cmp.Or(options.ReadyTimeout, DefaultReadyTimeout)),
-	}
+	f := &fleet{Options: options, cluster: cluster.New(options.Inventory, cmp.Or(options.ReadyTimeout, DefaultReadyTimeout))}
+	f.dialer = transport.NewDialer(transport.Options{
+		ConnectTimeout: options.ConnectTimeout, Wait: options.Wait, Bandwidth: options.Bandwidth, Prompt: f.learnSecrets(),
+	})
 	defer f.close()
 	for i := range options.Inventory.Hosts {
 		listed := &options.Inventory.Hosts[i]
@@ -65,10 +60,9 @@ func run(options Options, play func(*fleet) error) (Summary, error) {
 	err = play(f)
 	var summary Summary
 	for _, h := range f.selected() {
-		h.summary.Name = h.String()
-		summary.Hosts = append(summary.Hosts, h.summary)
+		summary.Hosts = append(summary.Hosts, f.summaryOf(h))
 	}
-	return summary, err
+	return summary, f.cluster.Secrets.Error(err)
 }
 
 func sameHost(a, b inventory.Host) bool {
@@ -77,9 +71,6 @@ func sameHost(a, b inventory.Host) bool {
 
 func (f *fleet) close() {
 	f.cluster.Close()
-	for _, h := range f.hosts {
-		h.Close()
-	}
 	_ = f.dialer.Close() // nothing is in flight
 }
 
@@ -100,19 +91,13 @@ func isWorker(h *machine) bool   { return !h.IsMaster() }
 func (f *fleet) selected() []*machine { return where(f.hosts, isSelected) }
 func (f *fleet) masters() []*machine  { return where(f.hosts, isMaster) }
 
-// each does work for the hosts, a bounded number at a time.
-func (f *fleet) each(ctx context.Context, hosts []*machine, work func(*machine)) {
-	var group errgroup.Group
-	group.SetLimit(f.Concurrency)
-	for _, h := range hosts {
-		group.Go(func() error {
-			if ctx.Err() == nil {
-				work(h)
-			}
-			return nil
-		})
+// connectEach logs in to the hosts and does work for each, a bounded number at a time.
+func (f *fleet) connectEach(ctx context.Context, hosts []*machine, work func(h *machine, connectErr error)) {
+	errands := make([]playbook.Walker, len(hosts))
+	for i, h := range hosts {
+		errands[i] = playbook.Errand{Connect: h.Connect, Work: func(err error) { work(h, err) }}
 	}
-	_ = group.Wait() // hosts keep their own errors
+	f.engine().Run(ctx, errands...)
 }
 
 // fail records an error that a host met outside the engine.
@@ -131,15 +116,16 @@ func (f *fleet) engine() playbook.Engine {
 	return playbook.Engine{
 		Concurrency: f.Concurrency,
 		Retry: playbook.Policy{Attempts: 5, Delay: time.Second, MaxDelay: 10 * time.Second, Transient: func(err error) bool {
-			return node.IsUnreachable(err) || kube.IsTransient(err)
+			// The transport has waited out a lost link by itself; what is left for us is a reboot.
+			return errors.Is(err, transport.ErrOutcomeUnknown) || kube.IsTransient(err)
 		}},
 		Unreachable: node.IsUnreachable,
-		Emit:        f.Events,
+		Emit:        f.emit,
 	}
 }
 
 func (h *machine) track(steps []node.Step) playbook.Track[*node.Node] {
-	return playbook.Track[*node.Node]{Target: h.Node, Steps: steps, Done: func(outcome playbook.Outcome) {
+	return playbook.Track[*node.Node]{Target: h.Node, Steps: steps, Connect: h.Connect, Done: func(outcome playbook.Outcome) {
 		h.summary.Outcome = outcome
 		if !h.IsMaster() { // a master's connection carries the API's
 			h.Close()
@@ -148,7 +134,7 @@ func (h *machine) track(steps []node.Step) playbook.Track[*node.Node] {
 }
 
 func (f *fleet) warn(target fmt.Stringer, format string, args ...any) {
-	f.Events(playbook.Event{Kind: playbook.Warning, Target: target.String(), Message: fmt.Sprintf(format, args...)})
+	f.emit(playbook.Event{Kind: playbook.Warning, Target: target.String(), Message: fmt.Sprintf(format, args...)})
 }
 
 func names(hosts []*machine) []string {

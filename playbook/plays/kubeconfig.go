@@ -45,7 +45,7 @@ func Tunnel(ctx context.Context, options Options, use func(*clientcmdapi.Config)
 
 func withCluster(ctx context.Context, options Options, use func(*fleet) error) error {
 	_, err := run(options, func(f *fleet) error {
-		if err := f.survey(ctx, f.masters()); err != nil {
+		if err := f.surveyMasters(ctx); err != nil {
 			return err
 		}
 		if err := f.findCluster(ctx); err != nil {

@@ -1,5 +1,6 @@
 // Package plays is what yurtfleet can do to a fleet: apply, init, join, reset,
-// status and the rest. Each play reads as its list of steps.
+// status and the rest. Each play reads as its list of steps. All that a play
+// returns or emits has the run's secrets masked.
 package plays
 
 import (
@@ -23,6 +24,10 @@ type Options struct {
 	Concurrency int
 	// ConnectTimeout, if zero, is that of ssh_config, or else 15 seconds.
 	ConnectTimeout time.Duration
+	// Wait is how long to keep trying hosts that are switched off, or whose login is not set up yet.
+	Wait time.Duration
+	// Bandwidth caps all uploads together, in bytes a second. Zero means no cap.
+	Bandwidth int64
 	// ReadyTimeout bounds each wait for a node, a hub or a pod.
 	ReadyTimeout time.Duration
 	// Prompt asks for a key's passphrase; nil means that nobody is there to ask.

@@ -32,7 +32,7 @@ func Reset(ctx context.Context, options Options, how ResetOptions) (Summary, err
 		return Summary{}, UsageError{errors.New("reset needs to be told which hosts\nhint: use --group, --host or --all")}
 	}
 	return run(options, func(f *fleet) error {
-		if err := f.survey(ctx, where(f.hosts, func(h *machine) bool { return h.selected || h.IsMaster() })); err != nil {
+		if err := f.surveyMasters(ctx); err != nil {
 			return err
 		}
 		r := reset{fleet: f, ResetOptions: how}
@@ -114,7 +114,7 @@ func (r *reset) decide(ctx context.Context) error {
 		if err := r.connect(ctx, leaving); err != nil {
 			return fmt.Errorf("%w\nhint: --all takes the cluster apart without asking it", err)
 		}
-		return r.refuseToStrandNodes()
+		return r.refuseToStrandNodes(ctx)
 	}
 	if err := r.connect(ctx, r.staying); !errors.Is(err, errNoCluster) {
 		return err
@@ -122,7 +122,10 @@ func (r *reset) decide(ctx context.Context) error {
 	return nil
 }
 
-func (r *reset) refuseToStrandNodes() error {
+func (r *reset) refuseToStrandNodes(ctx context.Context) error {
+	if err := r.survey(ctx, where(r.selected(), func(h *machine) bool { return !h.surveyed })); err != nil {
+		return err
+	}
 	going := names(where(r.selected(), answers))
 	var left []string
 	for _, object := range r.cluster.Nodes() {

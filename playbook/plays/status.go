@@ -35,7 +35,7 @@ func Status(ctx context.Context, options Options) (Summary, error) {
 			return err
 		}
 		err := f.findCluster(ctx)
-		f.each(ctx, f.selected(), func(h *machine) {
+		f.connectEach(ctx, f.selected(), func(h *machine, _ error) {
 			if object := h.Object(); object != nil && (!answers(h) || h.OwnsObject()) {
 				h.summary.Node = statusOf(object)
 			}

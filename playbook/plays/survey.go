@@ -1,7 +1,6 @@
 package plays
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +8,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -23,15 +24,43 @@ var (
 	errMixedClusters = errors.New("the masters belong to different clusters")
 )
 
+// stragglerGrace is how long other masters may take to connect once one has answered for the cluster.
+const stragglerGrace = 2 * time.Second
+
 // survey gathers the facts of hosts ahead of any step.
 func (f *fleet) survey(ctx context.Context, hosts []*machine) error {
-	f.each(ctx, hosts, func(h *machine) {
-		h.surveyed, h.surveyErr = true, h.Survey(ctx)
-		if h.surveyErr != nil && ctx.Err() == nil {
-			h.fail(playbook.ObserveStep, h.surveyErr)
-		}
-	})
+	f.connectEach(ctx, hosts, func(h *machine, _ error) { h.survey(ctx) })
 	return context.Cause(ctx)
+}
+
+// surveyMasters does not wait for masters that are switched off, once it knows
+// the cluster. They stay unknown, and go on connecting for their own tracks.
+func (f *fleet) surveyMasters(ctx context.Context) error {
+	waiting, enough := context.WithCancel(ctx)
+	defer enough()
+	var surveys sync.WaitGroup
+	for _, h := range f.masters() {
+		connected := make(chan error, 1)
+		go func() { connected <- h.Connect(ctx) }()
+		surveys.Go(func() {
+			select {
+			case <-connected:
+				if h.survey(ctx); isMember(h) {
+					time.AfterFunc(stragglerGrace, enough)
+				}
+			case <-waiting.Done():
+			}
+		})
+	}
+	surveys.Wait()
+	return context.Cause(ctx)
+}
+
+func (h *machine) survey(ctx context.Context) {
+	h.surveyed, h.surveyErr = true, h.Survey(ctx)
+	if h.surveyErr != nil && ctx.Err() == nil {
+		h.fail(playbook.ObserveStep, h.surveyErr)
+	}
 }
 
 func answers(h *machine) bool { return h.surveyed && h.surveyErr == nil }
@@ -116,28 +145,18 @@ func (f *fleet) connect(ctx context.Context, through []*machine) error {
 // listMasters tells the cluster the API servers that it will have after this
 // run: those that its Nodes show, and the selected ones.
 func (f *fleet) listMasters(ctx context.Context) error {
-	addresses := map[string]string{}
+	masters := map[string]cluster.Master{}
 	for _, object := range f.cluster.Nodes() {
-		if kube.IsMaster(object) && kube.InternalIP(object) != "" {
-			addresses[object.Name] = kube.InternalIP(object)
+		if master := cluster.MasterOf(object); kube.IsMaster(object) && master.Address != "" {
+			masters[master.Name] = master
 		}
 	}
-	public := map[string]string{}
-	for _, h := range f.masters() {
-		public[h.Name] = h.Host.PublicAddress
-		if certified := h.Facts.Journal.Committed[node.MarkPublicAddress]; isMember(h) && cmp.Or(h.Host.PublicAddress, certified) != certified {
-			return UsageError{fmt.Errorf("the publicAddress of %s is %s, but its certificate was made for %s\nhint: this is fixed when a master joins; reset it, then apply",
-				h, h.Host.PublicAddress, cmp.Or(certified, "none"))}
-		} else if isMember(h) {
-			public[h.Name], addresses[h.Name] = certified, h.APIAddress()
-		} else if answers(h) && h.selected {
-			if _, err := h.Address(); err == nil { // else its preflight says why
-				addresses[h.Name] = h.APIAddress()
-			}
+	for _, h := range where(f.masters(), answers) {
+		if _, err := h.Address(); isMember(h) || (h.selected && err == nil) { // with an error, its preflight says why
+			masters[h.Name] = h.AsMaster()
 		}
 	}
-	for name, address := range addresses {
-		master := cluster.Master{Name: name, Address: address, PublicAddress: public[name]}
+	for name, master := range masters {
 		if master.PublicAddress != "" {
 			ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip4", master.PublicAddress)
 			if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/internal/redact"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 )
@@ -40,6 +41,8 @@ type Cluster struct {
 	Artifacts artifact.Source
 	// ReadyTimeout bounds each wait for something to turn ready.
 	ReadyTimeout time.Duration
+	// Secrets masks all that the run shows. Steps add to it what they make.
+	Secrets redact.Redactor
 	// Facts are for the cluster's own steps.
 	Facts Facts
 

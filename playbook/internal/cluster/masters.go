@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
@@ -13,6 +17,27 @@ type Master struct {
 	Address string
 	// PublicAddress, if set, is the way from edge sites; PublicIP is what it resolves to.
 	PublicAddress, PublicIP string
+}
+
+// A master's Node keeps its addresses, for runs in which the master itself does not answer or is not listed.
+const (
+	addressAnnotation = "yurtfleet.io/api-address"
+	publicAnnotation  = "yurtfleet.io/public-address"
+)
+
+// MasterOf is the inverse of Annotate.
+func MasterOf(object *corev1.Node) Master {
+	return Master{
+		Name:          object.Name,
+		Address:       cmp.Or(object.Annotations[addressAnnotation], kube.InternalIP(object)),
+		PublicAddress: object.Annotations[publicAnnotation],
+	}
+}
+
+// Annotate writes the master's addresses on its Node.
+func (m Master) Annotate(object *corev1.Node) {
+	metav1.SetMetaDataAnnotation(&object.ObjectMeta, addressAnnotation, m.Address)
+	metav1.SetMetaDataAnnotation(&object.ObjectMeta, publicAnnotation, m.PublicAddress)
 }
 
 // MasterIPs lists the masters as a host reaches them, in an order that is the
@@ -49,9 +74,9 @@ func (c *Cluster) ServerURLs(role inventory.Role) []string {
 }
 
 // CertSANs lists every address under which an API server may be dialled.
-func (c *Cluster) CertSANs() []string {
+func (c *Cluster) CertSANs(more ...Master) []string {
 	sans := []string{c.Spec.APIName()}
-	for _, master := range c.Masters {
+	for _, master := range slices.Concat(c.Masters, more) {
 		sans = append(sans, master.Address, cmp.Or(master.PublicAddress, master.Address))
 	}
 	slices.Sort(sans)

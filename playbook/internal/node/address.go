@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
@@ -65,6 +66,15 @@ func (n *Node) APIAddress() string {
 		return address
 	}
 	return n.IP()
+}
+
+// AsMaster gives a master's addresses: once it has joined, those that its certificate was made for.
+func (n *Node) AsMaster() cluster.Master {
+	master := cluster.Master{Name: n.Name, Address: n.APIAddress(), PublicAddress: n.Host.PublicAddress}
+	if n.HasJoined() {
+		master.PublicAddress = n.Facts.Journal.Marks[MarkPublicAddress]
+	}
+	return master
 }
 
 // DialAPI connects to the API server on this master, at server (ip:port) as

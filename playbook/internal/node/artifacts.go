@@ -107,9 +107,10 @@ func (n *Node) Upload(ctx context.Context, files ...artifact.File) error {
 	group.SetLimit(parallelTransfers)
 	for _, file := range files {
 		group.Go(func() error {
-			return n.conn.Upload(ctx, transport.Upload{
+			_, err := n.conn.Upload(ctx, transport.Upload{
 				Source: file.Path, SHA256: file.SHA256, Path: path.Join(stateFolder, "artifacts", file.SHA256), Mode: 0o600, Root: true,
 			})
+			return err
 		})
 	}
 	return group.Wait()

@@ -92,8 +92,7 @@ func (n *Node) Restore(ctx context.Context) error {
 }
 
 func (n *Node) undo(ctx context.Context, lines ...Line) error {
-	_, err := n.run(ctx, nil, append([]Line{Call("stop_kubeadm"), Call("begin", n.step)}, lines...))
-	return err
+	return n.RunOnce(ctx, append([]Line{Call("stop_kubeadm"), Call("begin", n.step)}, lines...)...)
 }
 
 // Commit implements playbook.Target.

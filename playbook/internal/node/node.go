@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -24,7 +25,7 @@ import (
 type Step = playbook.Step[*Node]
 
 // A Node is one host during one run. Only its own track may use it, but for
-// Query and DialAPI.
+// Connect, Query, RunOnce and DialAPI.
 type Node struct {
 	Host    *inventory.Host
 	Cluster *cluster.Cluster
@@ -35,7 +36,9 @@ type Node struct {
 	Touched bool
 
 	dialer    *transport.Dialer
+	dial      sync.Once
 	conn      *transport.Conn
+	dialErr   error
 	surveyed  *error
 	step      string
 	artifacts map[artifact.Ref]artifact.Artifact
@@ -61,6 +64,15 @@ func Target(host *inventory.Host) transport.Target {
 
 func (n *Node) String() string { return cmp.Or(n.Name, n.Host.String()) }
 
+// Connect logs in, once: later callers share the first one's attempt.
+func (n *Node) Connect(ctx context.Context) error {
+	n.dial.Do(func() { n.conn, n.dialErr = n.dialer.Dial(ctx, Target(n.Host)) })
+	return n.dialErr
+}
+
+// Conn is for work that is no step. It is set once Connect has succeeded.
+func (n *Node) Conn() *transport.Conn { return n.conn }
+
 // Survey observes ahead of the node's track, whose first Observe then costs nothing.
 func (n *Node) Survey(ctx context.Context) error {
 	err := n.Observe(ctx)
@@ -74,12 +86,8 @@ func (n *Node) Observe(ctx context.Context) error {
 		n.surveyed = nil
 		return *surveyed
 	}
-	if n.conn == nil {
-		conn, err := n.dialer.Dial(ctx, Target(n.Host))
-		if err != nil {
-			return err
-		}
-		n.conn = conn
+	if err := n.Connect(ctx); err != nil {
+		return err
 	}
 	output, err := n.Query(ctx, Call("facts", cmp.Or(n.Host.CRISocket, ContainerdSocket)))
 	if err != nil {

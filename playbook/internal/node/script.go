@@ -25,10 +25,16 @@ func Call(function string, args ...string) Line {
 
 // Query runs lines that change nothing, as root, and returns their output.
 func (n *Node) Query(ctx context.Context, lines ...Line) ([]byte, error) {
-	return n.run(ctx, nil, lines)
+	return run(ctx, n.conn.Query, nil, lines)
 }
 
-// Change runs lines that change the host, as part of the current step.
+// RunOnce runs lines that the journal has no part in, but that must not start anew after a lost link.
+func (n *Node) RunOnce(ctx context.Context, lines ...Line) error {
+	_, err := run(ctx, n.conn.RunDetached, nil, lines)
+	return err
+}
+
+// Change runs lines that change the host, as part of the current step. They run once, whatever the link does.
 func (n *Node) Change(ctx context.Context, lines ...Line) error {
 	return n.ChangeWithSecrets(ctx, nil, lines...)
 }
@@ -36,16 +42,16 @@ func (n *Node) Change(ctx context.Context, lines ...Line) error {
 // ChangeWithSecrets is Change with standard input, the only way for a secret to travel.
 func (n *Node) ChangeWithSecrets(ctx context.Context, secrets []byte, lines ...Line) error {
 	n.Touched = true
-	_, err := n.run(ctx, secrets, slices.Concat([]Line{Call("begin", n.step)}, lines))
+	_, err := run(ctx, n.conn.RunDetached, secrets, slices.Concat([]Line{Call("begin", n.step)}, lines))
 	return err
 }
 
-func (n *Node) run(ctx context.Context, stdin []byte, lines []Line) ([]byte, error) {
+func run(ctx context.Context, how func(context.Context, transport.Command) (transport.Result, error), stdin []byte, lines []Line) ([]byte, error) {
 	text := make([]string, len(lines))
 	for i, line := range lines {
 		text[i] = string(line)
 	}
-	result, err := n.conn.Run(ctx, transport.Command{Script: templates.Script(text...), Stdin: stdin, Root: true})
+	result, err := how(ctx, transport.Command{Script: templates.Script(text...), Stdin: stdin, Root: true})
 	switch {
 	case err != nil:
 		return nil, err

@@ -2,6 +2,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,11 +65,12 @@ func checkUnchanged(n *node.Node) error {
 		if asked == "" || asked == joinedWith {
 			return nil
 		}
-		return fmt.Errorf("%s is %s, but the host joined with %s\nhint: reset the host, then apply", key, asked, joinedWith)
+		return fmt.Errorf("%s is %s, but the host joined with %s\nhint: reset the host, then apply", key, asked, cmp.Or(joinedWith, "none"))
 	}
 	return errors.Join(
 		changed("its role", string(n.Host.Role), marks[node.MarkRole]),
 		changed("nodeIP", n.Host.NodeIP, marks[node.MarkIP]),
+		changed("publicAddress", n.Host.PublicAddress, marks[node.MarkPublicAddress]),
 		changed("criSocket", n.Host.CRISocket, marks[node.MarkCRISocket]),
 		changed("advertiseAddress", n.Host.AdvertiseAddress, n.APIAddress()),
 	)

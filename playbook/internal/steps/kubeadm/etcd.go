@@ -51,7 +51,7 @@ func removeEtcdMember(ctx context.Context, n *node.Node, peer Peer) error {
 		// By address, since a member that never started has no name.
 		if slices.Contains(member.PeerURLs, "https://"+n.APIAddress()+":2380") {
 			const hex = 16
-			if _, err := peer.Master.Query(ctx, node.Call("remove_etcd_member", peer.CRISocket, strconv.FormatUint(member.ID, hex))); err != nil {
+			if err := peer.Master.RunOnce(ctx, node.Call("remove_etcd_member", peer.CRISocket, strconv.FormatUint(member.ID, hex))); err != nil {
 				return fmt.Errorf("remove the etcd member: %w", err)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -41,6 +42,8 @@ func join(ctx context.Context, n *node.Node, secrets []byte) error {
 	c := nodeConfig(n)
 	c.Discovery = discoveryPath
 	if c.Token, err = api.MintToken(ctx, tokenDescription(n), tokenLifetime+2*n.Cluster.ReadyTimeout); err == nil {
+		_, secretHalf, _ := strings.Cut(c.Token, ".")
+		n.Cluster.Secrets.Add(secretHalf)
 		err = run(ctx, n, c, append(secrets, secretFile(discoveryPath, discovery)...), "join")
 	}
 	if err := errors.Join(err, revokeTokens(ctx, n)); err != nil {

@@ -39,12 +39,19 @@ func Label() node.Step {
 				return playbook.Change{Summary: "labels and taints"}
 			}
 			edited := object.DeepCopy()
-			setOwned(edited, labelsOf(n), taintsOf(n))
+			describe(n, edited)
 			return playbook.ChangeIf(!equality.Semantic.DeepEqual(object, edited), "labels and taints")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			return n.Cluster.API().Nodes.Update(ctx, n.Name, func(object *corev1.Node) { setOwned(object, labelsOf(n), taintsOf(n)) })
+			return n.Cluster.API().Nodes.Update(ctx, n.Name, func(object *corev1.Node) { describe(n, object) })
 		},
+	}
+}
+
+func describe(n *node.Node, object *corev1.Node) {
+	setOwned(object, labelsOf(n), taintsOf(n))
+	if n.IsMaster() {
+		n.AsMaster().Annotate(object)
 	}
 }
 

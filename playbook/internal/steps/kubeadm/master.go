@@ -45,14 +45,14 @@ func joinMaster(ctx context.Context, n *node.Node, peer Peer) error {
 	if err != nil {
 		return fmt.Errorf("read the cluster's keys from another master: %w", err)
 	}
-	if err := addCertSANs(ctx, n.Cluster); err != nil {
+	if err := addCertSANs(ctx, n.Cluster, n.AsMaster()); err != nil {
 		return err
 	}
 	return join(ctx, n, keys)
 }
 
 // addCertSANs tells kubeadm the addresses of masters that were not known at init.
-func addCertSANs(ctx context.Context, c *cluster.Cluster) error {
+func addCertSANs(ctx context.Context, c *cluster.Cluster, joining cluster.Master) error {
 	const name, key = "kubeadm-config", "ClusterConfiguration"
 	text, err := c.API().ReadConfig(ctx, name, key)
 	if err != nil {
@@ -63,7 +63,7 @@ func addCertSANs(ctx context.Context, c *cluster.Cluster) error {
 		return fmt.Errorf("read the ConfigMap %s: %w", name, err)
 	}
 	known, _, _ := unstructured.NestedStringSlice(stored.Object, "apiServer", "certSANs")
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(known, c.CertSANs()))))
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(known, c.CertSANs(joining)))))
 	if slices.Equal(all, known) {
 		return nil
 	}

@@ -3,10 +3,8 @@ package kubeadm
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
@@ -43,11 +41,7 @@ func run(ctx context.Context, n *node.Node, c config, secrets []byte, args ...st
 		},
 	)
 	secrets = append(secrets, secretFile(configPath, []byte(templates.Render("configs/kubeadm.yaml", c)))...)
-	err := n.ChangeWithSecrets(ctx, secrets, lines...)
-	if _, secret, _ := strings.Cut(c.Token, "."); err != nil && secret != "" && strings.Contains(err.Error(), secret) {
-		return errors.New(strings.ReplaceAll(err.Error(), secret, "***"))
-	}
-	return err
+	return n.ChangeWithSecrets(ctx, secrets, lines...)
 }
 
 // markJoined records what the node is now bound to, and looks at what kubeadm made.

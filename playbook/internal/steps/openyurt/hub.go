@@ -59,7 +59,7 @@ func AwaitHub() node.Step {
 			return playbook.ChangeIf(n.NeedsHub() && n.Touched, "wait for yurthub")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			_, err := n.Query(ctx, node.Call("await_hub", strconv.Itoa(int(n.Cluster.ReadyTimeout.Seconds()))))
+			err := n.RunOnce(ctx, node.Call("await_hub", strconv.Itoa(int(n.Cluster.ReadyTimeout.Seconds()))))
 			if err == nil {
 				return nil
 			}

@@ -1,0 +1,99 @@
+package kube
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"time"
+)
+
+const (
+	// resendFor bounds the resending of one request. The engine's retry takes over from there.
+	resendFor = 20 * time.Second
+	// shortestWatch: client-go takes a watch that ends sooner for a failure, and backs off for up to a minute.
+	shortestWatch = 1100 * time.Millisecond
+)
+
+// reconnecting hides a lost connection from client-go and Helm, which give up
+// on it. It sends the request again, so our writes must bear repeating.
+type reconnecting struct{ next http.RoundTripper }
+
+func (r reconnecting) RoundTrip(request *http.Request) (*http.Response, error) {
+	deadline := time.Now().Add(resendFor)
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		response, err := r.send(request)
+		if err == nil || errors.As(err, new(*tls.CertificateVerificationError)) || time.Now().After(deadline) {
+			return response, err
+		}
+		if request = rewound(request); request == nil || !await(request.Context(), pause/2+rand.N(pause/2)) {
+			return nil, err
+		}
+	}
+}
+
+// send counts a request as answered only when the whole answer is here.
+func (r reconnecting) send(request *http.Request) (*http.Response, error) {
+	response, err := r.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if request.URL.Query().Get("watch") == "true" {
+		response.Body = &watchBody{ReadCloser: response.Body, ctx: request.Context(), opened: time.Now()}
+		return response, nil
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, err
+	}
+	whole := *response
+	whole.Body = io.NopCloser(bytes.NewReader(body))
+	return &whole, nil
+}
+
+// rewound returns nil if the request's body cannot be read again.
+func rewound(request *http.Request) *http.Request {
+	if request.Body == nil || request.Body == http.NoBody {
+		return request
+	}
+	if request.GetBody == nil {
+		return nil
+	}
+	body, err := request.GetBody()
+	if err != nil {
+		return nil
+	}
+	again := request.Clone(request.Context())
+	again.Body = body
+	return again
+}
+
+func await(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// watchBody makes a broken watch look like one that the server ended, which
+// client-go resumes at once from the last event.
+type watchBody struct {
+	io.ReadCloser
+	ctx    context.Context
+	opened time.Time
+}
+
+func (w *watchBody) Read(p []byte) (int, error) {
+	n, err := w.ReadCloser.Read(p)
+	if err != nil && w.ctx.Err() == nil {
+		await(w.ctx, shortestWatch-time.Since(w.opened))
+		err = io.EOF
+	}
+	return n, err
+}

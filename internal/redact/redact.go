@@ -1,0 +1,92 @@
+// Package redact keeps known secrets out of everything that is shown.
+package redact
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Mask stands where a secret stood.
+const Mask = "***"
+
+// A Redactor masks the secrets that it has been told. The zero value is ready, and safe for concurrent use.
+type Redactor struct {
+	mutex   sync.RWMutex
+	secrets map[string]bool
+}
+
+// Add makes secrets known, also as an error would quote them.
+func (r *Redactor) Add(secrets ...string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.secrets == nil {
+		r.secrets = map[string]bool{}
+	}
+	for _, secret := range secrets {
+		if secret = strings.TrimSpace(secret); secret != "" && !r.secrets[secret] {
+			quoted := strconv.Quote(secret)
+			r.secrets[secret], r.secrets[quoted[1:len(quoted)-1]] = true, true
+		}
+	}
+}
+
+// Bytes masks every stretch that some secret covers, so secrets that overlap leave no piece showing.
+func (r *Redactor) Bytes(text []byte) []byte {
+	hidden := r.find(text)
+	if hidden == nil {
+		return text
+	}
+	var shown []byte
+	for i, b := range text {
+		switch {
+		case !hidden[i]:
+			shown = append(shown, b)
+		case i == 0 || !hidden[i-1]:
+			shown = append(shown, Mask...)
+		}
+	}
+	return slices.Clip(shown)
+}
+
+func (r *Redactor) find(text []byte) (hidden []bool) {
+	r.mutex.RLock()
+	defer r.mutex.RUnlock()
+	for secret := range r.secrets {
+		for start := 0; ; start++ {
+			i := bytes.Index(text[start:], []byte(secret))
+			if i < 0 {
+				break
+			}
+			if start += i; hidden == nil {
+				hidden = make([]bool, len(text))
+			}
+			for j := range len(secret) {
+				hidden[start+j] = true
+			}
+		}
+	}
+	return hidden
+}
+
+// String is Bytes for a string.
+func (r *Redactor) String(text string) string { return string(r.Bytes([]byte(text))) }
+
+// Error masks the message. errors.Is and errors.As see through it.
+func (r *Redactor) Error(err error) error {
+	if err == nil {
+		return nil
+	}
+	return maskedError{message: r.String(err.Error()), cause: err}
+}
+
+type maskedError struct {
+	message string
+	cause   error
+}
+
+func (e maskedError) Error() string { return e.message }
+
+func (e maskedError) Unwrap() error { return e.cause }
