@@ -35,24 +35,25 @@ const (
 
 // Upload is a local file to put on a host.
 type Upload struct {
-	Source string      // local path
-	SHA256 string      // of the content, in hex; computed if empty
-	Path   string      // on the host; its folder must exist
-	Mode   fs.FileMode // zero means 0644
+	Source string // local path
+	SHA256 string // of the content, in hex; computed if empty
+	Path   string // on the host; its folder must exist
+	Name   string // if set, Path may be a folder, in which the file gets this name
+	Mode   fs.FileMode
 	Root   bool
 }
 
 // Upload streams a file to a temporary name beside its target, verifies it and
 // renames it. If the host has that content already, only the mode is set.
-func (c *Conn) Upload(ctx context.Context, u Upload) error {
-	if err := c.upload(ctx, u); err != nil {
-		return fmt.Errorf("upload %s: %w", u.Path, err)
+func (c *Conn) Upload(ctx context.Context, u Upload) (changed bool, err error) {
+	if err := c.upload(ctx, u, &changed); err != nil {
+		return false, fmt.Errorf("upload %s: %w", u.Path, err)
 	}
-	return nil
+	return changed, nil
 }
 
-func (c *Conn) upload(ctx context.Context, u Upload) error {
-	if u.Path == "" || strings.HasSuffix(u.Path, "/") {
+func (c *Conn) upload(ctx context.Context, u Upload, changed *bool) error {
+	if u.Path == "" || u.Name == "" && strings.HasSuffix(u.Path, "/") {
 		return errors.New("the path must name a file")
 	}
 	info, err := os.Stat(u.Source)
@@ -79,6 +80,15 @@ func (c *Conn) upload(ctx context.Context, u Upload) error {
 	if !path.IsAbs(target) {
 		target = "./" + target // never an option
 	}
+	if u.Name != "" {
+		r, err := c.Query(ctx, Command{Script: shell.Quote("test", "-d", target), Root: u.Root})
+		if err != nil {
+			return err
+		}
+		if r.ExitCode == 0 || strings.HasSuffix(target, "/") {
+			target += "/" + u.Name
+		}
+	}
 	folder, _ := path.Split(target)
 	partial := folder + ".yurtfleet-upload-" + rand.Text()
 	// SFTP acts as the login user, and so cannot follow sudo.
@@ -100,6 +110,7 @@ func (c *Conn) upload(ctx context.Context, u Upload) error {
 			sendErr <- err
 		},
 	})
+	*changed = len(result.Stdout) > 0
 	if err != nil || result.ExitCode == 0 {
 		return err
 	}
@@ -130,7 +141,7 @@ func checksum(ctx context.Context, content io.Reader, given string) (string, err
 
 // octal writes a mode as stat prints it.
 func octal(mode fs.FileMode) string {
-	bits := uint64(cmp.Or(mode, 0o644).Perm())
+	bits := uint64(mode.Perm())
 	for flag, bit := range map[fs.FileMode]uint64{fs.ModeSetuid: 0o4000, fs.ModeSetgid: 0o2000, fs.ModeSticky: 0o1000} {
 		if mode&flag != 0 {
 			bits |= bit

@@ -23,6 +23,11 @@ func newUpload(t *testing.T, size int, path string) Upload {
 	return Upload{Source: tempFile(t, string(data)), SHA256: fmt.Sprintf("%x", sha256.Sum256(data)), Path: path, Mode: 0o750}
 }
 
+func put(t *testing.T, conn *Conn, u Upload) error {
+	_, err := conn.Upload(t.Context(), u)
+	return err
+}
+
 // requireUploaded also checks that nothing else is in the folder.
 func requireUploaded(t *testing.T, u Upload) {
 	t.Helper()
@@ -58,26 +63,26 @@ func TestUpload(t *testing.T) {
 			var u Upload
 			for _, size := range []int{0, 10, 5<<20 + 1} {
 				u = newUpload(t, size, path)
-				require.NoError(t, conn.Upload(t.Context(), u))
+				require.NoError(t, put(t, conn, u))
 				requireUploaded(t, u)
 			}
 			requireLogged(t, s, "Starting session: subsystem", c.sftp)
 
 			before := relay.Sent()
 			u.Mode = 0o700 | fs.ModeSetuid
-			require.NoError(t, conn.Upload(t.Context(), Upload{Source: u.Source, Path: path, Mode: u.Mode}))
+			require.NoError(t, put(t, conn, Upload{Source: u.Source, Path: path, Mode: u.Mode}))
 			requireUploaded(t, u)
 			require.Less(t, relay.Sent()-before, int64(20<<10), "the host has that content")
 
 			next := newUpload(t, 6<<20, path)
 			relay.CutAfter(3 << 20)
-			require.ErrorIs(t, conn.Upload(t.Context(), next), ErrLinkLost)
+			require.ErrorIs(t, put(t, conn, next), ErrLinkLost)
 			eventually(t, alone(path))
 			requireUploaded(t, u)
 
 			wrong := next
 			wrong.SHA256 = strings.Repeat("0", 64)
-			require.ErrorContains(t, conn.Upload(t.Context(), wrong), "do not have the SHA-256")
+			require.ErrorContains(t, put(t, conn, wrong), "do not have the SHA-256")
 			requireUploaded(t, u)
 		})
 	}
@@ -87,7 +92,7 @@ func TestUploadsRunTogether(t *testing.T) {
 	t.Parallel()
 	conn := dial(t, targetOf(sshd.Start(t)))
 	u := newUpload(t, minSFTPSize, filepath.Join(t.TempDir(), "file"))
-	require.NoError(t, together(12, func(int) error { return conn.Upload(t.Context(), u) }))
+	require.NoError(t, together(12, func(int) error { return put(t, conn, u) }))
 	requireUploaded(t, u)
 }
 
@@ -99,13 +104,13 @@ func TestUploadThroughSudo(t *testing.T) {
 	conn, folder := dial(t, target), filepath.Join(s.Home, "root-only")
 	require.NoError(t, os.Mkdir(folder, 0o700))
 	u := newUpload(t, 3<<20, filepath.Join(folder, "file"))
-	require.ErrorContains(t, conn.Upload(t.Context(), u), "Permission denied")
+	require.ErrorContains(t, put(t, conn, u), "Permission denied")
 	u.Root = true
-	require.NoError(t, conn.Upload(t.Context(), u))
+	require.NoError(t, put(t, conn, u))
 	requireUploaded(t, u)
 	require.Equal(t, "0\n", stdout(t, conn, Command{Script: "stat -c %u " + shell.Quote(u.Path), Root: true}))
 
-	require.NoError(t, conn.Upload(t.Context(), Upload{Source: u.Source, Path: "-relative"}))
+	require.NoError(t, put(t, conn, Upload{Source: u.Source, Path: "-relative", Mode: 0o644}))
 	require.Equal(t, "tester 644\n", stdout(t, conn, Command{Script: "stat -c '%U %a' ~/-relative"}))
 }
 
@@ -113,7 +118,7 @@ func TestUploadToAFullDisk(t *testing.T) {
 	t.Parallel()
 	disk := t.TempDir()
 	conn := dial(t, targetOf(sshd.Start(t, sshd.Tmpfs(disk, "size=1m"))))
-	err := conn.Upload(t.Context(), newUpload(t, 2<<20, disk+"/file"))
+	err := put(t, conn, newUpload(t, 2<<20, disk+"/file"))
 	require.ErrorContains(t, err, "not enough space in "+disk+"/: need 2048 KiB, 1024 KiB free")
 	require.Empty(t, stdout(t, conn, Command{Script: "ls -A " + shell.Quote(disk)}))
 }
@@ -130,7 +135,7 @@ func TestUploadRefusesBadInput(t *testing.T) {
 		"not a regular file": {Source: dir, Path: dir + "/file"},
 		"no such file":       {Source: dir + "/missing", Path: dir + "/file"},
 	} {
-		require.ErrorContains(t, conn.Upload(t.Context(), u), want)
+		require.ErrorContains(t, put(t, conn, u), want)
 	}
 }
 
@@ -147,6 +152,6 @@ func TestBusyBox(t *testing.T) {
 	require.Contains(t, stdout(t, conn, Command{Script: "readlink /proc/$$/exe"}), "busybox")
 	requireOwnBytes(t, conn, false)
 	u := newUpload(t, 1000, filepath.Join(t.TempDir(), "file"))
-	require.NoError(t, conn.Upload(t.Context(), u))
+	require.NoError(t, put(t, conn, u))
 	requireUploaded(t, u)
 }

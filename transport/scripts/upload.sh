@@ -22,7 +22,7 @@ command -v sha256sum >/dev/null || fail "sha256sum is not installed"
 [ -e "$target" ] && [ ! -f "$target" ] && fail "it is not a regular file"
 
 if [ ! -L "$target" ] && has_content "$target"; then
-	[ "$(stat -c %a "$target")" = "$mode" ] || chmod "$mode" "$target"
+	[ "$(stat -c %a "$target")" = "$mode" ] || { echo mode && chmod "$mode" "$target"; }
 	exit
 fi
 

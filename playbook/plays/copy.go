@@ -1,0 +1,68 @@
+package plays
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/transport"
+)
+
+// A File is what Copy puts on the hosts.
+type File struct {
+	Source string
+	// Destination is a file, or a folder in which the file keeps its name.
+	// A relative one starts at the login's home.
+	Destination string
+	// Mode, if set, replaces the source's.
+	Mode *fs.FileMode
+	Sudo bool
+}
+
+// Copy puts one file on the selected hosts. It needs no cluster.
+func Copy(ctx context.Context, options Options, file File) (Summary, error) {
+	return run(options, func(f *fleet) error {
+		upload, err := file.upload(ctx)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err != nil {
+			return UsageError{err}
+		}
+		f.onEach(ctx, func(h *machine, conn *transport.Conn) {
+			switch changed, err := conn.Upload(ctx, upload); {
+			case err != nil:
+				h.fail("copy", err)
+			case changed:
+				h.summary.Result = playbook.Changed
+			default:
+				h.summary.Result = playbook.OK
+			}
+		})
+		return nil
+	})
+}
+
+// upload reads the source once, for all hosts.
+func (f File) upload(ctx context.Context) (transport.Upload, error) {
+	if f.Destination == "" {
+		return transport.Upload{}, errors.New("the destination is empty")
+	}
+	info, err := os.Stat(f.Source)
+	if err != nil {
+		return transport.Upload{}, err
+	}
+	upload := transport.Upload{Source: f.Source, Path: f.Destination, Name: filepath.Base(f.Source), Mode: info.Mode(), Root: f.Sudo}
+	if upload.Path == "~" || strings.HasPrefix(upload.Path, "~/") {
+		upload.Path = "." + upload.Path[1:]
+	}
+	if f.Mode != nil {
+		upload.Mode = *f.Mode
+	}
+	upload.SHA256, err = transport.Checksum(ctx, f.Source)
+	return upload, err
+}
