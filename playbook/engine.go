@@ -37,28 +37,40 @@ type Track[T Target] struct {
 
 // A Walker is a Track of any target type, or an Errand.
 type Walker interface {
-	walk(context.Context, Engine, *semaphore.Weighted)
+	isUnbounded() bool
+	walk(context.Context, Engine, slot)
 }
 
-// Run walks the tracks and returns when all have ended. One track's failure
+// Run starts the tracks in order, and returns when all have ended. One track's failure
 // stops only those that wait at its gates.
 func (e Engine) Run(ctx context.Context, tracks ...Walker) {
 	slots := semaphore.NewWeighted(int64(max(e.Concurrency, 1)))
 	var group errgroup.Group
-	for _, track := range tracks {
+	start := func(track Walker, pool *semaphore.Weighted) {
+		s := slot{pool: pool}
+		_ = s.acquire(ctx) // fails only once the run has ended, which the track reports
 		group.Go(func() error {
-			track.walk(ctx, e, slots)
+			track.walk(ctx, e, s)
 			return nil
 		})
+	}
+	for _, track := range tracks {
+		if track.isUnbounded() {
+			start(track, semaphore.NewWeighted(1))
+		}
+	}
+	for _, track := range tracks {
+		if !track.isUnbounded() {
+			start(track, slots)
+		}
 	}
 	_ = group.Wait() // tracks report through Done
 }
 
-func (t Track[T]) walk(ctx context.Context, engine Engine, slots *semaphore.Weighted) {
-	if t.Unbounded {
-		slots = semaphore.NewWeighted(1)
-	}
-	w := walk[T]{Track: t, engine: engine, slot: slot{pool: slots}}
+func (t Track[T]) isUnbounded() bool { return t.Unbounded }
+
+func (t Track[T]) walk(ctx context.Context, engine Engine, s slot) {
+	w := walk[T]{Track: t, engine: engine, slot: s}
 	outcome := w.run(ctx)
 	w.release()
 	for _, step := range t.Steps {

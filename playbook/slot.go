@@ -31,11 +31,11 @@ func (s *slot) release() {
 	}
 }
 
-// connect takes the slot and connects. It lends the slot out while a target
-// is slow to answer, so that those that are switched off hold up nobody.
+// connect lends the slot out while a target is
+// slow to answer, so that those that are switched off hold up nobody.
 func (s *slot) connect(ctx context.Context, connect func(context.Context) error) error {
-	if err := s.acquire(ctx); err != nil || connect == nil {
-		return err
+	if ctx.Err() != nil || connect == nil {
+		return context.Cause(ctx)
 	}
 	done := make(chan error, 1)
 	go func() { done <- connect(ctx) }()
@@ -58,8 +58,9 @@ type Errand struct {
 	Work func(connectErr error)
 }
 
-func (e Errand) walk(ctx context.Context, _ Engine, slots *semaphore.Weighted) {
-	s := slot{pool: slots}
+func (Errand) isUnbounded() bool { return false }
+
+func (e Errand) walk(ctx context.Context, _ Engine, s slot) {
 	defer s.release()
 	if err := s.connect(ctx, e.Connect); ctx.Err() == nil {
 		e.Work(err)

@@ -143,15 +143,25 @@ type hostResult struct {
 // run runs yurtfleet, and requires the exit status.
 func (l *lab) run(t *testing.T, status int, args ...string) run {
 	t.Helper()
+	return l.start(t, status, args...)()
+}
+
+// start is run in the background. The function that it returns waits for the end.
+func (l *lab) start(t *testing.T, status int, args ...string) (finished func() run) {
+	t.Helper()
 	cmd := l.yurtfleet(t, slices.Concat([]string{"-o", "json"}, args)...)
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	started := time.Now()
-	stdout, _ := cmd.Output() // the status is checked below
-	t.Logf("yurtfleet %s: %.1f s", strings.Join(args, " "), time.Since(started).Seconds())
-	require.Equal(t, status, cmd.ProcessState.ExitCode(), "%s%s", stdout, &stderr)
-	require.Empty(t, stderr.String())
-	return parseRun(t, string(stdout))
+	require.NoError(t, cmd.Start())
+	return func() run {
+		t.Helper()
+		_ = cmd.Wait() // the status is checked below
+		t.Logf("yurtfleet %s: %.1f s", strings.Join(args, " "), time.Since(started).Seconds())
+		require.Equal(t, status, cmd.ProcessState.ExitCode(), "%s%s", &stdout, &stderr)
+		require.Empty(t, stderr.String())
+		return parseRun(t, stdout.String())
+	}
 }
 
 func parseRun(t *testing.T, output string) run {
