@@ -3,7 +3,6 @@ package transport
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/hex"
@@ -11,12 +10,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"strconv"
 	"strings"
-
-	"github.com/pkg/sftp"
 
 	"github.com/yurtfleet/yurtfleet/internal/shell"
 )
@@ -24,14 +20,8 @@ import (
 //go:embed scripts/upload.sh
 var uploadScript string
 
-const (
-	uploadCue = "send\n"
-	// minSFTPSize is the size below which SFTP's extra round trips cost more
-	// than the transfer.
-	minSFTPSize = 1 << 20
-	// sftpRequests of 32 KiB each fill sshd's window of 2 MiB.
-	sftpRequests = 64
-)
+// verifyBlock is the unit in which a partial file is compared with the source.
+const verifyBlock = 1 << 20
 
 // Upload is a local file to put on a host.
 type Upload struct {
@@ -43,81 +33,102 @@ type Upload struct {
 	Root   bool
 }
 
-// Upload streams a file to a temporary name beside its target, verifies it and
-// renames it. If the host has that content already, only the mode is set.
+// Upload streams a file to a partial one beside its target, verifies it and
+// renames it. It resumes after a lost link, and from what an earlier call left.
+// It reports no change if the host had that content and mode.
 func (c *Conn) Upload(ctx context.Context, u Upload) (changed bool, err error) {
-	if err := c.upload(ctx, u, &changed); err != nil {
+	t := &transfer{Upload: u, conn: c, speed: &speedometer{}}
+	if err := t.run(ctx); err != nil {
 		return false, fmt.Errorf("upload %s: %w", u.Path, err)
 	}
-	return changed, nil
+	return t.changed, nil
 }
 
-func (c *Conn) upload(ctx context.Context, u Upload, changed *bool) error {
-	if u.Path == "" || u.Name == "" && strings.HasSuffix(u.Path, "/") {
+// transfer is one upload, over however many links it takes.
+type transfer struct {
+	Upload
+	conn   *Conn
+	source source
+
+	verified int64 // bytes of the partial file that the host need not hash again
+	furthest int64 // how far any attempt has got
+	dropped  bool  // a link was lost
+	resumed  bool  // bytes from before were kept
+	corrupt  bool  // the whole had the wrong checksum, and is gone
+	changed  bool
+	speed    *speedometer
+}
+
+func (t *transfer) run(ctx context.Context) (err error) {
+	if t.Path == "" || t.Name == "" && strings.HasSuffix(t.Path, "/") {
 		return errors.New("the path must name a file")
 	}
-	info, err := os.Stat(u.Source)
-	if err != nil {
-		return err
+	if t.SHA256 == "" {
+		if t.SHA256, err = Checksum(ctx, t.Source); err != nil {
+			return err
+		}
 	}
-	if !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file", u.Source)
+	if sum, err := hex.DecodeString(t.SHA256); err != nil || len(sum) != sha256.Size {
+		return fmt.Errorf("%q is not a SHA-256 in hex", t.SHA256)
 	}
-	file, err := os.Open(u.Source)
+	t.SHA256 = strings.ToLower(t.SHA256)
+	if !path.IsAbs(t.Path) {
+		t.Path = "./" + t.Path // never an option
+	}
+	file, size, err := openRegular(t.Source)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	sum, err := checksum(ctx, io.NewSectionReader(file, 0, info.Size()), u.SHA256)
-	if err != nil {
-		return err
-	}
+	t.source = source{file, size, t.SHA256}
 
-	ctx, clock, stop := watchdog(ctx, c.limits.stall, fmt.Errorf("no progress for %s", c.limits.stall))
+	attempt := func(progress func()) error { return t.attempt(ctx, progress) }
+	err = t.conn.persist(ctx, attempt)
+	if t.corrupt && t.resumed { // a power cut can undo what was verified before it
+		t.verified, t.furthest = 0, 0
+		err = t.conn.persist(ctx, attempt)
+	}
+	return err
+}
+
+// attempt is one session of the script.
+func (t *transfer) attempt(ctx context.Context, progress func()) error {
+	stall := t.conn.limits.stall
+	ctx, clock, stop := watchdog(ctx, stall, fmt.Errorf("no progress for %s", stall))
 	defer stop()
-	source := progress{io.NewSectionReader(file, 0, info.Size()), func() { clock.Reset(c.limits.stall) }}
-	target := u.Path
-	if !path.IsAbs(target) {
-		target = "./" + target // never an option
+	alive := func() { clock.Reset(stall) }
+
+	s := &sender{
+		source: t.source, uplink: t.conn.uplink, host: newReceiver(), speed: t.speed,
+		path: t.Path, wary: t.dropped, alive: alive,
 	}
-	if u.Name != "" {
-		r, err := c.Query(ctx, Command{Script: shell.Quote("test", "-d", target), Root: u.Root})
-		if err != nil {
-			return err
-		}
-		if r.ExitCode == 0 || strings.HasSuffix(target, "/") {
-			target += "/" + u.Name
-		}
-	}
-	folder, _ := path.Split(target)
-	partial := folder + ".yurtfleet-upload-" + rand.Text()
-	// SFTP acts as the login user, and so cannot follow sudo.
-	useSFTP := info.Size() >= minSFTPSize && (!u.Root || c.endpoint.User == "root")
 	sendErr := make(chan error, 1)
-	args := shell.Quote(target, partial, sum, strconv.FormatInt(info.Size(), 10), octal(u.Mode), uploadCue)
-	result, err := c.run(ctx, task{
-		script: "set -- " + args + "\n" + uploadScript,
-		root:   u.Root,
-		cue:    uploadCue,
-		feed: func(ctx context.Context, k *link, stdin io.Writer) {
-			err := errNoSFTP
-			if useSFTP {
-				err = sendSFTP(ctx, k, partial, source)
-			}
-			if errors.Is(err, errNoSFTP) {
-				_, err = io.Copy(stdin, source)
-			}
-			sendErr <- err
+	result, err := t.conn.run(ctx, task{
+		script: t.script(),
+		root:   t.Root,
+		watch: func(stdout, _ []byte) {
+			alive()
+			s.host.hear(stdout)
 		},
+		feed: func(ctx context.Context, k *link, stdin io.Writer) { sendErr <- s.send(ctx, k, stdin) },
 	})
-	*changed = len(result.Stdout) > 0
+	if kept := s.kept.Load(); kept != nil {
+		t.verified, t.resumed = *kept, t.resumed || *kept > 0
+		if reach := *kept + s.host.got; reach > t.furthest {
+			t.furthest = reach
+			progress()
+		}
+	}
+	t.dropped = t.dropped || errors.Is(err, ErrLinkLost)
+	t.changed = t.changed || s.host.changed
+	t.corrupt = s.host.corrupt
 	if err != nil || result.ExitCode == 0 {
 		return err
 	}
 	said := cmp.Or(strings.TrimSpace(string(result.Stderr)), fmt.Sprintf("exit status %d", result.ExitCode))
 	select {
 	case err := <-sendErr:
-		if err != nil && !errors.Is(err, io.EOF) {
+		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, context.Canceled) {
 			return fmt.Errorf("%w: %s", err, said)
 		}
 	default:
@@ -125,18 +136,9 @@ func (c *Conn) upload(ctx context.Context, u Upload, changed *bool) error {
 	return errors.New(said)
 }
 
-func checksum(ctx context.Context, content io.Reader, given string) (string, error) {
-	if given == "" {
-		return await(ctx, func() (string, error) {
-			hash := sha256.New()
-			_, err := io.Copy(hash, content)
-			return hex.EncodeToString(hash.Sum(nil)), err
-		}, nil)
-	}
-	if sum, err := hex.DecodeString(given); err != nil || len(sum) != sha256.Size {
-		return "", fmt.Errorf("%q is not a SHA-256 in hex", given)
-	}
-	return strings.ToLower(given), nil
+func (t *transfer) script() string {
+	return "set -- " + shell.Quote(t.Path, t.Name, t.SHA256, strconv.FormatInt(t.source.size, 10),
+		octal(t.Mode), strconv.Itoa(verifyBlock), strconv.FormatInt(t.verified, 10)) + "\n" + uploadScript
 }
 
 // octal writes a mode as stat prints it.
@@ -148,50 +150,4 @@ func octal(mode fs.FileMode) string {
 		}
 	}
 	return strconv.FormatUint(bits, 8)
-}
-
-type progress struct {
-	source io.Reader
-	report func()
-}
-
-func (p progress) Read(buffer []byte) (int, error) {
-	p.report()
-	return p.source.Read(buffer)
-}
-
-// errNoSFTP means that nothing was read or sent, so another way may be tried.
-var errNoSFTP = errors.New("SFTP is not available")
-
-// sendSFTP fills a file that exists. It does not create one, so that an SFTP
-// server with another view of the disk, as in a chroot, is not used.
-func sendSFTP(ctx context.Context, k *link, name string, source io.Reader) error {
-	// Waiting for a seat while holding one could deadlock.
-	s, err := k.newSession(ctx, false)
-	if err != nil {
-		return errNoSFTP
-	}
-	release := context.AfterFunc(ctx, s.release)
-	defer func() {
-		if release() {
-			s.release()
-		}
-	}()
-	in, inErr := s.StdinPipe()
-	out, outErr := s.StdoutPipe()
-	if inErr != nil || outErr != nil || s.RequestSubsystem("sftp") != nil {
-		return errNoSFTP
-	}
-	client, err := sftp.NewClientPipe(out, in, sftp.MaxConcurrentRequestsPerFile(sftpRequests))
-	if err != nil {
-		return errNoSFTP
-	}
-	file, err := client.OpenFile(name, os.O_WRONLY)
-	if err != nil {
-		return errNoSFTP
-	}
-	if _, err := file.ReadFromWithConcurrency(source, sftpRequests); err != nil {
-		return err
-	}
-	return file.Close()
 }

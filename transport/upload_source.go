@@ -9,6 +9,13 @@ import (
 	"os"
 )
 
+// source is an open local file, and the SHA-256 that it should have.
+type source struct {
+	file *os.File
+	size int64
+	sum  string
+}
+
 // Checksum returns the SHA-256 of a regular file, in hex.
 func Checksum(ctx context.Context, path string) (string, error) {
 	file, size, err := openRegular(path)

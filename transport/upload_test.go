@@ -20,6 +20,10 @@ import (
 func newUpload(t *testing.T, size int, path string) Upload {
 	data := make([]byte, size)
 	_, _ = rand.Read(data)
+	return uploadOf(t, data, path)
+}
+
+func uploadOf(t *testing.T, data []byte, path string) Upload {
 	return Upload{Source: tempFile(t, string(data)), SHA256: fmt.Sprintf("%x", sha256.Sum256(data)), Path: path, Mode: 0o750}
 }
 
@@ -45,23 +49,39 @@ func alone(path string) func() bool {
 	}
 }
 
+// withProgram puts a script before a program in the host's PATH. It finds the program in $real.
+func withProgram(t *testing.T, name, script string) sshd.Option {
+	program, err := exec.LookPath(name)
+	require.NoError(t, err)
+	bin := t.TempDir()
+	require.NoError(t, os.Chmod(write(t, filepath.Join(bin, name), "#!/bin/sh\nreal="+shell.Quote(program)+"\n"+script+"\n"), 0o755))
+	return sshd.Config("SetEnv HOME=" + bin + " PATH=" + bin + ":/usr/bin:/bin")
+}
+
 func TestUpload(t *testing.T) {
 	t.Parallel()
+	// Before BusyBox 1.29, dd could not read whole blocks from a pipe.
+	oldDD := func(t *testing.T) sshd.Option {
+		return withProgram(t, "dd", `case $* in *iflag*) exit 1 ;; esac; exec "$real" "$@"`)
+	}
 	for name, c := range map[string]struct {
-		option sshd.Option
-		sftp   int
+		options    []sshd.Option
+		size, sftp int
 	}{
-		"sftp":        {sshd.Config(), 1},
-		"no sftp":     {sshd.NoSFTP(), 0},
-		"one session": {sshd.Config("MaxSessions 1"), 0},
+		"plain":               {nil, 5<<20 + 1, 0},
+		"no sftp":             {[]sshd.Option{sshd.NoSFTP()}, 5<<20 + 1, 0},
+		"one session":         {[]sshd.Option{sshd.Config("MaxSessions 1")}, 5<<20 + 1, 0},
+		"old dd":              {[]sshd.Option{oldDD(t)}, 5<<20 + 1, 1},
+		"old dd, no sftp":     {[]sshd.Option{oldDD(t), sshd.NoSFTP()}, 300 << 10, 0},
+		"old dd, one session": {[]sshd.Option{oldDD(t), sshd.Config("MaxSessions 1")}, 300 << 10, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := sshd.Start(t, c.option)
+			s := sshd.Start(t, c.options...)
 			target, relay := relayed(t, s)
 			conn, path := dial(t, target), filepath.Join(t.TempDir(), "-it's $a\\\nname")
 			var u Upload
-			for _, size := range []int{0, 10, 5<<20 + 1} {
+			for _, size := range []int{0, 10, c.size} {
 				u = newUpload(t, size, path)
 				require.NoError(t, put(t, conn, u))
 				requireUploaded(t, u)
@@ -74,11 +94,9 @@ func TestUpload(t *testing.T) {
 			requireUploaded(t, u)
 			require.Less(t, relay.Sent()-before, int64(20<<10), "the host has that content")
 
-			next := newUpload(t, 6<<20, path)
-			relay.CutAfter(3 << 20)
-			require.ErrorIs(t, put(t, conn, next), ErrLinkLost)
-			eventually(t, alone(path))
-			requireUploaded(t, u)
+			next := newUpload(t, c.size, path)
+			breakOff(t, target, relay, next, int64(c.size/2))
+			require.Equal(t, read(t, u.Source), read(t, path), "the old file survives")
 
 			wrong := next
 			wrong.SHA256 = strings.Repeat("0", 64)
@@ -91,7 +109,7 @@ func TestUpload(t *testing.T) {
 func TestUploadsRunTogether(t *testing.T) {
 	t.Parallel()
 	conn := dial(t, targetOf(sshd.Start(t)))
-	u := newUpload(t, minSFTPSize, filepath.Join(t.TempDir(), "file"))
+	u := newUpload(t, 1<<20, filepath.Join(t.TempDir(), "file"))
 	require.NoError(t, together(12, func(int) error { return put(t, conn, u) }))
 	requireUploaded(t, u)
 }
@@ -110,6 +128,13 @@ func TestUploadThroughSudo(t *testing.T) {
 	requireUploaded(t, u)
 	require.Equal(t, "0\n", stdout(t, conn, Command{Script: "stat -c %u " + shell.Quote(u.Path), Root: true}))
 
+	for _, want := range []bool{true, false} {
+		changed, err := conn.Upload(t.Context(), Upload{Source: u.Source, Path: "unreadable"})
+		require.NoError(t, err)
+		require.Equal(t, want, changed)
+		require.Equal(t, "0\n", stdout(t, conn, Command{Script: "stat -c %a ~/unreadable"}))
+	}
+
 	require.NoError(t, put(t, conn, Upload{Source: u.Source, Path: "-relative", Mode: 0o644}))
 	require.Equal(t, "tester 644\n", stdout(t, conn, Command{Script: "stat -c '%U %a' ~/-relative"}))
 }
@@ -121,6 +146,16 @@ func TestUploadToAFullDisk(t *testing.T) {
 	err := put(t, conn, newUpload(t, 2<<20, disk+"/file"))
 	require.ErrorContains(t, err, "not enough space in "+disk+"/: need 2048 KiB, 1024 KiB free")
 	require.Empty(t, stdout(t, conn, Command{Script: "ls -A " + shell.Quote(disk)}))
+}
+
+func TestUploadToADiskThatFillsUp(t *testing.T) {
+	t.Parallel()
+	disk := t.TempDir()
+	conn := dial(t, targetOf(sshd.Start(t, sshd.Tmpfs(disk, "size=1m"), withProgram(t, "df", "exit 1"))))
+	for _, u := range []Upload{newUpload(t, 8<<20, disk+"/file"), uploadOf(t, make([]byte, 8<<20), disk+"/file")} {
+		require.ErrorContains(t, put(t, conn, u), "writing to "+disk+"/ failed: need 8192 KiB")
+		require.Empty(t, stdout(t, conn, Command{Script: "ls -A " + shell.Quote(disk)}))
+	}
 }
 
 func TestUploadRefusesBadInput(t *testing.T) {
@@ -148,10 +183,15 @@ func TestBusyBox(t *testing.T) {
 	bin := t.TempDir()
 	require.NoError(t, exec.CommandContext(t.Context(), busybox, "--install", "-s", bin).Run())
 	onlyBusyBox := "ForceCommand PATH=" + bin + `; eval "exec sh ${SSH_ORIGINAL_COMMAND#exec /bin/sh}"`
-	conn := dial(t, targetOf(sshd.Start(t, sshd.Config(onlyBusyBox))))
+	target, relay := relayed(t, sshd.Start(t, sshd.Config(onlyBusyBox)))
+	conn := dial(t, target)
 	require.Contains(t, stdout(t, conn, Command{Script: "readlink /proc/$$/exe"}), "busybox")
 	requireOwnBytes(t, conn, false)
-	u := newUpload(t, 1000, filepath.Join(t.TempDir(), "file"))
-	require.NoError(t, put(t, conn, u))
-	requireUploaded(t, u)
+	path := filepath.Join(t.TempDir(), "file")
+	relay.CutEvery(3 << 20)
+	for _, u := range []Upload{newUpload(t, 1000, path), newUpload(t, 5<<20+1, path), uploadOf(t, make([]byte, 20<<20+1), path)} {
+		require.NoError(t, put(t, conn, u))
+		requireUploaded(t, u)
+	}
+	require.Less(t, relay.Sent(), int64(10<<20), "it resumes and compresses")
 }

@@ -1,19 +1,22 @@
 package sshd
 
 import (
+	"bytes"
 	"net"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Relay stands between a client and a server, as a bad link would.
 type Relay struct {
 	Port int
 
-	sent, cutAt atomic.Int64
-	mu          sync.Mutex
-	pairs       []*pair
+	sent, cutAt     atomic.Int64
+	cutEvery, delay atomic.Int64
+	mu              sync.Mutex
+	pairs           []*pair
 }
 
 type pair struct {
@@ -69,6 +72,12 @@ func (r *Relay) Cut() { r.each((*pair).close) }
 // CutAfter cuts once, when clients have sent n more bytes.
 func (r *Relay) CutAfter(n int64) { r.cutAt.Store(r.Sent() + n) }
 
+// CutEvery cuts each connection when its client has sent n bytes on it.
+func (r *Relay) CutEvery(n int64) { r.cutEvery.Store(n) }
+
+// Delay gives new connections a round trip time, and leaves their bandwidth alone.
+func (r *Relay) Delay(roundTrip time.Duration) { r.delay.Store(int64(roundTrip / 2)) }
+
 // Freeze makes the open connections drop all data silently. New ones work.
 func (r *Relay) Freeze() { r.each(func(p *pair) { p.frozen.Store(true) }) }
 
@@ -82,6 +91,13 @@ func (r *Relay) each(do func(*pair)) {
 
 func (r *Relay) copy(p *pair, to, from net.Conn) {
 	defer p.close()
+	write := to.Write
+	if delay := time.Duration(r.delay.Load()); delay > 0 {
+		var drain func()
+		write, drain = delayed(to, delay)
+		defer drain()
+	}
+	var carried int64
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := from.Read(buffer)
 		if err != nil {
@@ -91,12 +107,37 @@ func (r *Relay) copy(p *pair, to, from net.Conn) {
 			if sent, at := r.sent.Add(int64(n)), r.cutAt.Load(); at > 0 && sent >= at && r.cutAt.CompareAndSwap(at, 0) {
 				return
 			}
+			carried += int64(n)
+			if every := r.cutEvery.Load(); every > 0 && carried >= every {
+				return
+			}
 		}
 		if p.frozen.Load() {
 			continue
 		}
-		if _, err := to.Write(buffer[:n]); err != nil {
+		if _, err := write(buffer[:n]); err != nil {
 			return
 		}
 	}
+}
+
+// delayed returns a Write whose data arrives later, and a function that waits for the last of it.
+func delayed(to net.Conn, delay time.Duration) (write func([]byte) (int, error), drain func()) {
+	type packet struct {
+		due  time.Time
+		data []byte
+	}
+	packets, drained := make(chan packet, 1<<14), make(chan struct{})
+	go func() {
+		defer close(drained)
+		for p := range packets {
+			time.Sleep(time.Until(p.due))
+			_, _ = to.Write(p.data) // the other direction notices a closed connection
+		}
+	}()
+	write = func(data []byte) (int, error) {
+		packets <- packet{time.Now().Add(delay), bytes.Clone(data)}
+		return len(data), nil
+	}
+	return write, func() { close(packets); <-drained }
 }
