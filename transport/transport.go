@@ -90,6 +90,7 @@ type Dialer struct {
 	limits         limits
 	local          workstation
 	terminal       *terminal
+	uplink         *uplink
 
 	configs   memo[string, []directive]
 	keys      memo[string, *identity]
@@ -106,6 +107,7 @@ func NewDialer(opts Options) *Dialer {
 		connectTimeout: opts.ConnectTimeout,
 		local:          thisWorkstation(),
 		terminal:       newTerminal(opts.Prompt),
+		uplink:         newUplink(ctx, opts.Bandwidth),
 		limits: limits{
 			login:     30 * time.Second,
 			ping:      5 * time.Second,
@@ -138,7 +140,7 @@ func (d *Dialer) Dial(ctx context.Context, t Target) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{endpoint: e, line: d.newLine(), limits: d.limits, sudo: newSudo(e.User, t.SudoPassword)}
+	c := &Conn{endpoint: e, line: d.newLine(), uplink: d.uplink, limits: d.limits, sudo: newSudo(e.User, t.SudoPassword)}
 	if _, err := c.line.connect(ctx, e); err != nil {
 		_ = c.Close()
 		return nil, err
@@ -151,6 +153,7 @@ func (d *Dialer) Dial(ctx context.Context, t Target) (*Conn, error) {
 type Conn struct {
 	endpoint *endpoint
 	line     *line
+	uplink   *uplink
 	limits   limits
 	sudo     *sudo
 }
