@@ -21,6 +21,7 @@ put_file() {
 put_artifact() {
 	claim_path "$1"
 	put "$1" 755 <"$STATE/artifacts/$2"
+	echo "$2 $(fingerprint "$1")" >>"$STATE/digests"
 }
 
 # put_secrets reads lines of "PATH BASE64", which must stay out of argument lists.

@@ -31,9 +31,17 @@ machine_facts() {
 	if systemctl is-active --quiet systemd-resolved 2>/dev/null; then echo /run/systemd/resolve/resolv.conf; else echo /etc/resolv.conf; fi | fact resolv-conf
 }
 
+# fingerprint PATH changes with any write to the file, as its ctime does.
+fingerprint() { stat -L -c '%i %s %z' "$1"; }
+
+# digest PATH spares a small host the hashing of executables that are as we installed them.
+digest() {
+	{ grep -F " $(fingerprint "$1")" "$STATE/digests" 2>/dev/null || sha256sum <"$1"; } | tail -n 1 | cut -c 1-64
+}
+
 resource_facts() {
 	claimed path | while read -r path; do
-		[ ! -f "$path" ] || printf '%s %s %s\n' "$(stat -L -c %a "$path")" "$(sha256sum <"$path" | cut -c 1-64)" "$path"
+		[ ! -f "$path" ] || printf '%s %s %s\n' "$(stat -L -c %a "$path")" "$(digest "$path")" "$path"
 	done | fact file
 	claimed sysctl | while read -r key; do echo "$key $(cat "/proc/sys/$key" 2>/dev/null)"; done | fact sysctl
 	{ claimed start && echo containerd.service; } | sort -u | while read -r unit; do echo "$unit $(unit_state "$unit")"; done | fact unit

@@ -3,8 +3,7 @@
 package e2e
 
 import (
-	"bufio"
-	"encoding/json"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -79,22 +78,8 @@ func TestAllInOne(t *testing.T) {
 // signalDuringInit signals yurtfleet once kubeadm has started the API server, and returns its output and status.
 func (l *lab) signalDuringInit(t *testing.T, signal syscall.Signal, args []string) (output string, status int) {
 	t.Helper()
-	cmd := l.yurtfleet(t, append([]string{"-o", "json"}, args...)...)
-	stdout, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	signalled := false
-	for lines := bufio.NewScanner(stdout); lines.Scan(); {
-		output += lines.Text() + "\n"
-		var e event
-		require.NoError(t, json.Unmarshal(lines.Bytes(), &e))
-		if e.Type == "step-started" && e.Step == "kubeadm-init" {
-			l.await(t, "master-1", "pgrep kube-apiserver")
-			require.NoError(t, cmd.Process.Signal(signal))
-			signalled = true
-		}
-	}
-	require.Error(t, cmd.Wait(), output)
-	require.True(t, signalled, output)
-	return output, cmd.ProcessState.ExitCode()
+	return l.interfere(t, "step-started", "kubeadm-init", args, func(yurtfleet *os.Process) {
+		l.await(t, "master-1", "pgrep kube-apiserver")
+		require.NoError(t, yurtfleet.Signal(signal))
+	})
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -25,6 +26,11 @@ const (
 func (l *lab) kubectl(t *testing.T, args string) string {
 	t.Helper()
 	return l.sh(t, "master-1", kubectl+args)
+}
+
+// localKubectl is one for the workstation.
+func (l *lab) localKubectl() string {
+	return filepath.Join(l.dir, "bundle/binary/kubectl/1.34.3/amd64/kubectl")
 }
 
 func (l *lab) nodes(t *testing.T) map[string]corev1.Node {

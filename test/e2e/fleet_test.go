@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,6 +24,7 @@ func TestFleet(t *testing.T) {
 	s.run("status", func(t *testing.T) { checkStatus(t, l) })
 	s.run("kubeconfig and tunnel", func(t *testing.T) { checkAccess(t, l) })
 	s.run("refusals change nothing", func(t *testing.T) { checkRefusals(t, l) })
+	s.run("a pool is made although the webhook refuses at first", func(t *testing.T) { checkLateWebhook(t, l) })
 	s.run("apply follows the inventory", func(t *testing.T) { checkChanges(t, l) })
 
 	s.run("reset takes the edge hosts out, and disturbs no other", func(t *testing.T) {
@@ -96,9 +98,7 @@ func checkStatus(t *testing.T, l *lab) {
 }
 
 func checkAccess(t *testing.T, l *lab) {
-	local := filepath.Join(l.dir, "kubectl")
-	require.NoError(t, os.Symlink(filepath.Join(l.dir, "bundle/binary/kubectl/1.34.3/amd64/kubectl"), local))
-	getMaster := []string{local, "--cache-dir", t.TempDir(), "get", "node", "master-1", "-o", "name"}
+	getMaster := []string{l.localKubectl(), "--cache-dir", t.TempDir(), "get", "node", "master-1", "-o", "name"}
 
 	exported := filepath.Join(l.dir, "admin.conf")
 	require.NoError(t, os.WriteFile(exported, []byte(succeed(t, l.yurtfleet(t, "kubeconfig"))), 0o600))
@@ -143,10 +143,12 @@ func checkRefusals(t *testing.T, l *lab) {
 func checkChanges(t *testing.T, l *lab) {
 	l.kubectl(t, "label node edge-1 theirs=kept")
 	l.kubectl(t, "delete node cloud-1")
+	l.sh(t, "cloud-1", "printf damaged | dd of=/usr/local/bin/crictl conv=notrunc status=none")
 	l.keepEdit(t, `pool: berlin, labels: {screen: touch}, taints: ["slow=disk:PreferNoSchedule"],`, "autonomy: 36h,")
 	assert.Equal(t, map[string]string{"master-1": "ok", "cloud-1": "changed", "edge-1": "changed", "edge-2": "ok"}, l.run(t, 0, "apply").results())
 
 	l.requireNodes(t, fleetHosts()...)
+	l.sh(t, "cloud-1", "crictl --version")
 	edge := l.nodes(t)["edge-1"]
 	assert.Equal(t, "kept", edge.Labels["theirs"])
 	assert.NotContains(t, edge.Labels, "screen")
@@ -158,6 +160,21 @@ func checkChanges(t *testing.T, l *lab) {
 		assert.Empty(t, l.kubectl(t, "get jobs -A -o name"))
 	}
 	assert.Equal(t, "web-edge-1", l.fetch(t, "cloud-1", "http://web-edge-1.default.svc.cluster.local/"))
+}
+
+func checkLateWebhook(t *testing.T, l *lab) {
+	l.requireOpenYurt(t)
+	const setPort = `-n kube-system patch service yurt-manager-webhook-service --type json -p '[{"op": "replace", "path": "/spec/ports/0/targetPort", "value": %d}]'`
+	l.kubectl(t, fmt.Sprintf(setPort, 9))
+	// A restart closes the API server's open connections to the webhook.
+	l.kubectl(t, "-n kube-system delete pod -l app.kubernetes.io/name=yurt-manager")
+	l.edit(t, "  berlin:", "  paris: {}\n  berlin:", "name: edge-2,", "name: edge-2, pool: paris,")
+	defer l.edit(t)
+	output, status := l.interfere(t, "step-retrying", "create-pools", []string{"apply", "--group", "master"}, func(*os.Process) {
+		l.kubectl(t, fmt.Sprintf(setPort, 10273))
+	})
+	require.Equal(t, 0, status, output)
+	assert.Equal(t, "Edge", l.kubectl(t, "get nodepool paris -o jsonpath={.spec.type}"))
 }
 
 func checkStuckHub(t *testing.T, l *lab, bare string) {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -162,6 +163,28 @@ func (l *lab) start(t *testing.T, status int, args ...string) (finished func() r
 		require.Empty(t, stderr.String())
 		return parseRun(t, stdout.String())
 	}
+}
+
+// interfere runs yurtfleet, and acts at the first event of that type and step.
+func (l *lab) interfere(t *testing.T, eventType, step string, args []string, act func(*os.Process)) (output string, status int) {
+	t.Helper()
+	cmd := l.yurtfleet(t, slices.Concat([]string{"-o", "json"}, args)...)
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	acted := false
+	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+		output += lines.Text() + "\n"
+		var e event
+		require.NoError(t, json.Unmarshal(lines.Bytes(), &e))
+		if !acted && e.Type == eventType && e.Step == step {
+			act(cmd.Process)
+			acted = true
+		}
+	}
+	_ = cmd.Wait() // the caller checks the status
+	require.True(t, acted, output)
+	return output, cmd.ProcessState.ExitCode()
 }
 
 func parseRun(t *testing.T, output string) run {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -48,6 +49,17 @@ func TestMasters(t *testing.T) {
 		assert.Equal(t, "ok", l.kubectl(t, "--server https://10.77.9.2:6443 get --raw /livez"))
 		assert.NotContains(t, l.nodes(t)["edge-1"].Labels, edgeLabel)
 		assert.Equal(t, all("ok", "master-1", "master-2", "master-3", "edge-1"), l.run(t, 0, "apply").results())
+	})
+	s.run("the tunnel moves on to another master", func(t *testing.T) {
+		const rule = " INPUT -i lo -p tcp --dport 6443 -j REJECT --reject-with tcp-reset"
+		defer l.sh(t, "master-1", "iptables -D"+rule)
+		const script = `"$0" get --raw /livez; "$1" console --dir "$2" master-1 -- iptables -I` + rule + `; "$0" get --raw /livez`
+		assert.Equal(t, "okok", succeed(t, l.yurtfleet(t, "tunnel", "--", "sh", "-ec", script, l.localKubectl(), filepath.Join(l.bin, "yurtfleet-lab"), l.dir)))
+	})
+	s.run("a master that is off holds up nobody, and changes nothing for workers", func(t *testing.T) {
+		l.sh(t, "master-2", "iptables -I INPUT -p tcp --dport 22 -j DROP")
+		defer l.sh(t, "master-2", "iptables -D INPUT -p tcp --dport 22 -j DROP")
+		assert.Equal(t, all("ok", "edge-1"), l.run(t, 0, "join", "--connect-timeout", "1h", "--timeout", "1m").results())
 	})
 	s.run("a master that is reset leaves etcd", func(t *testing.T) {
 		require.Equal(t, all("changed", "master-3"), l.run(t, 0, "reset", "--host", "master-3", "--yes").results())
