@@ -160,3 +160,15 @@ func TestUploadOvertakesASessionThatStillWrites(t *testing.T) {
 	require.ErrorIs(t, <-ended, context.Canceled)
 	requireUploaded(t, u)
 }
+
+func TestUploadStartsOverIfVerifiedBytesHaveGoneBad(t *testing.T) {
+	t.Parallel()
+	target, relay := relayed(t, sshd.Start(t))
+	u := newUpload(t, 4<<20, filepath.Join(t.TempDir(), "file"))
+	partial := breakOff(t, target, relay, u, 3<<20)
+	require.NoError(t, os.WriteFile(partial, make([]byte, verifyBlock), 0o600))
+	afterPowerCut := &transfer{Upload: u, conn: dial(t, target), speed: &speedometer{}, verified: verifyBlock}
+	require.NoError(t, afterPowerCut.run(t.Context()))
+	require.True(t, afterPowerCut.resumed)
+	requireUploaded(t, u)
+}
