@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/machine.sh
 
-packages=(openssh-server openssh-client sudo zsh fish tcsh busybox)
+packages=(openssh-server openssh-client sudo zsh fish tcsh busybox dropbear-bin opendoas netcat-openbsd)
 test_flags=(-json -count=1 -p 1 -timeout 40m) # one package at a time: a cluster wants the whole machine
 cgo=0 strict=false
 if [ "${RACE:-}" = 1 ]; then

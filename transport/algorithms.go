@@ -11,11 +11,8 @@ import (
 // algorithms applies ssh_config's lists to what x/crypto/ssh implements.
 func algorithms(s *settings) (ssh.Algorithms, error) {
 	safe, weak := ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
-	// OpenSSH's order, so that both clients record the same key.
-	hostKeys := []string{
-		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
-		ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
-	}
+	hostKeys := append(plainAlgorithms(), ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01, ssh.CertAlgoECDSA384v01,
+		ssh.CertAlgoECDSA521v01, ssh.CertAlgoRSASHA512v01, ssh.CertAlgoRSASHA256v01)
 	var err error
 	list := func(keyword string, defaults, optional []string) []string {
 		// x/crypto/ssh adds the @libssh.org name of curve25519-sha256 by itself.
@@ -30,9 +27,17 @@ func algorithms(s *settings) (ssh.Algorithms, error) {
 		Ciphers:      list("ciphers", safe.Ciphers, weak.Ciphers),
 		MACs:         list("macs", safe.MACs, weak.MACs),
 		KeyExchanges: list("kexalgorithms", safe.KeyExchanges, weak.KeyExchanges),
-		HostKeys:     list("hostkeyalgorithms", hostKeys, []string{ssh.KeyAlgoRSA}),
+		HostKeys:     list("hostkeyalgorithms", hostKeys, []string{ssh.KeyAlgoRSA, ssh.CertAlgoRSAv01}),
 	}
 	return chosen, err
+}
+
+// plainAlgorithms are in OpenSSH's order, so that both clients record the same key.
+func plainAlgorithms() []string {
+	return []string{
+		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
+		ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
+	}
 }
 
 // editList reads a list that adds to (+), takes from (-), leads (^) or replaces

@@ -8,11 +8,12 @@ import (
 )
 
 // settings are the directives that apply to one host. As in OpenSSH, the first
-// value of a keyword wins, but for IdentityFile, whose values add up.
+// value of a keyword wins, but for IdentityFile and CertificateFile, which add up.
 type settings struct {
-	alias         string // the host as the user named it
-	values        map[string]*directive
-	identityFiles []*directive
+	dialer *Dialer
+	alias  string // the host as the user named it
+	values map[string]*directive
+	lists  map[string][]*directive
 
 	subject    string // what Host lines are compared with
 	final      bool   // this is the second pass
@@ -27,8 +28,8 @@ type scope struct {
 
 // evaluate picks the directives for a host. Given values beat the file's, as
 // options on ssh's command line do.
-func evaluate(lines []directive, alias string, given map[string]string) (*settings, error) {
-	s := &settings{alias: alias, subject: alias, values: map[string]*directive{}}
+func (d *Dialer) evaluate(lines []directive, alias string, given map[string]string) (*settings, error) {
+	s := &settings{dialer: d, alias: alias, subject: alias, values: map[string]*directive{}, lists: map[string][]*directive{}}
 	for keyword, value := range given {
 		if value != "" {
 			s.values[keyword] = &directive{keyword: keyword, spelling: keyword, args: []string{value}, origin: alias}
@@ -49,7 +50,10 @@ func (s *settings) walk(lines []directive, outer scope) error {
 		case line.keyword == "host":
 			in = scope{skipped: !matchList(line.args, s.subject), doubt: outer.doubt}
 		case line.keyword == "match":
-			in = s.match(line)
+			var err error
+			if in, err = s.match(line); err != nil {
+				return err
+			}
 			in.doubt = cmp.Or(in.doubt, outer.doubt)
 		case in.skipped:
 		case line.keyword == "include":
@@ -67,38 +71,6 @@ func (s *settings) walk(lines []directive, outer scope) error {
 	return nil
 }
 
-// match decides a Match line as far as it can. One false criterion settles it,
-// whatever the unknown ones would say.
-func (s *settings) match(line *directive) scope {
-	var in scope
-	for args := line.args; len(args) > 0; args = args[1:] {
-		criterion, negated := strings.CutPrefix(strings.ToLower(args[0]), "!")
-		var holds bool
-		switch {
-		case criterion == "all":
-			holds = true
-		case criterion == "final" || criterion == "canonical":
-			holds = s.final
-			s.wantsFinal = s.wantsFinal || criterion == "final"
-		case len(args) > 1 && (criterion == "host" || criterion == "originalhost"):
-			name := s.alias
-			if criterion == "host" {
-				name = s.hostName()
-			}
-			args = args[1:]
-			holds = matchList(strings.Split(strings.ToLower(args[0]), ","), strings.ToLower(name))
-		default:
-			in.doubt = line
-			if len(args) > 1 && !strings.Contains(criterion, "=") {
-				args = args[1:]
-			}
-			continue
-		}
-		in.skipped = in.skipped || holds == negated
-	}
-	return in
-}
-
 func (s *settings) apply(line, doubt *directive) error {
 	keyword := line.keyword
 	switch keyword {
@@ -110,20 +82,25 @@ func (s *settings) apply(line, doubt *directive) error {
 	if s.values[keyword] != nil {
 		return nil
 	}
-	const hint = "\nhint: use an ssh_config without it for this host"
 	switch level := supportFor(line); {
 	case level == irrelevant:
 	case doubt != nil:
-		return fmt.Errorf("%s: \"Match %s\" is not supported, and decides whether %s applies to %s"+hint,
+		return fmt.Errorf("%s: \"Match %s\" is not supported, and decides whether %s applies to %s"+hintWithout,
 			doubt.origin, strings.Join(doubt.args, " "), line.spelling, s.alias)
 	case level == unsupported:
-		return fmt.Errorf("%s: %s applies to %s and is not supported"+hint, line.origin, line.spelling, s.alias)
-	case keyword != "identityfile":
+		return s.unsupported(line)
+	case keyword != "identityfile" && keyword != "certificatefile":
 		s.values[keyword] = line
-	case !slices.Contains(s.identityFiles, line):
-		s.identityFiles = append(s.identityFiles, line)
+	case !slices.Contains(s.lists[keyword], line):
+		s.lists[keyword] = append(s.lists[keyword], line)
 	}
 	return nil
+}
+
+const hintWithout = "\nhint: use an ssh_config without it for this host"
+
+func (s *settings) unsupported(line *directive) error {
+	return fmt.Errorf("%s: %s applies to %s and is not supported"+hintWithout, line.origin, line.spelling, s.alias)
 }
 
 type support int
@@ -136,13 +113,13 @@ const (
 
 func supportFor(line *directive) support {
 	switch line.keyword {
-	case "hostname", "user", "port", "proxyjump", "addressfamily", "connecttimeout",
-		"identityfile", "identitiesonly", "identityagent", "batchmode", "preferredauthentications",
+	case "hostname", "user", "port", "proxyjump", "proxycommand", "proxyusefdpass", "addressfamily", "connecttimeout", "tag",
+		"identityfile", "certificatefile", "identitiesonly", "identityagent", "batchmode", "preferredauthentications",
 		"pubkeyauthentication", "passwordauthentication", "kbdinteractiveauthentication", "challengeresponseauthentication",
 		"hostkeyalias", "userknownhostsfile", "globalknownhostsfile", "stricthostkeychecking", "hashknownhosts",
-		"ciphers", "macs", "kexalgorithms", "hostkeyalgorithms":
+		"ciphers", "macs", "kexalgorithms", "hostkeyalgorithms", "casignaturealgorithms":
 		return honoured
-	case "proxycommand", "certificatefile", "pkcs11provider", "canonicalizehostname", "bindaddress", "bindinterface",
+	case "pkcs11provider", "canonicalizehostname", "bindaddress", "bindinterface",
 		"knownhostscommand", "revokedhostkeys", "verifyhostkeydns", "hostbasedauthentication", "refuseconnection":
 		if isOff(line.args[0]) {
 			return honoured
@@ -169,6 +146,8 @@ func (s *settings) flag(keyword string, fallback bool) bool {
 	}
 	return fallback
 }
+
+func (s *settings) user() string { return cmp.Or(s.get("user"), s.dialer.local.user) }
 
 func (s *settings) hostName() string {
 	name := strings.NewReplacer("%%", "%", "%h", s.alias).Replace(cmp.Or(s.get("hostname"), "%h"))

@@ -19,6 +19,7 @@ type directive struct {
 	keyword  string // in lower case
 	spelling string // as written
 	args     []string
+	text     string        // all that follows the keyword
 	origin   string        // file:line
 	included [][]directive // for Include, each file's lines
 }
@@ -106,9 +107,9 @@ func (w workstation) readIncludes(line directive, dir string, depth int) ([][]di
 func parseDirective(text string) (directive, error) {
 	end := strings.IndexAny(text+" ", " \t=")
 	line := directive{spelling: text[:end], keyword: strings.ToLower(text[:end])}
-	rest := strings.TrimPrefix(strings.TrimSpace(text[end:]), "=")
+	line.text = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text[end:]), "="))
 	var err error
-	if line.args, err = splitWords(rest); err != nil {
+	if line.args, err = splitWords(line.text); err != nil {
 		return line, err
 	}
 	if len(line.args) == 0 {

@@ -21,7 +21,7 @@ type line struct {
 
 	mu      sync.Mutex
 	latest  *attempt
-	refused map[string]*attempt // by key: the targets of a jump host bring their own
+	refused map[string]refusal // by key: the targets of a jump host bring their own
 }
 
 type attempt struct {
@@ -32,9 +32,15 @@ type attempt struct {
 	ended time.Time
 }
 
+// refusal is the last of count attempts that a host has turned down.
+type refusal struct {
+	*attempt
+	count int
+}
+
 func (d *Dialer) newLine() *line {
 	ctx, cancel := context.WithCancelCause(d.ctx)
-	return &line{dialer: d, ctx: ctx, cancel: cancel, refused: map[string]*attempt{}}
+	return &line{dialer: d, ctx: ctx, cancel: cancel, refused: map[string]refusal{}}
 }
 
 func (l *line) connect(ctx context.Context, e *endpoint) (*link, error) {
@@ -56,29 +62,39 @@ func (l *line) connect(ctx context.Context, e *endpoint) (*link, error) {
 }
 
 // current returns the attempt to wait for, and starts one if need be. A refusal
-// stands for a while, because sshd bans a source that keeps failing.
+// stands, longer each time, because sshd and fail2ban ban a source that keeps failing.
 func (l *line) current(e *endpoint, key string) *attempt {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if a := l.latest; a != nil && (a.ended.IsZero() || (a.err == nil && a.link.ctx.Err() == nil)) {
 		return a
 	}
-	if a := l.refused[key]; a != nil && time.Since(a.ended) < l.dialer.limits.refusal {
-		return a
+	gaps := l.dialer.limits.refusals
+	if r, ok := l.refused[key]; ok && time.Since(r.ended) < gaps[min(r.count, len(gaps))-1] {
+		return r.attempt
 	}
 	a := &attempt{key: key, done: make(chan struct{})}
 	l.latest = a
 	go func() {
-		link, err := l.dialer.dial(l.ctx, e)
+		link, err := l.dialer.dialThroughDrops(l.ctx, e)
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		a.link, a.err, a.ended = link, err, time.Now()
 		if err != nil && !errors.Is(err, ErrUnreachable) {
-			l.refused[key] = a
+			l.refused[key] = refusal{a, l.refused[key].count + 1}
 		}
 		close(a.done)
 	}()
 	return a
+}
+
+// refuse gives up the link that was just used, as if its login had been turned down.
+func (l *line) refuse(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.latest.link.fail(err)
+	a := &attempt{key: l.latest.key, done: l.latest.done, err: err, ended: time.Now()}
+	l.refused[a.key] = refusal{a, l.refused[a.key].count + 1}
 }
 
 // open opens a channel. A link may have died unnoticed while it was idle; as
@@ -136,6 +152,9 @@ var errJump = errors.New("jump host")
 
 // reach returns a byte stream to the host's sshd.
 func (d *Dialer) reach(ctx context.Context, e *endpoint) (net.Conn, error) {
+	if e.proxy != "" {
+		return startProxy(ctx, e.proxy)
+	}
 	if e.via == nil {
 		conn, err := (&net.Dialer{Timeout: e.timeout}).DialContext(ctx, e.network, e.address())
 		switch {
@@ -153,16 +172,21 @@ func (d *Dialer) reach(ctx context.Context, e *endpoint) (net.Conn, error) {
 	if errors.Is(err, errNoConnection) || errors.Is(err, ErrLinkLost) {
 		return nil, e.unreachable(err)
 	}
+	if dropped, ok := errors.AsType[droppedError](err); ok && !errors.Is(err, errJump) {
+		err = dropped.error // the jump host has had its retries
+	}
 	if err != nil && !errors.Is(err, errJump) {
 		err = fmt.Errorf("%w %s: %w", errJump, e.via.Host, err)
 	}
 	return conn, err
 }
 
+var errSilent = errors.New("timed out waiting for its sshd")
+
 func (d *Dialer) handshake(k *link, e *endpoint, v *verifier, l *login) (*ssh.Client, error) {
 	ctx, cancel := context.WithCancel(k.ctx)
 	defer cancel()
-	clock := time.AfterFunc(e.timeout, func() { k.fail(errors.New("timed out waiting for its sshd")) })
+	clock := time.AfterFunc(e.timeout, func() { k.fail(errSilent) })
 	defer clock.Stop()
 	l.pause = func() func() {
 		clock.Stop()
@@ -180,6 +204,7 @@ func (d *Dialer) handshake(k *link, e *endpoint, v *verifier, l *login) (*ssh.Cl
 			hostKeyErr = v.verify(key)
 			return hostKeyErr
 		},
+		BannerCallback: l.hear,
 		AuthCallback: func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 			clock.Reset(d.limits.login)
 			return l.next(ctx, state)
@@ -200,10 +225,14 @@ func (d *Dialer) handshake(k *link, e *endpoint, v *verifier, l *login) (*ssh.Cl
 		return nil, fmt.Errorf("%s: %w\nhint: allow one of the host's algorithms in ssh_config", e.address(), err)
 	case errors.Is(broken, errClosed):
 		return nil, broken
-	case dismissed || (broken == nil && errors.Is(err, errNothingLeft)):
+	case dismissed || (l.told != "" && !errors.Is(k.cause(), errSilent)) || (broken == nil && errors.Is(err, errNothingLeft)):
 		return nil, l.refused(ctx, err)
 	case broken != nil:
-		return nil, e.unreachable(k.cause())
+		err = k.cause()
 	}
-	return nil, e.unreachable(err)
+	// A ProxyCommand that ends before the host has spoken may well have timed out.
+	if errors.Is(err, errSilent) || !l.repeatable() || (e.proxy != "" && !k.heard.Load()) {
+		return nil, e.unreachable(err)
+	}
+	return nil, droppedError{e.unreachable(err)}
 }

@@ -14,11 +14,14 @@ import (
 
 // trust says how a host's key is checked.
 type trust struct {
-	name      string   // under which the key is recorded
-	plainName string   // under which ssh would have recorded it
-	files     []string // the first takes new keys
-	strict    bool
-	hash      bool
+	name       string   // under which the key is recorded
+	plainName  string   // under which ssh would have recorded it
+	principal  string   // the name without port or route, as a certificate has it
+	files      []string // the first takes new keys
+	signatures []string // the algorithms with which an authority may sign
+	strict     bool
+	lenient    bool // ssh_config has a policy, so unless that is strict, ssh too takes any new key
+	hash       bool
 }
 
 // hostKeyNames includes the route in the name, because every site has a
@@ -40,11 +43,11 @@ func hostKeyNames(e *endpoint, alias string) (name, plain string) {
 // verifier checks the key of one connection.
 type verifier struct {
 	trust
-	store   *hostFile
-	known   []hostEntry // keys that the host must choose from, if there are any
-	hints   []hostEntry // keys of what may be another host with the same address
-	revoked []hostEntry
-	ca      []hostEntry
+	store       *hostFile
+	known       []hostEntry // keys that the host must choose from, if there are any
+	hints       []hostEntry // keys of what may be another host with the same address
+	revoked     []hostEntry
+	authorities []hostEntry
 }
 
 func (d *Dialer) newVerifier(e *endpoint) (*verifier, error) {
@@ -64,38 +67,46 @@ func (d *Dialer) newVerifier(e *endpoint) (*verifier, error) {
 			case entry.marker == "revoked":
 				v.revoked = append(v.revoked, entry)
 			case entry.marker != "":
-				if entry.matches(v.plainName) {
-					v.ca = append(v.ca, entry)
+				if entry.marker == "cert-authority" && slices.ContainsFunc([]string{v.name, v.plainName, v.principal}, entry.matches) {
+					v.authorities = append(v.authorities, entry)
 				}
 			case entry.matches(v.name):
 				v.known = append(v.known, entry)
 			case v.plainName != v.name && entry.matches(v.plainName):
 				plain = append(plain, entry)
+			case v.principal != v.plainName && entry.matches(v.principal): // ssh also looks without the port
+				v.hints = append(v.hints, entry)
 			}
 		}
 	}
 	// A key that ssh recorded without the route binds us too, unless the
 	// address is of the kind that repeats from site to site.
 	if ip, err := netip.ParseAddr(e.Host); err == nil && (ip.IsPrivate() || !ip.IsGlobalUnicast()) {
-		v.hints = plain
+		v.hints = append(v.hints, plain...)
 	} else if len(v.known) == 0 {
 		v.known = plain
 	}
 	return v, nil
 }
 
-// order puts the types of the recorded keys first. Otherwise a host with several
-// keys would show one that we have never seen.
+// order puts first what we can check: certificates, then the types of the recorded
+// keys. Otherwise a host with several keys would show one that we have never seen.
 func (v *verifier) order(algorithms []string) []string {
 	rank := func(algorithm string) int {
+		if certified := strings.Contains(algorithm, "-cert-"); certified && len(v.authorities) > 0 {
+			return -1
+		} else if certified {
+			return 3
+		}
 		if strings.HasPrefix(algorithm, "rsa-sha2-") {
 			algorithm = ssh.KeyAlgoRSA
 		}
 		ofType := func(e hostEntry) bool { return e.key.Type() == algorithm }
+		inForce := func(e hostEntry) bool { return ofType(e) && indexOfKey(v.revoked, e.key) < 0 }
 		switch {
-		case slices.ContainsFunc(v.known, ofType):
+		case slices.ContainsFunc(v.known, inForce):
 			return 0
-		case slices.ContainsFunc(v.hints, ofType):
+		case slices.ContainsFunc(v.known, ofType) || slices.ContainsFunc(v.hints, ofType):
 			return 1
 		}
 		return 2
@@ -105,19 +116,28 @@ func (v *verifier) order(algorithms []string) []string {
 	return ordered
 }
 
-func (v *verifier) verify(key ssh.PublicKey) error {
+func (v *verifier) verify(offered ssh.PublicKey) error {
+	key, authority := offered, offered
+	if cert, ok := offered.(*ssh.Certificate); ok {
+		key, authority = cert.Key, cert.SignatureKey
+	}
 	shown := key.Type() + " " + ssh.FingerprintSHA256(key)
-	if i := indexOfKey(v.revoked, key); i >= 0 {
+	if i := max(indexOfKey(v.revoked, offered), indexOfKey(v.revoked, key), indexOfKey(v.revoked, authority)); i >= 0 {
 		return fmt.Errorf("the host key of %s (%s) is revoked in %s", v.plainName, shown, v.revoked[i].origin())
+	}
+	// As with ssh, the key in a certificate that fails is judged by itself.
+	uncertified := v.checkCertificate(offered)
+	if uncertified == nil {
+		return nil
 	}
 	known, vouched := v.known, indexOfKey(v.hints, key) >= 0
 	if len(known) == 0 {
 		switch {
 		case vouched && v.strict:
 			return nil
-		case !vouched && len(v.ca) > 0:
-			return fmt.Errorf("%s: @cert-authority applies to %s and is not supported\nhint: add the host's own key to that file",
-				v.ca[0].origin(), v.plainName)
+		case !vouched && len(v.authorities) > 0 && (v.strict || !v.lenient):
+			return fmt.Errorf("the host key of %s (%s) is unknown: the @cert-authority in %s applies, and the host's certificate %w"+
+				"\nhint: give the host a valid certificate, or add its own key to that file", v.plainName, shown, v.authorities[0].origin(), uncertified)
 		case v.strict:
 			return fmt.Errorf("the host key of %s (%s) is unknown, and checking is strict\nhint: verify the key and add it to %s",
 				v.name, shown, v.store.path)

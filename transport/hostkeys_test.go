@@ -22,20 +22,22 @@ func TestKnownHosts(t *testing.T) {
 	stranger := " " + string(ssh.MarshalAuthorizedKey(publicOf(t, newKey(t))))
 	const strict = "StrictHostKeyChecking yes"
 	for title, c := range map[string]struct{ known, config, added, failure string }{
-		"new":                {added: name + ed25519},
-		"new, no last break": {known: "# note", added: "\n" + name + ed25519},
-		"new, alias":         {config: "HostKeyAlias Till", added: "till" + ed25519},
-		"new, strict":        {config: strict, failure: "is unknown"},
-		"new, ask":           {config: "StrictHostKeyChecking ask", failure: "is unknown"},
-		"only ed25519":       {known: name + ed25519, config: strict},
-		"only ecdsa":         {known: name + ecdsa, config: strict},
-		"among junk":         {known: "junk\nx ssh-rsa ???\n" + name + stranger + "a," + name + ed25519, config: strict},
-		"wildcard":           {known: "[127.*]:*" + ed25519, config: strict},
-		"negated":            {known: "*,!" + name + ed25519, config: strict, failure: "is unknown"},
-		"changed":            {known: "\n" + name + stranger, config: "StrictHostKeyChecking no", failure: "file:2\nhint: "},
-		"changed, hashed":    {known: knownhosts.HashHostname(name) + stranger, failure: "has changed"},
-		"revoked":            {known: name + ed25519 + "@revoked *" + ed25519, failure: "is revoked"},
-		"authority":          {known: "@cert-authority *" + stranger, failure: "@cert-authority"},
+		"new":                   {added: name + ed25519},
+		"new, no last break":    {known: "# note", added: "\n" + name + ed25519},
+		"new, alias":            {config: "HostKeyAlias Till", added: "till" + ed25519},
+		"new, strict":           {config: strict, failure: "is unknown"},
+		"new, ask":              {config: "StrictHostKeyChecking ask", failure: "is unknown"},
+		"only ed25519":          {known: name + ed25519, config: strict},
+		"only ecdsa":            {known: name + ecdsa, config: strict},
+		"among junk":            {known: "junk\nx ssh-rsa ???\n" + name + stranger + "a," + name + ed25519, config: strict},
+		"wildcard":              {known: "[127.*]:*" + ed25519, config: strict},
+		"negated":               {known: "*,!" + s.Addr + ",!" + name + ed25519, config: strict, failure: "is unknown"},
+		"changed":               {known: "\n" + name + stranger, config: "StrictHostKeyChecking no", failure: "file:2\nhint: "},
+		"changed, hashed":       {known: knownhosts.HashHostname(name) + stranger, failure: "has changed"},
+		"revoked":               {known: name + ed25519 + "@revoked *" + ed25519, failure: "is revoked"},
+		"without the port":      {known: s.Addr + ecdsa, config: strict},
+		"authority, accept-new": {known: "@cert-authority *" + stranger, config: "StrictHostKeyChecking accept-new", added: name + ed25519},
+		"authority":             {known: "@cert-authority *" + stranger, failure: "@cert-authority"},
 	} {
 		t.Run(title, func(t *testing.T) {
 			target := targetOf(s)

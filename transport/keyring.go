@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"os"
 	"slices"
 	"time"
 
@@ -21,6 +20,14 @@ const agentTimeout = 5 * time.Second
 type offer struct {
 	id     *identity
 	signer ssh.Signer
+	cert   *certificate // shown in place of the key, if set
+}
+
+func (o offer) name() string {
+	if o.cert != nil {
+		return o.cert.path
+	}
+	return o.id.name
 }
 
 // givenKeys reads the Target's own keys, which unlike ssh_config's must be there.
@@ -58,9 +65,9 @@ func (l *login) gatherKeys(ctx context.Context) []offer {
 			i := slices.IndexFunc(held, func(s ssh.Signer) bool { return sameKey(s.PublicKey(), id.public) })
 			switch {
 			case id.signer == nil && i >= 0:
-				add(offer{id, held[i]})
+				add(offer{id: id, signer: held[i]})
 			case id.signer != nil || id.sealed != nil:
-				add(offer{id, id.signer})
+				add(offer{id: id, signer: id.signer})
 			default:
 				l.note(fmt.Errorf("%s can be used only through an agent, and none holds it", id.name))
 			}
@@ -70,11 +77,36 @@ func (l *login) gatherKeys(ctx context.Context) []offer {
 	addFiles(l.readKeys(l.files))
 	if !l.identitiesOnly {
 		for _, signer := range held {
-			public := signer.PublicKey()
-			add(offer{&identity{name: "agent key " + ssh.FingerprintSHA256(public), public: public}, signer})
+			add(agentOffer(signer))
 		}
 	}
 	addFiles(l.readKeys(l.defaultFiles))
+	return append(l.certified(offers, held), offers...)
+}
+
+func agentOffer(signer ssh.Signer) offer {
+	public := signer.PublicKey()
+	return offer{id: &identity{name: "agent key " + ssh.FingerprintSHA256(public), public: public}, signer: signer}
+}
+
+// certified pairs each certificate with its key, which even under IdentitiesOnly may be the agent's.
+func (l *login) certified(keys []offer, held []ssh.Signer) []offer {
+	keys = slices.Clone(keys)
+	for _, signer := range held {
+		keys = append(keys, agentOffer(signer))
+	}
+	var offers []offer
+	for _, cert := range l.readCertificates() {
+		if slices.ContainsFunc(offers, func(o offer) bool { return sameKey(o.cert, cert) }) {
+			continue
+		}
+		i := slices.IndexFunc(keys, func(o offer) bool { return cert.certifies(o.id) || sameKey(o.id.public, cert) })
+		if i < 0 {
+			l.note(fmt.Errorf("%s was not offered: no file or agent has its key", cert.path))
+			continue
+		}
+		offers = append(offers, offer{keys[i].id, keys[i].signer, &cert})
+	}
 	return offers
 }
 
@@ -110,11 +142,19 @@ func (l *login) agentKeys(ctx context.Context) []ssh.Signer {
 	return signers
 }
 
-// signer returns nil for an encrypted key that cannot be opened.
+// signer returns nil for an offer that cannot be made.
 func (l *login) signer(ctx context.Context, o offer) ssh.Signer {
-	if _, err := os.Stat(o.id.name + "-cert.pub"); err == nil {
-		l.note(fmt.Errorf("%s-cert.pub was not offered: certificate files are not supported\nhint: load it into the agent with ssh-add", o.id.name))
+	signer := l.keySigner(ctx, o)
+	if signer == nil || o.cert == nil || sameKey(signer.PublicKey(), o.cert) {
+		return signer
 	}
+	signer, err := ssh.NewCertSigner(o.cert.Certificate, signer)
+	l.note(err)
+	return signer
+}
+
+// keySigner returns nil for an encrypted key that cannot be opened.
+func (l *login) keySigner(ctx context.Context, o offer) ssh.Signer {
 	if o.signer != nil {
 		return o.signer
 	}

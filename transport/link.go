@@ -15,16 +15,17 @@ import (
 // link is one SSH connection. It wraps the byte stream to see signs of life.
 type link struct {
 	net.Conn
-	name   string
-	client *ssh.Client
-	ctx    context.Context // ends when the link is lost or closed
-	fail   context.CancelCauseFunc
-	heard  atomic.Bool
-	seats  seats
+	name    string
+	client  *ssh.Client
+	ctx     context.Context // ends when the link is lost or closed
+	fail    context.CancelCauseFunc
+	heard   atomic.Bool
+	seats   seats
+	pairing chan struct{} // held while two seats are taken together
 }
 
 func newLink(ctx context.Context, conn net.Conn, name string) *link {
-	k := &link{Conn: conn, name: name, seats: seats{limit: maxSessions, freed: make(chan struct{})}}
+	k := &link{Conn: conn, name: name, seats: seats{limit: maxSessions, freed: make(chan struct{})}, pairing: make(chan struct{}, 1)}
 	k.ctx, k.fail = context.WithCancelCause(ctx)
 	context.AfterFunc(k.ctx, func() { _ = conn.Close() })
 	return k

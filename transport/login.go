@@ -24,15 +24,16 @@ const (
 
 // credentials are what a login may use.
 type credentials struct {
-	key            []byte
-	keyFile        string
-	password       string
-	files          []string // from IdentityFile
-	defaultFiles   []string
-	agent          string // the socket
-	identitiesOnly bool
-	batch          bool
-	methods        []string // in order of preference
+	key              []byte
+	keyFile          string
+	password         string
+	files            []string // from IdentityFile
+	defaultFiles     []string
+	certificateFiles []string
+	agent            string // the socket
+	identitiesOnly   bool
+	batch            bool
+	methods          []string // in order of preference
 }
 
 // login is the authentication of one connection. Each credential is tried once.
@@ -50,6 +51,7 @@ type login struct {
 	tried        []string
 	allowed      []string
 	notes        []error
+	told         string // what the host said after a credential, as pam_nologin does
 }
 
 var errNothingLeft = errors.New("no credential is left to try")
@@ -96,7 +98,7 @@ func (l *login) nextKey(ctx context.Context) ssh.AuthMethod {
 		o := l.offers[l.keysTried]
 		l.keysTried++
 		if signer := l.signer(ctx, o); signer != nil {
-			l.tried = append(l.tried, o.id.name)
+			l.tried = append(l.tried, o.name())
 			return ssh.PublicKeys(signer)
 		}
 	}
@@ -175,9 +177,22 @@ func (l *login) refused(ctx context.Context, cause error) error {
 	if !errors.Is(cause, errNothingLeft) {
 		l.note(cause)
 	}
+	if l.told != "" {
+		l.note(fmt.Errorf("the host says %q", l.told))
+	}
 	err := errors.Join(append([]error{summary}, l.notes...)...)
 	if strings.Contains(err.Error(), "\nhint: ") {
-		return err
+		return refusedError{err}
 	}
-	return fmt.Errorf("%w\nhint: check the user, and set the key or password that it logs in with", err)
+	return refusedError{fmt.Errorf("%w\nhint: check the user, and set the key or password that it logs in with", err)}
 }
+
+func (l *login) hear(banner string) error {
+	if len(l.tried) > 0 {
+		l.told = strings.TrimSpace(banner)
+	}
+	return nil
+}
+
+// repeatable tells whether doing it all again cannot pile up failures at the host.
+func (l *login) repeatable() bool { return !l.passwordSent && len(l.tried) <= 2 }

@@ -36,9 +36,12 @@ func (e *notStartedError) Error() string {
 	return fmt.Sprintf("the login did not start sh: %q\nhint: the user needs a real login shell, no forced command, and a password that has not expired", e.said)
 }
 
+// errClosedUnused means that the host closed a session before it was sent a script.
+var errClosedUnused = errors.New("the host closed the session unused")
+
 func newProcess(t task, become *elevation) *process {
 	marker := []byte(rand.Text())
-	const maxWrites = 4 // sudo, its password, the script, its input
+	const maxWrites = 5 // lend.sh, sudo, its password, the script, its input
 	return &process{
 		task: t, become: become, stdout: capture{marker: marker}, stderr: capture{marker: marker},
 		writes: make(chan func(io.Writer), maxWrites),
@@ -49,11 +52,14 @@ func (p *process) run(ctx context.Context, s *session, startClock *time.Timer) (
 	defer close(p.writes)
 	chunks, exit := make(chan chunk), make(chan error, 1)
 	go func() { exit <- p.pump(ctx, s, chunks) }()
+	if s.tty != nil {
+		p.send(s.tty.lendLine())
+	}
 	if p.become != nil {
 		p.send(p.become.line())
 	}
 	for {
-		if err := p.advance(ctx, s.link); err != nil {
+		if err := p.advance(ctx, s, chunks); err != nil {
 			s.release()
 			return -1, err
 		}
@@ -71,6 +77,10 @@ func (p *process) run(ctx context.Context, s *session, startClock *time.Timer) (
 			if p.watch != nil {
 				p.watch(p.stdout.output, p.stderr.output)
 			}
+		case <-s.tty.stillborn():
+			s.release()
+			p.stdout.noise = append(p.stdout.noise, s.tty.screen.noise...)
+			return p.exitCode(ctx, s.link, s.tty.exit)
 		case err := <-exit:
 			s.release()
 			return p.exitCode(ctx, s.link, err)
@@ -85,12 +95,17 @@ func (p *process) run(ctx context.Context, s *session, startClock *time.Timer) (
 }
 
 // advance sends whatever the output so far shows the host to be ready for.
-func (p *process) advance(ctx context.Context, k *link) error {
+func (p *process) advance(ctx context.Context, s *session, chunks chan<- chunk) error {
+	if s.tty != nil {
+		if err := s.tty.start(ctx, &p.stdout, chunks); err != nil || !s.tty.screen.begun {
+			return err
+		}
+	}
 	if !p.sent {
 		mode := "user"
 		if p.become != nil {
 			mode = "root"
-			if ready, err := p.become.answer(p.stderr.noise, p.send); !ready {
+			if ready, err := p.become.answer(p.stderr.noise, p.send, s.tty); !ready {
 				return err
 			}
 		}
@@ -100,7 +115,7 @@ func (p *process) advance(ctx context.Context, k *link) error {
 	if !p.fed && bytes.HasPrefix(p.stdout.output, []byte(p.cue)) {
 		p.writes <- func(stdin io.Writer) {
 			if p.feed != nil {
-				p.feed(ctx, k, stdin)
+				p.feed(ctx, s.link, stdin)
 			}
 			if closer, ok := stdin.(io.Closer); ok {
 				_ = closer.Close()
@@ -124,7 +139,9 @@ func (p *process) pump(ctx context.Context, s *session, chunks chan<- chunk) err
 	if err := errors.Join(inErr, outErr, errErr); err != nil {
 		return err
 	}
-	if err := s.Start(bootstrap); err != nil {
+	if err := s.Start(bootstrap); errors.Is(err, io.EOF) {
+		return errClosedUnused
+	} else if err != nil {
 		return err
 	}
 	go func() {
@@ -134,22 +151,27 @@ func (p *process) pump(ctx context.Context, s *session, chunks chan<- chunk) err
 	}()
 	var readers sync.WaitGroup
 	for into, from := range map[*capture]io.Reader{&p.stdout: stdout, &p.stderr: stderr} {
-		readers.Go(func() {
-			for buffer := make([]byte, 32<<10); ; {
-				n, err := from.Read(buffer)
-				select {
-				case chunks <- chunk{into, bytes.Clone(buffer[:n])}:
-				case <-ctx.Done():
-					return
-				}
-				if err != nil {
-					return
-				}
-			}
-		})
+		readers.Go(func() { readChunks(ctx, from, into, chunks) })
 	}
 	readers.Wait()
+	if s.tty != nil && s.tty.started.Load() {
+		return s.tty.wait() // the plain session only carried the streams
+	}
 	return s.Wait()
+}
+
+func readChunks(ctx context.Context, from io.Reader, into *capture, chunks chan<- chunk) {
+	for buffer := make([]byte, 32<<10); ; {
+		n, err := from.Read(buffer)
+		select {
+		case chunks <- chunk{into, bytes.Clone(buffer[:n])}:
+		case <-ctx.Done():
+			return
+		}
+		if err != nil {
+			return
+		}
+	}
 }
 
 // exitCode judges a session that ended without both closing markers.

@@ -26,6 +26,7 @@ const (
 type endpoint struct {
 	Route
 	via         *endpoint // the last jump host, if any
+	proxy       string    // the ProxyCommand, if any
 	network     string
 	timeout     time.Duration
 	algorithms  ssh.Algorithms
@@ -50,7 +51,7 @@ func (d *Dialer) resolveHop(t Target, depth int) (*endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &endpoint{Route: Route{Host: s.hostName(), User: cmp.Or(s.get("user"), d.local.user)}, network: "tcp"}
+	e := &endpoint{Route: Route{Host: s.hostName(), User: s.user()}, network: "tcp"}
 	if e.algorithms, err = algorithms(s); err != nil {
 		return nil, err
 	}
@@ -78,6 +79,12 @@ func (d *Dialer) resolveHop(t Target, depth int) (*endpoint, error) {
 	if e.via != nil {
 		e.Jump = e.via.chain()
 	}
+	if e.proxy, err = d.resolveProxy(s, e.Route); err != nil {
+		return nil, err
+	}
+	if e.proxy != "" {
+		e.Jump = proxyName(e.proxy)
+	}
 	if e.credentials, err = d.resolveCredentials(t, s, e.Route); err != nil {
 		return nil, err
 	}
@@ -100,7 +107,7 @@ func (d *Dialer) settings(t Target) (*settings, error) {
 	if t.Port != 0 {
 		given["port"] = strconv.Itoa(t.Port)
 	}
-	return evaluate(lines, alias, given)
+	return d.evaluate(lines, alias, given)
 }
 
 func (d *Dialer) timeout(s *settings) (time.Duration, error) {
@@ -122,7 +129,7 @@ func (d *Dialer) timeout(s *settings) (time.Duration, error) {
 // hop's own ProxyJump, and only the first takes one from ssh_config.
 func (d *Dialer) resolveJump(t Target, s *settings, r Route, depth int) (*endpoint, error) {
 	chain := s.get("proxyjump")
-	if chain == "" || strings.EqualFold(chain, "none") {
+	if chain == "" || strings.EqualFold(chain, "none") || s.values["proxyjump"].keyword == "proxycommand" {
 		return nil, nil
 	}
 	chain = strings.NewReplacer("%%", "%", "%h", r.Host, "%n", s.alias, "%p", strconv.Itoa(r.Port), "%r", r.User).Replace(chain)
@@ -170,14 +177,16 @@ func (d *Dialer) resolveCredentials(t Target, s *settings, r Route) (credentials
 		batch:          s.flag("batchmode", false),
 		agent:          os.Getenv("SSH_AUTH_SOCK"),
 	}
-	for _, line := range s.identityFiles {
-		paths, err := d.local.expandPaths(line, s, r)
-		if err != nil {
-			return c, err
+	for keyword, list := range map[string]*[]string{"identityfile": &c.files, "certificatefile": &c.certificateFiles} {
+		for _, line := range s.lists[keyword] {
+			paths, err := d.local.expandPaths(line, s, r)
+			if err != nil {
+				return c, err
+			}
+			*list = append(*list, paths...)
 		}
-		c.files = append(c.files, paths...)
 	}
-	if len(s.identityFiles) == 0 && t.KeyFile == "" && len(t.Key) == 0 {
+	if len(s.lists["identityfile"]) == 0 && t.KeyFile == "" && len(t.Key) == 0 {
 		for _, name := range []string{"id_rsa", "id_ecdsa", "id_ed25519"} {
 			c.defaultFiles = append(c.defaultFiles, filepath.Join(d.local.home, ".ssh", name))
 		}
@@ -207,8 +216,11 @@ func (d *Dialer) resolveCredentials(t Target, s *settings, r Route) (credentials
 func (d *Dialer) resolveTrust(t Target, s *settings, e *endpoint) (trust, error) {
 	policy := strings.ToLower(s.get("stricthostkeychecking"))
 	tr := trust{
-		strict: t.StrictHostKeys || (policy != "" && policy != "accept-new" && !isOff(policy)),
-		hash:   s.flag("hashknownhosts", false),
+		strict:     t.StrictHostKeys || (policy != "" && policy != "accept-new" && !isOff(policy)),
+		lenient:    policy != "",
+		hash:       s.flag("hashknownhosts", false),
+		principal:  cmp.Or(strings.ToLower(s.get("hostkeyalias")), e.Host),
+		signatures: editList(s.get("casignaturealgorithms"), append(plainAlgorithms(), ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256), []string{ssh.KeyAlgoRSA}),
 	}
 	tr.name, tr.plainName = hostKeyNames(e, strings.ToLower(s.get("hostkeyalias")))
 	files := func(keyword, dir, name string) ([]string, error) {

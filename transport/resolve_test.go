@@ -32,13 +32,25 @@ host db*
 	hostname 10.0.0.5
 Match host 10.0.0.* !originalhost db2
 	User matched
+Match originalhost ex* exec "test %n = ex1 -a %p = 22 && test $HOME"
+	User executed
+Match originalhost ex* !exec false user executed
+	Port 2400
+Match originalhost lo* localuser *,!nobody
+	Port 2500
+Match originalhost lo* localuser nobody
+	User nobody
+Match originalhost lo* canonical
+	HostName late
+Host six
+	HostName fd00::1
 Match final host *.example.com
 	Port 2300
 Host *
 	User fallback
 `)
 	d := newDialer(t, Options{})
-	for _, alias := range []string{"web-1", "web-3", "web-10", "inner", "outer", "a", "db1", "db2", "DB1", "::1"} {
+	for _, alias := range []string{"web-1", "web-3", "web-10", "inner", "outer", "a", "db1", "db2", "DB1", "::1", "ex1", "ex2", "lo", "six"} {
 		out, err := exec.CommandContext(t.Context(), "ssh", "-G", "-F", config, alias).Output()
 		require.NoError(t, err)
 		want := map[string]string{}
@@ -50,6 +62,35 @@ Host *
 		require.NoError(t, err)
 		require.Equal(t, []string{want["hostname"], want["port"], want["user"]}, []string{route.Host, strconv.Itoa(route.Port), route.User}, alias)
 	}
+}
+
+// The ssh of Debian 12 is too old to be asked about these.
+func TestResolveNewerCriteria(t *testing.T) {
+	t.Parallel()
+	for config, want := range map[string]string{
+		"Tag shop\nMatch tagged sh*":                "matched",
+		"Tag shop\nMatch tagged=depot":              "other",
+		"Match tagged shop":                         "other",
+		"Match localnetwork 192.0.2.77,127.0.0.0/8": "matched",
+		"Match localnetwork 240.0.0.0/8":            "other",
+		"Match sessiontype exec":                    "matched",
+		"Match sessiontype shell":                   "other",
+	} {
+		route, err := newDialer(t, Options{}).Resolve(Target{Address: "h", ConfigFile: tempFile(t, config+"\n User matched\nHost *\n User other")})
+		require.NoError(t, err)
+		require.Equal(t, want, route.User, config)
+	}
+}
+
+func TestMatchExecRunsOnceAndOnlyIfItMatters(t *testing.T) {
+	t.Parallel()
+	d, log := newDialer(t, Options{}), tempFile(t, "")
+	config := tempFile(t, `Match host a exec "echo %h >>`+log+`"`)
+	for _, alias := range []string{"a", "b", "a"} {
+		_, err := d.Resolve(Target{Address: alias, ConfigFile: config})
+		require.NoError(t, err)
+	}
+	require.Equal(t, "a\n", read(t, log))
 }
 
 func TestResolveJumps(t *testing.T) {
@@ -83,10 +124,14 @@ func TestResolveExpandsPaths(t *testing.T) {
 func TestResolveNamesWhatItCannotDo(t *testing.T) {
 	t.Parallel()
 	for config, want := range map[string]string{
-		"\nProxyCommand nc %h %p":               "file:2: ProxyCommand applies to h and is not supported",
-		"CertificateFile cert":                  "CertificateFile",
+		"\nBindAddress 127.0.0.1":               "file:2: BindAddress applies to h and is not supported",
+		"ProxyCommand x\nProxyUseFdpass yes":    "file:2: ProxyUseFdpass applies",
+		"User a;b\nProxyCommand x %r":           `%r would be "a;b"`,
+		"User a;b\nMatch exec \"x %r\"":         "file:2: Match exec: %r would be",
+		"Match localnetwork nonsense":           "is not a network",
+		"Match user":                            "Match user needs a value",
 		"CanonicalizeHostname yes":              "CanonicalizeHostname",
-		"Match exec true\n User u":              `"Match exec true" is not supported, and decides whether User`,
+		"Match version 9\n User u":              `"Match version 9" is not supported, and decides whether User`,
 		"Port ssh!":                             `file:1: "ssh!" is not a valid port`,
 		"User":                                  "file:1: User needs a value",
 		`User "u`:                               "quote is not closed",
@@ -97,9 +142,9 @@ func TestResolveNamesWhatItCannotDo(t *testing.T) {
 		"Host other\n ProxyCommand nc":          "",
 		"Host h\n ProxyJump g\n ProxyCommand x": "",
 		"ProxyCommand none":                     "",
-		"Match exec true\n ForwardX11 yes":      "",
-		"Match host x exec true\n User u":       "",
-		"User u\nMatch exec true\n User v":      "",
+		"Match version 9\n ForwardX11 yes":      "",
+		"Match host x version 9\n User u":       "",
+		"User u\nMatch version 9\n User v":      "",
 	} {
 		_, err := newDialer(t, Options{}).Resolve(Target{Address: "h", ConfigFile: tempFile(t, config)})
 		if want == "" {

@@ -27,7 +27,7 @@ const (
 type Command struct {
 	Script string // POSIX sh, of any length
 	Stdin  []byte // the script's own stdin, and the place for secrets
-	// Root runs the script as root, through sudo if need be, with a fixed
+	// Root runs the script as root, through sudo or doas if need be, with a fixed
 	// PATH, umask 022, LC_ALL=C and no proxy variables.
 	Root bool
 }
@@ -66,8 +66,25 @@ func (c *Conn) run(ctx context.Context, t task) (Result, error) {
 	return c.execute(ctx, newProcess(t, nil))
 }
 
+// execute tries a few sessions: whenever a command ends, dropbear closes those that have none yet.
 func (c *Conn) execute(ctx context.Context, p *process) (Result, error) {
-	s, err := open(ctx, c.line, c.endpoint, func(k *link) (*session, error) { return k.newSession(ctx, true) })
+	const tries = 10
+	for try := 1; ; try++ {
+		result, err := c.executeOnce(ctx, p)
+		if !errors.Is(err, errClosedUnused) || try == tries {
+			return result, err
+		}
+		p = newProcess(p.task, p.become)
+	}
+}
+
+func (c *Conn) executeOnce(ctx context.Context, p *process) (Result, error) {
+	s, err := open(ctx, c.line, c.endpoint, func(k *link) (*session, error) {
+		if p.become != nil && p.become.tty {
+			return k.newSessionWithTTY(ctx)
+		}
+		return k.newSession(ctx, true)
+	})
 	if err != nil {
 		return p.result(-1), err
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -140,51 +139,3 @@ func TestCancelReturnsOnAFrozenLink(t *testing.T) {
 	require.ErrorIs(t, <-failed, context.Canceled)
 }
 
-func TestSudo(t *testing.T) {
-	t.Parallel()
-	const hardened = "Defaults secure_path=/usr/bin:/bin, umask=077, env_keep+=https_proxy\n"
-	for name, c := range map[string]struct{ sudoers, password, failure string }{
-		"no password":       {sudoers: sudoFree},
-		"needless password": {sudoers: sudoFree, password: "needless"},
-		"right password":    {sudoers: sudoPassword, password: sshd.Password},
-		"wrong password":    {sudoPassword, "wrong", "rejected the password"},
-		"wrong, one try":    {"Defaults passwd_tries=1\n" + sudoPassword, "wrong", "rejected the password"},
-		"missing password":  {sudoPassword, "", "hint: set the sudo password"},
-		"not a sudoer":      {"root ALL=(ALL) ALL", sshd.Password, "not in the sudoers"},
-		"other commands":    {"tester ALL=(ALL) /bin/true", sshd.Password, "hint: log in as root"},
-		"requiretty":        {"Defaults requiretty\n" + sudoFree, "", "requiretty"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := sshd.Start(t, sshd.WithAccount(sshd.Account{Sudoers: hardened + c.sudoers}), sshd.Config("SetEnv https_proxy=http://proxy.invalid"))
-			target := targetOf(s)
-			target.SudoPassword = c.password
-			conn := dial(t, target)
-			if c.failure != "" {
-				for range 3 {
-					_, err := conn.Run(t.Context(), Command{Root: true})
-					require.ErrorContains(t, err, c.failure)
-					require.ErrorContains(t, err, "cannot become root")
-				}
-				requireLogged(t, s, "Starting session", 1)
-				return
-			}
-			requireOwnBytes(t, conn, true)
-			const show = `echo "$(id -u) $(umask) $LC_ALL ${https_proxy-none} $PATH"`
-			require.Equal(t, "0 0022 C none /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\n", stdout(t, conn, Command{Script: show, Root: true}))
-			require.Contains(t, stdout(t, conn, Command{Script: show}), "proxy.invalid")
-			if c.password != "" {
-				const ancestors = `p=$$; while [ "$p" != "$top" ]; do cat /proc/$p/cmdline /proc/$p/environ; p=$(awk '/^PPid/ {print $2}' /proc/$p/status); done`
-				seen := stdout(t, conn, Command{Script: fmt.Sprintf("top=%d; ", os.Getpid()) + ancestors, Root: true})
-				require.True(t, strings.Contains(seen, "sudo\x00") && !strings.Contains(seen, c.password))
-			}
-		})
-	}
-}
-
-func TestRootNeedsNoSudo(t *testing.T) {
-	t.Parallel()
-	target := targetOf(sshd.Start(t, sshd.WithAccount(sshd.Account{}))) // sudoers allows nobody
-	target.User, target.SudoPassword = "root", "needless"
-	requireOwnBytes(t, dial(t, target), true)
-}

@@ -20,20 +20,20 @@ type seats struct {
 	freed        chan struct{} // closed and replaced when a seat is given back
 }
 
-// take takes a seat, or else returns a channel to wait on.
-func (s *seats) take() (wait <-chan struct{}) {
+// take takes a seat, or else returns a channel to wait on. Nobody waits for the seats that they hold.
+func (s *seats) take(held int) (wait <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.taken >= s.limit {
+	if s.taken >= s.limit && s.taken > held {
 		return s.freed
 	}
 	s.taken++
 	return nil
 }
 
-// give returns a seat, and reports whether others are taken. A refusal shows
+// give returns a seat, and reports how many are still taken. A refusal shows
 // that the host has no more seats than those.
-func (s *seats) give(refused bool) (others bool) {
+func (s *seats) give(refused bool) (taken int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.taken--
@@ -42,17 +42,21 @@ func (s *seats) give(refused bool) (others bool) {
 	}
 	close(s.freed)
 	s.freed = make(chan struct{})
-	return s.taken > 0
+	return s.taken
 }
 
 // session is a channel for one command, and the seat that it holds.
 type session struct {
 	*ssh.Session
 	link *link
+	tty  *tty // a second session, if the command needs a terminal
 }
 
 // release closes the session without waiting for a link that may be frozen.
 func (s *session) release() {
+	if s.tty != nil {
+		s.tty.session.release()
+	}
 	go func() {
 		_ = s.Close()
 		s.link.seats.give(false)
@@ -64,6 +68,11 @@ var errNoSeat = errors.New("all sessions are in use")
 // newSession waits for a seat if the caller is patient. sshd frees a closed
 // session only when its process is gone, so one refusal proves nothing.
 func (k *link) newSession(ctx context.Context, patient bool) (*session, error) {
+	return k.newSessionBeside(ctx, patient, 0)
+}
+
+// newSessionBeside is newSession for a caller who holds seats already.
+func (k *link) newSessionBeside(ctx context.Context, patient bool, held int) (*session, error) {
 	const (
 		firstPause  = 10 * time.Millisecond
 		meansFull   = 4 // refusals
@@ -72,7 +81,7 @@ func (k *link) newSession(ctx context.Context, patient bool) (*session, error) {
 	ctx, unbind := k.bind(ctx)
 	defer unbind()
 	for refusals := 0; ctx.Err() == nil; {
-		if wait := k.seats.take(); wait != nil {
+		if wait := k.seats.take(held); wait != nil {
 			if !patient {
 				return nil, errNoSeat
 			}
@@ -85,11 +94,11 @@ func (k *link) newSession(ctx context.Context, patient bool) (*session, error) {
 		}
 		s, err := await(ctx, k.client.NewSession, func(s *ssh.Session) { _ = s.Close() })
 		if err == nil {
-			return &session{s, k}, nil
+			return &session{Session: s, link: k}, nil
 		}
 		refusals++
 		_, refused := errors.AsType[*ssh.OpenChannelError](err)
-		others := k.seats.give(refused && refusals >= meansFull)
+		others := k.seats.give(refused && refusals >= meansFull) > held
 		switch {
 		case ctx.Err() != nil:
 		case !refused:

@@ -1,125 +1,128 @@
 package transport
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
-	_ "embed"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 )
 
-//go:embed scripts/become.sh
-var becomeScript string
+const (
+	sudoProgram = "sudo"
+	doasProgram = "doas"
+)
 
 var (
-	errNotRoot      = errors.New("cannot become root")
-	errSudoPassword = fmt.Errorf("%w: sudo rejected the password\nhint: check the sudo password", errNotRoot)
+	errNotRoot  = errors.New("cannot become root")
+	errRejected = errors.New("rejected the password")
+
+	// What sudo and doas say, in the C locale.
+	wantsTTY      = regexp.MustCompile(`must have a tty`)
+	wantsPassword = regexp.MustCompile(`password is required|doas: (Authentication|Authorization) required`)
+	absent        = regexp.MustCompile(`(sudo|doas) is not (installed|enabled)`)
+	declined      = regexp.MustCompile(`sudo|doas|Sorry`)
 )
+
+// way is how to become root on one host.
+type way struct {
+	program  string
+	password string // empty if it is not asked for
+	tty      bool
+}
 
 // sudo remembers how a Conn becomes root.
 type sudo struct {
 	turn     chan struct{} // guards the rest, and is held until the way is known
+	password string
 	known    bool
-	password string // dropped if it proves needless
+	way      way
 	refusal  error
 }
 
 func newSudo(user, password string) *sudo {
-	if user == "root" {
-		return &sudo{turn: make(chan struct{}, 1), known: true}
-	}
-	return &sudo{turn: make(chan struct{}, 1), password: password}
+	return &sudo{turn: make(chan struct{}, 1), password: password, known: user == "root", way: way{program: sudoProgram}}
 }
 
 func (c *Conn) runAsRoot(ctx context.Context, t task) (Result, error) {
-	password, err := c.sudoPassword(ctx)
+	w, err := c.wayToRoot(ctx)
 	if err != nil {
 		return Result{ExitCode: -1}, err
 	}
-	result, err := c.execute(ctx, newProcess(t, newElevation(password)))
-	return result, explainSudo(err)
+	result, err := c.execute(ctx, newProcess(t, newElevation(w)))
+	if said := objection(err); said != "" {
+		err = notRoot(said)
+	}
+	return result, err
 }
 
-// sudoPassword returns the password if sudo wants one. It finds that out once,
-// alone, so that a refusal counts once against the account.
-func (c *Conn) sudoPassword(ctx context.Context) (string, error) {
+// wayToRoot finds the way once, alone, so that a refusal counts once against the account.
+func (c *Conn) wayToRoot(ctx context.Context) (way, error) {
 	s := c.sudo
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
 	case <-ctx.Done():
-		return "", ended(ctx)
+		return way{}, ended(ctx)
 	}
-	if s.known {
-		return s.password, s.refusal
+	if !s.known {
+		w, err := c.findWay(ctx, s.password)
+		if err != nil && !errors.Is(err, errNotRoot) {
+			return way{}, err
+		}
+		s.known, s.way, s.refusal = true, w, err
 	}
-	if strings.ContainsAny(s.password, "\r\n") {
-		return "", errors.New("the sudo password holds a line break")
+	return s.way, s.refusal
+}
+
+// findWay tries sudo, then doas, each with a terminal only if it asks for one.
+func (c *Conn) findWay(ctx context.Context, password string) (way, error) {
+	if strings.ContainsAny(password, "\r\n") {
+		return way{}, errors.New("the sudo password holds a line break")
 	}
-	probe := newElevation(s.password)
+	var objections []string
+	for _, first := range []way{{program: sudoProgram, password: password}, {program: doasProgram}} {
+		w, err := c.tryWay(ctx, first)
+		said := objection(err)
+		if wantsTTY.MatchString(said) || (first.program == doasProgram && password != "" && wantsPassword.MatchString(said)) {
+			w, err = c.tryWay(ctx, way{program: first.program, password: password, tty: true})
+			said = objection(err)
+		}
+		if said == "" {
+			return w, err
+		}
+		if !absent.MatchString(said) {
+			objections = append(objections, said)
+		}
+	}
+	if len(objections) == 0 {
+		return way{}, notRoot("sudo is not installed, and doas is not set up")
+	}
+	return way{}, notRoot(strings.Join(objections, "\n"))
+}
+
+// tryWay returns the way without its password if that proves needless.
+func (c *Conn) tryWay(ctx context.Context, w way) (way, error) {
+	probe := newElevation(w)
 	_, err := c.execute(ctx, newProcess(task{}, probe))
-	if err = explainSudo(err); err != nil && !errors.Is(err, errNotRoot) {
-		return "", err
-	}
-	s.known, s.refusal = true, err
 	if !probe.asked {
-		s.password = ""
+		w.password = ""
 	}
-	return s.password, s.refusal
+	return w, err
 }
 
-func explainSudo(err error) error {
-	failure, ok := errors.AsType[*notStartedError](err)
-	if !ok || !strings.Contains(failure.said, "sudo") && !strings.Contains(failure.said, "Sorry") {
-		return err
+// objection returns what sudo or doas said, if that is why a script did not start.
+func objection(err error) string {
+	if failure, ok := errors.AsType[*notStartedError](err); ok && declined.MatchString(failure.said) {
+		return failure.said
 	}
-	hint := "log in as root, or allow the user to run /bin/sh with sudo"
-	switch {
-	case strings.Contains(failure.said, "is required"):
-		hint = "set the sudo password, or allow sudo without one"
-	case strings.Contains(failure.said, "tty"):
-		hint = "requiretty is not supported: turn it off for this user in sudoers"
-	}
-	return fmt.Errorf("%w: %q\nhint: %s", errNotRoot, failure.said, hint)
+	return ""
 }
 
-// elevation is one start of a root shell. The password is sent only when sudo
-// asks, and the script only when sudo is through, so neither can be taken for
-// the other.
-type elevation struct {
-	password      string
-	prompt, ready string
-	asked         bool
-}
-
-func newElevation(password string) *elevation {
-	return &elevation{password: password, prompt: "[" + rand.Text() + "]", ready: rand.Text()}
-}
-
-func (e *elevation) line() string {
-	if e.password == "" {
-		return callLine(becomeScript, readLine, "-H", "-n")
+func notRoot(said string) error {
+	hint := "log in as root, or allow the user to run /bin/sh with sudo or doas"
+	if wantsPassword.MatchString(said) {
+		hint = "set the sudo password, or allow sudo or doas without one"
 	}
-	// In two words, because sudo quotes the command when it refuses it.
-	announce := fmt.Sprintf("printf %%s %s %s >&2; ", e.ready[:1], e.ready[1:])
-	return callLine(becomeScript, announce+readLine, "-H", "-S", "-k", "-p", e.prompt)
-}
-
-// answer reacts to stderr so far, and reports whether the script may follow.
-func (e *elevation) answer(stderr []byte, send func(string)) (ready bool, err error) {
-	if e.password == "" || bytes.Contains(stderr, []byte(e.ready)) {
-		return true, nil
-	}
-	switch prompts := bytes.Count(stderr, []byte(e.prompt)); {
-	case prompts > 1:
-		return false, errSudoPassword
-	case prompts == 1 && !e.asked:
-		e.asked = true
-		send(e.password + "\n")
-	case e.asked && bytes.Contains(stderr, []byte("incorrect password")): // passwd_tries=1
-		return false, errSudoPassword
-	}
-	return false, nil
+	return fmt.Errorf("%w: %q\nhint: %s", errNotRoot, said, hint)
 }

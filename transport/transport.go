@@ -52,7 +52,7 @@ type Route struct {
 	Host string
 	Port int
 	User string
-	Jump string // resolved, as user@host:port for each hop; empty if direct
+	Jump string // resolved, as user@host:port for each hop, or a name for the ProxyCommand; empty if direct
 }
 
 // Options apply to all connections of a Dialer.
@@ -72,12 +72,14 @@ type Options struct {
 
 // limits are the deadlines that a user cannot set.
 type limits struct {
-	login     time.Duration // for authentication, the time at a prompt aside
-	ping      time.Duration // between keepalives on a quiet link
-	silence   time.Duration // after which a link counts as dead
-	stall     time.Duration // for a script to start, or an upload to advance
-	refusal   time.Duration // before a refused login is tried again
-	reconnect time.Duration // for work that a lost link broke off to get any further
+	login     time.Duration    // for authentication, the time at a prompt aside
+	ping      time.Duration    // between keepalives on a quiet link
+	silence   time.Duration    // after which a link counts as dead
+	stall     time.Duration    // for a script to start, or an upload to advance
+	refusals  [3]time.Duration // before a refused login is tried again; the last repeats
+	redial    time.Duration    // before the first retry of a dropped handshake
+	knock     time.Duration    // between attempts at a host that is waited for
+	reconnect time.Duration    // for work that a lost link broke off to get any further
 }
 
 // Dialer opens connections. They share parsed configs, keys, known hosts and
@@ -87,6 +89,7 @@ type Dialer struct {
 	cancel context.CancelCauseFunc
 
 	connectTimeout time.Duration
+	wait           time.Duration
 	limits         limits
 	local          workstation
 	terminal       *terminal
@@ -96,6 +99,7 @@ type Dialer struct {
 	keys      memo[string, *identity]
 	hostFiles memo[string, *hostFile]
 	jumps     memo[string, *line]
+	verdicts  memo[string, bool] // of Match exec
 }
 
 // NewDialer returns a Dialer, which the caller must close.
@@ -105,6 +109,7 @@ func NewDialer(opts Options) *Dialer {
 		ctx:            ctx,
 		cancel:         cancel,
 		connectTimeout: opts.ConnectTimeout,
+		wait:           opts.Wait,
 		local:          thisWorkstation(),
 		terminal:       newTerminal(opts.Prompt),
 		uplink:         newUplink(ctx, opts.Bandwidth),
@@ -113,7 +118,9 @@ func NewDialer(opts Options) *Dialer {
 			ping:      5 * time.Second,
 			silence:   25 * time.Second,
 			stall:     5 * time.Minute,
-			refusal:   time.Minute,
+			refusals:  [3]time.Duration{30 * time.Second, 90 * time.Second, 270 * time.Second},
+			redial:    150 * time.Millisecond,
+			knock:     9 * time.Second,
 			reconnect: 2 * time.Minute,
 		},
 	}
@@ -125,7 +132,7 @@ func (d *Dialer) Close() error {
 	return nil
 }
 
-// Resolve applies ssh_config to a target, without touching the network.
+// Resolve applies ssh_config to a target. It dials nothing, but runs what Match exec names.
 func (d *Dialer) Resolve(t Target) (Route, error) {
 	e, err := d.resolve(t)
 	if err != nil {
@@ -141,7 +148,12 @@ func (d *Dialer) Dial(ctx context.Context, t Target) (*Conn, error) {
 		return nil, err
 	}
 	c := &Conn{endpoint: e, line: d.newLine(), uplink: d.uplink, limits: d.limits, sudo: newSudo(e.User, t.SudoPassword)}
-	if _, err := c.line.connect(ctx, e); err != nil {
+	if d.wait > 0 {
+		err = c.waitForLogin(ctx, d.wait)
+	} else {
+		_, err = c.line.connect(ctx, e)
+	}
+	if err != nil {
 		_ = c.Close()
 		return nil, err
 	}

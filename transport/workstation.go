@@ -56,13 +56,28 @@ func (w workstation) expandPaths(line *directive, s *settings, r Route) ([]strin
 		if strings.EqualFold(arg, "none") {
 			continue
 		}
-		path, err := expand(arg, func(letter byte) (string, bool) { return w.token(letter, s, r) })
+		path, err := expand(arg, true, func(letter byte) (string, bool) { return w.token(letter, s, r) })
 		if err != nil {
 			return nil, fmt.Errorf("%s: %s: %w", line.origin, line.spelling, err)
 		}
 		paths = append(paths, w.expandHome(path))
 	}
 	return paths, nil
+}
+
+// expandCommand replaces the %-tokens in a command. Their values cannot be quoted,
+// as the command may have quotes of its own, so those that a shell would act on are refused.
+func (w workstation) expandCommand(template string, s *settings, r Route) (string, error) {
+	var unsafe error
+	command, err := expand(template, false, func(letter byte) (string, bool) {
+		value, known := w.token(letter, s, r)
+		active := strings.ContainsAny(value, "'`\"$;&<>|(){}*? \t\r\n") || strings.HasPrefix(value, "-") || strings.HasSuffix(value, `\`)
+		if active && strings.ContainsRune("hknr", rune(letter)) {
+			unsafe = fmt.Errorf("%%%c would be %q, which is not safe in a command", letter, value)
+		}
+		return value, known
+	})
+	return command, cmp.Or(err, unsafe)
 }
 
 func (w workstation) token(letter byte, s *settings, r Route) (string, bool) {
@@ -96,7 +111,7 @@ func (w workstation) token(letter byte, s *settings, r Route) (string, bool) {
 	return "", false
 }
 
-func expand(text string, token func(byte) (string, bool)) (string, error) {
+func expand(text string, variables bool, token func(byte) (string, bool)) (string, error) {
 	var out strings.Builder
 	for text != "" {
 		switch {
@@ -107,7 +122,7 @@ func expand(text string, token func(byte) (string, bool)) (string, error) {
 			}
 			out.WriteString(value)
 			text = text[2:]
-		case strings.HasPrefix(text, "${"):
+		case variables && strings.HasPrefix(text, "${"):
 			name, rest, closed := strings.Cut(text[2:], "}")
 			value, set := os.LookupEnv(name)
 			if !closed || !set {

@@ -1,4 +1,4 @@
-// Package sshd starts real OpenSSH servers on loopback for tests. It changes
+// Package sshd starts real OpenSSH and dropbear servers on loopback for tests. It changes
 // nothing outside the test's temporary folders.
 package sshd
 
@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,27 +28,47 @@ type Server struct {
 	User    string
 	KeyFile string // a private key with which User logs in
 
-	Home       string // User's $HOME, a temporary folder
-	KnownHosts string // a file that holds the server's keys
+	Home           string // User's $HOME, a temporary folder
+	KnownHosts     string // a file that holds the server's keys
+	AuthorizedKeys string // the file that lets KeyFile in
+	HostKey        string // the server's private ed25519 key
 
-	dir string
-	log *log
+	dir   string
+	pid   int
+	proxy string // the ProxyCommand that reaches it, if it takes one
+	log   *log
 }
 
 // Option changes how a server is set up.
 type Option func(*setup)
 
 type setup struct {
-	config  []string
-	noSFTP  bool
-	account *Account
-	mounts  []string // commands for the private mount namespace
+	config   []string
+	noSFTP   bool
+	account  *Account
+	mounts   []string // commands for the private mount namespace
+	last     []string // the same, after which the usual tools may be gone
+	address  string
+	port     int      // any free one if zero
+	network  []string // the words that start a command in another network
+	before   []func(*Server) []string
+	dropbear bool
+	flags    []string // dropbear's
 }
 
 // Config adds sshd_config lines, which beat the defaults.
 func Config(lines ...string) Option {
 	return func(s *setup) { s.config = append(s.config, lines...) }
 }
+
+// Prepare adds the sshd_config lines that prepare returns. It is called when the
+// server has its user and keys, but no port yet.
+func Prepare(prepare func(*Server) []string) Option {
+	return func(s *setup) { s.before = append(s.before, prepare) }
+}
+
+// IPv6 has the server listen on ::1.
+func IPv6() Option { return func(s *setup) { s.address = "::1" } }
 
 // NoSFTP leaves out the SFTP subsystem.
 func NoSFTP() Option { return func(s *setup) { s.noSFTP = true } }
@@ -56,7 +77,7 @@ func NoSFTP() Option { return func(s *setup) { s.noSFTP = true } }
 // in. It skips the test if sshd is missing, or if an option needs root.
 func Start(t testing.TB, opts ...Option) *Server {
 	t.Helper()
-	var set setup
+	set := setup{address: "127.0.0.1"}
 	for _, opt := range opts {
 		opt(&set)
 	}
@@ -70,17 +91,30 @@ func Start(t testing.TB, opts ...Option) *Server {
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	require.NoError(t, os.Chmod(dir, 0o755))
 	s := &Server{
-		Addr: "127.0.0.1", User: me.Username, dir: dir,
+		Addr: set.address, User: me.Username, dir: dir,
 		KeyFile: filepath.Join(dir, "id"), Home: filepath.Join(dir, "home"), KnownHosts: filepath.Join(dir, "known_hosts"),
+		AuthorizedKeys: filepath.Join(dir, "authorized_keys"), HostKey: filepath.Join(dir, "host_ed25519"),
 	}
 	require.NoError(t, os.Mkdir(s.Home, 0o755))
 	hostKeys := s.writeKeys(t)
-	command := append(s.namespace(t, &set), binary, "-D", "-e", "-f", filepath.Join(dir, "sshd_config"))
+	namespace, daemon := s.namespace(t, &set), []string{binary, "-D", "-e", "-f", filepath.Join(dir, "sshd_config")}
+	if set.dropbear {
+		daemon = s.dropbearCommand(t, set.flags)
+	}
+	for _, prepare := range set.before {
+		set.config = append(set.config, prepare(s)...)
+	}
 
 	// Another process may take the port between our choosing and sshd's binding it.
 	for range 5 {
-		s.Port = freePort(t)
+		if s.Port = set.port; s.Port == 0 {
+			s.Port = freePort(t, s.Addr)
+		}
 		s.write(t, "sshd_config", s.config(&set), 0o644)
+		command := slices.Concat(set.network, namespace, daemon)
+		if set.dropbear {
+			command = append(command, "-p", s.HostPort())
+		}
 		if s.launch(t, command) {
 			name := fmt.Sprintf("[%s]:%d ", s.Addr, s.Port)
 			s.write(t, "known_hosts", name+strings.Join(hostKeys, name), 0o644)
@@ -94,6 +128,10 @@ func Start(t testing.TB, opts ...Option) *Server {
 // SSHConfig returns a Host block for the server that uses neither the agent nor
 // anything in ~/.ssh.
 func (s *Server) SSHConfig(alias string) string {
+	proxy := ""
+	if s.proxy != "" {
+		proxy = "  ProxyCommand " + s.proxy + "\n"
+	}
 	return fmt.Sprintf(`Host %s
   HostName %s
   Port %d
@@ -103,7 +141,7 @@ func (s *Server) SSHConfig(alias string) string {
   IdentityAgent none
   UserKnownHostsFile %q
   GlobalKnownHostsFile none
-`, alias, s.Addr, s.Port, s.User, s.KeyFile, s.KnownHosts)
+`, alias, s.Addr, s.Port, s.User, s.KeyFile, s.KnownHosts) + proxy
 }
 
 // HostPort returns the address to dial.
@@ -142,6 +180,7 @@ func (s *Server) launch(t testing.TB, command []string) bool {
 		cancel()
 		t.Fatal(err)
 	}
+	s.pid = cmd.Process.Pid
 	go func() {
 		_ = cmd.Wait()
 		close(exited)
@@ -188,8 +227,12 @@ func listen(t testing.TB) net.Listener {
 	return listener
 }
 
-func freePort(t testing.TB) int {
-	listener := listen(t)
+func freePort(t testing.TB, address string) int {
+	listener, err := (&net.ListenConfig{}).Listen(t.Context(), "tcp", net.JoinHostPort(address, "0"))
+	if err != nil && address == "::1" {
+		t.Skipf("needs IPv6 on loopback: %v", err)
+	}
+	require.NoError(t, err)
 	defer listener.Close()
 	return listener.Addr().(*net.TCPAddr).Port
 }
@@ -205,7 +248,7 @@ func (l *log) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.text.Write(p)
-	if !l.up && bytes.Contains(l.text.Bytes(), []byte("Server listening on")) {
+	if !l.up && (strings.Contains(l.text.String(), "Server listening on") || strings.Contains(l.text.String(), "Not backgrounding")) {
 		l.up = true
 		close(l.listening)
 	}

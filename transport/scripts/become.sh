@@ -1,13 +1,13 @@
 #!/bin/sh
 # Starts a root shell that runs the next line of stdin.
-# Arguments: that shell's command, then sudo's options.
+# Arguments: that shell's command, then sudo or doas with its options.
 
 next=$1
 shift
 [ "$(id -u)" = 0 ] && exec sh -c "$next"
 PATH=$PATH:/usr/local/bin:/usr/bin:/bin
-if ! command -v sudo >/dev/null; then
-	echo "sudo is not installed" >&2
+if ! command -v "$1" >/dev/null; then
+	echo "$1 is not installed" >&2
 	exit 1
 fi
-LC_ALL=C exec sudo "$@" -- /bin/sh -c "$next"
+LC_ALL=C exec "$@" -- /bin/sh -c "$next"
