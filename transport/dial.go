@@ -216,8 +216,10 @@ func (d *Dialer) handshake(k *link, e *endpoint, v *verifier, l *login) (*ssh.Cl
 	mu.Lock()
 	defer mu.Unlock()
 	_, noAlgorithm := errors.AsType[*ssh.AlgorithmNegotiationError](err)
-	// The type of this error is not exported. sshd sends it after too many keys.
-	dismissed := len(l.tried) > 0 && strings.Contains(err.Error(), "ssh: disconnect")
+	// The type of this error is not exported. sshd sends it after too many keys,
+	// where dropbear just hangs up, as sshd does once PAM has said why.
+	hungUp := (l.told != "" || len(l.tried) >= usualAuthTries) && !errors.Is(k.cause(), errSilent)
+	dismissed := hungUp || (len(l.tried) > 0 && strings.Contains(err.Error(), "ssh: disconnect"))
 	switch broken := k.err(); {
 	case hostKeyErr != nil:
 		return nil, hostKeyErr
@@ -225,7 +227,7 @@ func (d *Dialer) handshake(k *link, e *endpoint, v *verifier, l *login) (*ssh.Cl
 		return nil, fmt.Errorf("%s: %w\nhint: allow one of the host's algorithms in ssh_config", e.address(), err)
 	case errors.Is(broken, errClosed):
 		return nil, broken
-	case dismissed || (l.told != "" && !errors.Is(k.cause(), errSilent)) || (broken == nil && errors.Is(err, errNothingLeft)):
+	case dismissed || (broken == nil && errors.Is(err, errNothingLeft)):
 		return nil, l.refused(ctx, err)
 	case broken != nil:
 		err = k.cause()

@@ -20,6 +20,7 @@ const (
 	// keysBeforePassword keeps a full agent from using up sshd's six tries
 	// before a given password has had its turn.
 	keysBeforePassword = 4
+	usualAuthTries     = 6
 )
 
 // credentials are what a login may use.

@@ -31,7 +31,7 @@ const (
 func TestLogins(t *testing.T) {
 	need(t, "ssh", "ssh-keygen")
 	binary := filepath.Join(t.TempDir(), "yurtfleet")
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../../cmd/yurtfleet").CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", binary, "../../cmd/yurtfleet").CombinedOutput()
 	require.NoError(t, err, "%s", out)
 
 	run := func(name string, test func(*world)) {
