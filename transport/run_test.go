@@ -138,4 +138,3 @@ func TestCancelReturnsOnAFrozenLink(t *testing.T) {
 	cancel()
 	require.ErrorIs(t, <-failed, context.Canceled)
 }
-

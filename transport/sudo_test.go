@@ -3,6 +3,7 @@ package transport
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"os"
@@ -64,7 +65,8 @@ func TestBecomingRoot(t *testing.T) {
 			require.Equal(t, !c.dropbear, strings.Contains(stdout(t, conn, Command{Script: show}), "proxy.invalid"))
 
 			much := strings.Repeat("\r\n\x03\x04\x00\xff", 500_000)
-			require.True(t, much == stdout(t, conn, Command{Script: "cat", Stdin: []byte(much), Root: true}))
+			echo := stdout(t, conn, Command{Script: "cat", Stdin: []byte(much), Root: true})
+			require.Equal(t, sha256.Sum256([]byte(much)), sha256.Sum256([]byte(echo)))
 			result, err := conn.RunDetached(t.Context(), Command{Script: "cat; id -u >&2; exit 3", Stdin: []byte("in\r\n"), Root: true})
 			require.NoError(t, err)
 			require.Equal(t, Result{Stdout: []byte("in\r\n"), Stderr: []byte("0\n"), ExitCode: 3}, result)

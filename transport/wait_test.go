@@ -120,8 +120,8 @@ func TestWaitForALogin(t *testing.T) {
 			tries := strings.Count(s.Log(), "Connection from")
 			require.LessOrEqual(t, tries, 2, "the second gap is never over")
 
-			done := make(chan error)
-			go func() { done <- logIn(t.Context(), waitingDialer(t, time.Hour, 100*time.Millisecond), targetOf(s)) }()
+			d, done := waitingDialer(t, time.Hour, 100*time.Millisecond), make(chan error)
+			go func() { done <- logIn(t.Context(), d, targetOf(s)) }()
 			eventually(t, func() bool { return strings.Count(s.Log(), "Connection from") >= tries+2 })
 			write(t, s.AuthorizedKeys, key)
 			require.NoError(t, os.Remove(nologin))

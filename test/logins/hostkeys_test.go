@@ -129,12 +129,8 @@ func revoke(w *world, key string) {
 	w.configure("GlobalKnownHostsFile %s", w.write("revoked", "@revoked * "+key))
 }
 
-// know makes the user's known_hosts, and returns its path.
-func (w *world) know(content string) string {
-	path := w.write("known", content)
-	w.configure("UserKnownHostsFile %s", path)
-	return path
-}
+// know makes the user's known_hosts.
+func (w *world) know(content string) { w.configure("UserKnownHostsFile %s", w.write("known", content)) }
 
 func (w *world) name() string { return fmt.Sprintf("[%s]:%d", w.box.Addr, w.box.Port) }
 
