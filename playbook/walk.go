@@ -147,7 +147,7 @@ func (w *walk[T]) attempt(ctx context.Context, step Step[T]) error {
 		defer cancel()
 	}
 	err := step.Apply(ctx, w.Target)
-	if cause := context.Cause(ctx); err != nil && cause != nil && errors.Is(err, ctx.Err()) {
+	if cause := context.Cause(ctx); err != nil && cause != nil && errors.Is(err, ctx.Err()) && !errors.Is(err, cause) {
 		return cause // says why, where the context's own error only says that
 	}
 	return err

@@ -29,7 +29,7 @@ const stopTimeout = 15 * time.Second
 // RunDetached is Run for a script that must neither die with the link nor run
 // twice. After a lost link it attaches again, and returns the whole output. If
 // the host has rebooted meanwhile, the error is ErrOutcomeUnknown. When ctx
-// ends, so does the script's process group.
+// ends, so does every process in the script's session.
 func (c *Conn) RunDetached(ctx context.Context, cmd Command) (Result, error) {
 	if strings.ContainsRune(cmd.Script, 0) {
 		return Result{ExitCode: -1}, errors.New("the script holds a NUL byte")
@@ -37,10 +37,10 @@ func (c *Conn) RunDetached(ctx context.Context, cmd Command) (Result, error) {
 	j := &job{conn: c, cmd: cmd, id: rand.Text(), action: "start", result: Result{ExitCode: -1}}
 	err := c.persist(ctx, func(progress func()) error { return j.attach(ctx, progress) })
 	switch {
-	case err == nil || j.boot == "":
+	case err == nil || j.boot == "" || j.settled:
 	case ctx.Err() != nil:
 		err = errors.Join(err, j.stop(ctx))
-	case errors.Is(err, ErrLinkLost) || errors.Is(err, ErrUnreachable):
+	default:
 		err = fmt.Errorf("%w\nthe command may still be running there", err)
 	}
 	result := j.result
@@ -60,8 +60,10 @@ type job struct {
 	id     string
 	action string
 	// boot is the host's boot id, set just before the job may first have started.
-	boot   string
-	result Result
+	boot string
+	// settled is true once the host has had its last word.
+	settled bool
+	result  Result
 }
 
 func (j *job) stop(ctx context.Context) error {
@@ -123,10 +125,13 @@ func (j *job) attach(ctx context.Context, progress func()) error {
 		}
 	}
 	j.keep(said)
-	switch {
-	case done && err != nil: // our bye may not have arrived
+	j.settled = done || said.unknown != "" || (err == nil && !said.running)
+	if (done && err != nil) || said.unknown != "" { // no bye has arrived, for all we know
 		_, _ = j.conn.Run(ctx, Command{Script: j.script("forget"), Root: j.cmd.Root})
-		return nil
+	}
+	switch {
+	case done && said.full != "":
+		return fmt.Errorf("the command exited with status %d, but some of its output is lost: %s is full", said.status, said.full)
 	case done || said.unstarted:
 		return nil
 	case said.unknown != "":
@@ -150,7 +155,7 @@ func tailless(data []byte, n int) []byte { return data[:max(min(n, len(data)), 0
 
 // jobReport is what one session has said so far.
 type jobReport struct {
-	boot, unknown                  string
+	boot, unknown, full            string
 	running, unstarted, exited     bool
 	status, stdoutSize, stderrSize int
 	stdout, stderr                 []byte
@@ -170,11 +175,14 @@ func parseJobReport(stdout, stderr []byte) (r jobReport) {
 			r.running = true
 		case "unstarted":
 			r.unstarted = true
+		case "full":
+			r.full = value
 		case "unknown":
 			r.unknown = value
 		case "exit":
-			_, err := fmt.Sscan(value, &r.status, &r.stdoutSize, &r.stderrSize)
-			r.exited = err == nil
+			// A number that is missing counts as 0, so that the session still comes to its end.
+			_, _ = fmt.Sscan(value, &r.status, &r.stdoutSize, &r.stderrSize)
+			r.exited = true
 		}
 	}
 	r.stdout, r.stderr = stdout, stderr

@@ -20,8 +20,11 @@ import (
 	"github.com/yurtfleet/yurtfleet/test/sshd"
 )
 
-// ownFolder is a line for a job that prints the folder it is kept in.
-const ownFolder = `dirname "$0"`
+// Lines for a job: one prints the folder that it is kept in.
+const (
+	ownFolder      = `dirname "$0"`
+	killSupervisor = `kill -9 "-$(readlink "$(dirname "$0")/pid")"`
+)
 
 func TestDetachedScriptsKeepTheirBytes(t *testing.T) {
 	t.Parallel()
@@ -119,7 +122,7 @@ func TestNoCutMakesAScriptRunTwice(t *testing.T) {
 	assert.Greater(t, relay.Connections(), jobs/2)
 }
 
-func TestGivingUpEndsTheProcessGroup(t *testing.T) {
+func TestGivingUpEndsEveryProcess(t *testing.T) {
 	t.Parallel()
 	conn := dial(t, targetOf(sshd.Start(t)))
 	pidFile := filepath.Join(t.TempDir(), "pid")
@@ -129,7 +132,8 @@ func TestGivingUpEndsTheProcessGroup(t *testing.T) {
 		cancel()
 	}()
 	result, err := conn.RunDetached(ctx, Command{Script: ownFolder + `
-		(trap '' TERM; exec sleep 600) >/dev/null 2>&1 &
+		trap '' TERM
+		timeout 600 sleep 600 >/dev/null 2>&1 &
 		echo $! >` + shell.Quote(pidFile+".new") + "; mv " + shell.Quote(pidFile+".new", pidFile) + "; sleep 600"})
 	require.ErrorIs(t, err, context.Canceled)
 	assert.Equal(t, -1, result.ExitCode)
@@ -143,9 +147,29 @@ func TestGivingUpEndsTheProcessGroup(t *testing.T) {
 
 func TestAKilledJobHasAnUnknownOutcome(t *testing.T) {
 	t.Parallel()
-	result, err := dial(t, targetOf(sshd.Start(t))).RunDetached(t.Context(), Command{Script: "kill -9 0"})
+	result, err := dial(t, targetOf(sshd.Start(t))).RunDetached(t.Context(), Command{Script: killSupervisor})
 	require.ErrorIs(t, err, ErrOutcomeUnknown)
 	assert.Equal(t, -1, result.ExitCode)
+}
+
+// The client never learns what the first session said, and so asks for a start again.
+func TestAKilledJobIsNotStartedAgain(t *testing.T) {
+	t.Parallel()
+	runs := filepath.Join(t.TempDir(), "runs")
+	j := &job{conn: dial(t, targetOf(sshd.Start(t))), id: strconv.FormatUint(rand.Uint64(), 36)}
+	j.cmd.Script = "echo ran >>" + shell.Quote(runs) + "; " + killSupervisor
+	for range 2 {
+		assert.Contains(t, stdout(t, j.conn, Command{Script: j.script("start"), Stdin: []byte("go\n")}), "unknown")
+	}
+	stdout(t, j.conn, Command{Script: j.script("forget")})
+	assert.Equal(t, "ran\n", read(t, runs))
+}
+
+func TestOutputThatDoesNotFitIsAnError(t *testing.T) {
+	t.Parallel()
+	conn := dial(t, targetOf(sshd.Start(t, sshd.Tmpfs("/run", "size=256k"), sshd.Tmpfs("/run/sshd", "mode=755,X-mount.mkdir"))))
+	_, err := conn.RunDetached(t.Context(), Command{Script: "seq 200000; cat /dev/zero >/run/filler; exit 5"})
+	require.ErrorContains(t, err, "exited with status 5, but some of its output is lost: /run is full")
 }
 
 func TestJobsRunOnBusyBox(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 )
 
@@ -17,20 +16,19 @@ func (c *Conn) persist(ctx context.Context, try func(progress func()) error) err
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		progressed := false
 		err := try(func() { progressed = true })
-		if !errors.Is(err, ErrLinkLost) && !errors.Is(err, ErrUnreachable) {
+		// A host that is booting turns logins away. The line spaces those attempts out.
+		booting := first != nil && errors.As(err, new(refusedError))
+		if !errors.Is(err, ErrLinkLost) && !errors.Is(err, ErrUnreachable) && !booting {
 			return err
 		}
 		if first == nil || progressed {
 			first, since, pause = err, time.Now(), firstPause
 		}
 		if time.Since(since) >= c.limits.reconnect {
-			return fmt.Errorf("%w, and was not back for long enough within %s", first, c.limits.reconnect)
+			return fmt.Errorf("%w\nafter %s without progress: %s", first, c.limits.reconnect, err.Error())
 		}
-		// With jitter, so that a site's hosts do not all come back in one instant.
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		case <-ctx.Done():
-			return ended(ctx)
+		if err := pauseAbout(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

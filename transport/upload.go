@@ -13,6 +13,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/yurtfleet/yurtfleet/internal/shell"
 )
@@ -93,7 +94,8 @@ func (t *transfer) run(ctx context.Context) (err error) {
 
 // attempt is one session of the script.
 func (t *transfer) attempt(ctx context.Context, progress func()) error {
-	stall := t.conn.limits.stall
+	const slowestHashing = 2 << 20 // bytes a second; the host is silent meanwhile
+	stall := t.conn.limits.stall + time.Duration(t.source.size/slowestHashing)*time.Second
 	ctx, clock, stop := watchdog(ctx, stall, fmt.Errorf("no progress for %s", stall))
 	defer stop()
 	alive := func() { clock.Reset(stall) }

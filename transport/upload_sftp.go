@@ -59,7 +59,9 @@ func (s *sender) putSFTP(ctx context.Context, stdin io.Writer, file *sftp.File, 
 		return file.ReadFromWithConcurrency(body, sftpRequests)
 	}, nil)
 	if err != nil {
-		_, _ = fmt.Fprintln(stdin, "failed") // so that it cleans up
+		if ctx.Err() == nil {
+			_, _ = fmt.Fprintln(stdin, "failed") // so that it cleans up
+		}
 		return err
 	}
 	s.sent += n

@@ -23,9 +23,12 @@ const (
 type reconnecting struct{ next http.RoundTripper }
 
 func (r reconnecting) RoundTrip(request *http.Request) (*http.Response, error) {
-	deadline := time.Now().Add(resendFor)
+	var deadline time.Time
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		response, err := r.send(request)
+		if deadline.IsZero() { // from the first failure: a silent link takes longer than this to notice
+			deadline = time.Now().Add(resendFor)
+		}
 		if err == nil || errors.As(err, new(*tls.CertificateVerificationError)) || time.Now().After(deadline) {
 			return response, err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -56,6 +57,11 @@ func (f *fleet) converge(ctx context.Context, build bool) error {
 		tracks = append(tracks, h.track(stepsFor(h, first, g)))
 	}
 	f.engine().Run(ctx, tracks...)
+	for _, h := range where(f.selected(), isMaster) {
+		if h.isDone() && !slices.ContainsFunc(f.cluster.Masters, func(m cluster.Master) bool { return m.Name == h.Name }) {
+			f.warn(h, "it answered too late for the other hosts to be told of it: run apply once more")
+		}
+	}
 	return clusterErr
 }
 

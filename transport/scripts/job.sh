@@ -7,8 +7,8 @@
 # "stop" ends the job first, and "forget" removes its traces.
 #
 # What it prints: "boot ID", and to start, waits for "go" and the job's stdin;
-# "running"; then "unknown WHY", "unstarted", or "exit STATUS OUT ERR" followed by
-# the output that the client lacks. The client's "bye" removes the job's folder.
+# "running"; then "unknown WHY", "unstarted", or any "full FOLDER" and then "exit STATUS
+# OUT ERR", followed by the output that the client lacks. The client's "bye" removes the job's folder.
 
 id=$1 action=$2 first_boot=$3 input_size=$4 have_out=$5 have_err=$6 cap=$7 supervisor=$8 script=$9
 
@@ -32,7 +32,7 @@ pause() { sleep 0.2 2>/dev/null || sleep 1; }
 
 is_claimed() { [ -L "$job/pid" ]; }
 
-is_running() { [ ! -f "$job/status" ] && kill -0 "$(readlink "$job/pid")" 2>/dev/null; }
+is_running() { [ ! -L "$job/status" ] && kill -0 "$(readlink "$job/pid")" 2>/dev/null; }
 
 start() {
 	command -v setsid >/dev/null || fail "setsid is not installed"
@@ -59,11 +59,23 @@ start() {
 	is_claimed || fail "the job could not be started in $job"
 }
 
-# signal NAME reaches the job's process group, and what has left that for another group in its scope.
+# signal NAME reaches the job's whole session, since a program such as timeout leaves its process group.
 signal() {
-	kill "-$1" "-$(cat "$job/group")"
-	[ ! -w /run ] || systemctl kill --signal "$1" "yurtfleet-job-$id.scope"
+	name=$1 session=$(readlink "$job/session") || return
+	for process in /proc/[0-9]*; do
+		read -r stat <"$process/stat" || continue
+		# shellcheck disable=SC2086 # state, parent, group, session
+		set -- ${stat##*') '}
+		[ "$4" != "$session" ] || kill "-$name" "${process#/proc/}"
+	done
 } 2>/dev/null
+
+# linger TENTHS waits that long for the job to end.
+linger() {
+	for _ in $(seq $(($1 / 2))); do
+		if is_running; then pause; fi
+	done
+}
 
 stop() {
 	# Taking the claim keeps a session that lags from starting the job after all.
@@ -72,12 +84,13 @@ stop() {
 		report unstarted
 	fi
 	is_running || return 0
+	[ -L "$job/session" ] || pause
 	signal TERM
-	for _ in $(seq 15); do
-		if is_running; then pause; fi
-	done
+	linger 30
 	signal KILL
-	pause
+	linger 20
+	# A daemon that has left the session still holds the output open.
+	if is_running; then kill -KILL "-$(readlink "$job/pid")"; fi
 }
 
 boot=$(cat /proc/sys/kernel/random/boot_id)
@@ -96,12 +109,11 @@ echo running
 
 [ -z "$launcher" ] || wait "$launcher"
 while is_running; do pause; done
-if [ ! -f "$job/status" ]; then
-	rm -rf "$job"
-	report "unknown it was killed"
-fi
+# The folder stays until the client knows: without it, a new session would start the job again.
+status=$(readlink "$job/status") || report "unknown it was killed"
+[ ! -L "$job/lost" ] || echo "full ${job%/*}"
 
-echo "exit $(cat "$job/status") $(size "$job/out") $(size "$job/err")"
+echo "exit $status $(size "$job/out") $(size "$job/err")"
 tail -c "+$((have_out + 1))" "$job/out"
 tail -c "+$((have_err + 1))" "$job/err" >&2
 if read -r _; then rm -rf "$job"; fi

@@ -117,7 +117,15 @@ detach() {
 	cat <&6 >"$copy" && mv -f "$copy" "$private"
 }
 
+# Without this, a power cut could leave the new name on an empty file. A sync that
+# merely cannot do single files is no failure; a disk that lost the write is.
+flush() {
+	said=$(LC_ALL=C sync "$1" 2>&1)
+	case $said in *"I/O error" | *"Input/output error" | *"No space left on device" | *"uota exceeded") rm -f "$1" && fail "$said" ;; esac
+}
+
 publish() {
+	flush "$partial" # the slow one, while an interruption still leaves something to resume
 	[ -n "$private" ] || { private=$(mktemp "$stem.XXXXXX") || exit; }
 	[ "$partial" = "$private" ] || mv -f "$partial" "$private" 2>/dev/null
 	if [ "$(stat -c %i "$private")" != "$(stat -L -c %i /proc/self/fd/6 2>/dev/null)" ]; then
@@ -128,8 +136,7 @@ publish() {
 		detach 2>/dev/null
 	fi
 	exec 3>&-
-	# Without this, a power cut could leave the new name on an empty file.
-	sync "$private" 2>/dev/null
+	flush "$private"
 	chmod "$mode" "$private" && mv -f "$private" "$target" || exit
 	# A rename keeps the SELinux label of the temporary name.
 	PATH=$PATH:/usr/sbin:/sbin
