@@ -112,7 +112,7 @@ func (p *process) advance(ctx context.Context, s *session, chunks chan<- chunk) 
 		p.send(callLine(runScript, string(p.stdout.marker), mode, p.script))
 		p.sent = true
 	}
-	if !p.fed && bytes.HasPrefix(p.stdout.output, []byte(p.cue)) {
+	if !p.fed {
 		p.writes <- func(stdin io.Writer) {
 			if p.feed != nil {
 				p.feed(ctx, s.link, stdin)

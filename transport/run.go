@@ -51,7 +51,6 @@ func (c *Conn) Run(ctx context.Context, cmd Command) (Result, error) {
 type task struct {
 	script string
 	root   bool
-	cue    string // if set, feed waits until the script has printed this
 	feed   func(ctx context.Context, k *link, stdin io.Writer)
 	watch  func(stdout, stderr []byte) // if set, is shown all output so far whenever more has come
 }

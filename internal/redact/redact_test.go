@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestSecretsAreMasked(t *testing.T) {
@@ -29,6 +30,6 @@ func TestAMaskedErrorKeepsItsKind(t *testing.T) {
 	r.Add("hunter2")
 	err := r.Error(fmt.Errorf("sent hunter2: %w", io.EOF))
 	assert.Equal(t, "sent ***: EOF", fmt.Sprintf("%+v", err))
-	assert.ErrorIs(t, err, io.EOF)
+	require.ErrorIs(t, err, io.EOF)
 	assert.NoError(t, r.Error(nil))
 }

@@ -40,8 +40,11 @@ func (f *fleet) surveyMasters(ctx context.Context) error {
 	defer enough()
 	var surveys sync.WaitGroup
 	for _, h := range f.masters() {
-		connected := make(chan error, 1)
-		go func() { connected <- h.Connect(ctx) }()
+		connected := make(chan struct{})
+		go func() {
+			defer close(connected)
+			_ = h.Connect(ctx) // the survey reports it
+		}()
 		surveys.Go(func() {
 			select {
 			case <-connected:

@@ -82,10 +82,10 @@ func TestBadLinks(t *testing.T) {
 		require.GreaterOrEqual(t, len(tokens), 2, "one for each worker")
 		require.Contains(t, processes, "kubeadm\x00join")
 		l.assertNoTokens(t)
-		secrets := append(tokens, password)
+		secrets := append([]string{password}, tokens...)
 		for _, secret := range secrets {
 			assert.NotContains(t, output, secret)
-			assert.False(t, strings.Contains(processes, secret), "a secret is in some process's arguments or environment")
+			assert.Zero(t, strings.Count(processes, secret), "a secret is in some process's arguments or environment")
 		}
 		bait := rand.Text() // shows that the search would find one
 		for _, host := range hosts {
