@@ -34,6 +34,10 @@ func TestExec(t *testing.T) {
 	t.Run("control characters do not reach the terminal", func(t *testing.T) {
 		assert.Equal(t, ran{0, `m | \x1b[2J\r!` + "\n", `m | \a` + "\n"}, exec(t, "--host m", `printf '\033[2J\r!'; printf '\a' >&2`))
 	})
+	t.Run("nor do they in json", func(t *testing.T) {
+		r := exec(t, "--host m -o json", `printf '\302\2332J\177'`)
+		assert.Contains(t, r.stdout, `"stdout":"\u009b2J\u007f"`)
+	})
 	t.Run("json has the command's own bytes", func(t *testing.T) {
 		r := exec(t, "--host e1 -o json", `printf '\033a\r\n'; printf b >&2; exit 7`)
 		assert.Equal(t, 1, r.status)

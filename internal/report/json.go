@@ -2,7 +2,9 @@ package report
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,16 +15,12 @@ import (
 
 // JSON writes one object a line. Its field names are promised for good.
 type JSON struct {
-	mutex   sync.Mutex
-	encoder *json.Encoder
+	mutex sync.Mutex
+	out   io.Writer
 }
 
 // NewJSON returns a reporter that writes to out.
-func NewJSON(out io.Writer) *JSON {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	return &JSON{encoder: encoder}
-}
+func NewJSON(out io.Writer) *JSON { return &JSON{out: out} }
 
 type jsonEvent struct {
 	Type    playbook.EventKind `json:"type"`
@@ -116,7 +114,14 @@ func (j *JSON) Summary(summary plays.Summary, err error) {
 
 // Write writes one line, which should have a "type".
 func (j *JSON) Write(line any) {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(line) // plain structs, into memory
+	// JSON itself escapes only ASCII's control characters.
+	safe := spellOut(encoded.String(), func(r rune) string { return fmt.Sprintf(`\u%04x`, r) })
+
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	_ = j.encoder.Encode(line) // a closed output must not stop a run halfway
+	_, _ = io.WriteString(j.out, safe) // a closed output must not stop a run halfway
 }

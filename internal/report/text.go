@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
@@ -98,19 +97,6 @@ func (t *Text) write(to io.Writer, text string) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	_, _ = io.WriteString(to, Printable(text)) // a closed output must not stop a run halfway
-}
-
-// Printable spells out the characters with which a host's text could drive a terminal.
-func Printable(text string) string {
-	var safe strings.Builder
-	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			safe.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
-		} else {
-			safe.WriteRune(r)
-		}
-	}
-	return safe.String()
 }
 
 func indent(text, prefix string) string {
