@@ -5,13 +5,12 @@ cd "$(dirname "$0")/.."
 . scripts/machine.sh
 
 linter_version=2.15.0
-tools=${XDG_CACHE_HOME:-$HOME/.cache}/yurtfleet-tools
-PATH=$tools/golangci-lint-$linter_version:$PATH
+PATH=$tool_cache/golangci-lint-$linter_version:$PATH
 
 need_linter() {
 	[[ $(golangci-lint version --short 2>/dev/null) != "$linter_version" ]] || return 0
-	echo "Building golangci-lint $linter_version in $tools" >&2
-	GOBIN=$tools/golangci-lint-$linter_version go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$linter_version"
+	echo "Building golangci-lint $linter_version in $tool_cache" >&2
+	GOBIN=$tool_cache/golangci-lint-$linter_version go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$linter_version"
 	hash -r
 }
 

@@ -2,6 +2,7 @@
 # What the other scripts need of this machine: root, and Debian's packages.
 
 PATH=$PATH:/usr/sbin:/sbin
+tool_cache=${XDG_CACHE_HOME:-$HOME/.cache}/yurtfleet-tools
 
 die() {
 	printf 'error: %s\n' "$*" >&2
@@ -71,8 +72,25 @@ without_starting_sshd() {
 	fi
 }
 
+# need_micromamba: the client for conda-forge, which has Kubernetes. Debian does not package it.
+need_micromamba() {
+	local release=https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-64
+	PATH=$PATH:$tool_cache/micromamba
+	! command -v micromamba >/dev/null || return 0
+	need_packages curl
+	local program=$tool_cache/micromamba/micromamba digest
+	echo "Downloading micromamba to $program" >&2
+	if curl -fsSL --create-dirs -o "$program.part" $release && digest=$(curl -fsSL $release.sha256) &&
+		[[ $(sha256sum <"$program.part") == "${digest:0:64}  -" ]]; then
+		chmod +x "$program.part" && mv "$program.part" "$program"
+	else
+		echo "That failed, so the lab cannot fetch packages that it has not cached." >&2
+	fi
+}
+
 need_lab() {
 	need_packages mmdebstrap iproute2 util-linux mount ca-certificates openssh-client
+	need_micromamba
 	if [ ! -d /proc/sys/net/bridge ]; then
 		echo "Loading the kernel module br_netfilter, which the lab's hosts cannot load." >&2
 		as_root modprobe br_netfilter || echo "That failed, so Kubernetes will not run in the lab." >&2
