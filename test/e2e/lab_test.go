@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -30,14 +31,24 @@ type lab struct {
 	pristine string
 }
 
+// newLab tests the static binary that users get.
 func newLab(t *testing.T, upArgs ...string) *lab {
+	t.Helper()
+	return newLabBuiltWith(t, false, upArgs...)
+}
+
+// newLabBuiltWith can put the race detector in the product, which makes its uploads several times slower.
+func newLabBuiltWith(t *testing.T, race bool, upArgs ...string) *lab {
 	t.Helper()
 	if os.Geteuid() != 0 || runtime.GOARCH != "amd64" {
 		t.Skip("the lab needs root, on amd64")
 	}
 	l := &lab{bin: t.TempDir(), dir: filepath.Join(t.TempDir(), "lab")}
-	// With the race detector in the tests, it is in the product too.
-	succeed(t, exec.CommandContext(t.Context(), "go", "build", raceFlag, "-o", l.bin, "../../cmd/..."))
+	build := exec.CommandContext(t.Context(), "go", "build", "-race="+strconv.FormatBool(race), "-o", l.bin, "../../cmd/...")
+	if !race {
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
+	succeed(t, build)
 	t.Cleanup(func() { succeed(t, l.command(context.Background(), "down")) })
 	succeed(t, l.command(t.Context(), "up", upArgs...))
 	content, err := os.ReadFile(l.inventory())

@@ -157,7 +157,11 @@ func (l *lab) isOn(h host) bool { return inCgroup(l.initPID(h), l.hostCgroup(h))
 // Reboot cuts a host's power and boots it again. Its disk survives, and a cut link stays cut.
 func Reboot(ctx context.Context, dir, name string) error {
 	return withHost(ctx, dir, name, func(l *lab, h host) error {
-		// Init goes first, and takes the whole pid namespace with it: nothing gets to react.
+		// The link goes first: processes die one by one, and a power cut has no last word.
+		if err := l.setLink(ctx, h, "down"); err != nil {
+			return err
+		}
+		// Then init, which takes the whole pid namespace with it: nothing gets to react.
 		kill(l.initPID(h), l.hostCgroup(h))
 		if err := l.Cgroups.child(h.Name()).destroy(ctx, l.hostCgroup(h)); err != nil {
 			return fmt.Errorf("stop %s: %w", name, err)
