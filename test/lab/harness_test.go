@@ -30,7 +30,9 @@ func buildCLI(t *testing.T) string {
 		t.Skip("the lab needs " + arch)
 	}
 	binary := filepath.Join(t.TempDir(), "yurtfleet-lab")
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../../cmd/yurtfleet-lab").CombinedOutput()
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../../cmd/yurtfleet-lab")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as make build does, and from its cache
+	out, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	return binary
 }

@@ -31,7 +31,9 @@ const (
 func TestLogins(t *testing.T) {
 	need(t, "ssh", "ssh-keygen")
 	binary := filepath.Join(t.TempDir(), "yurtfleet")
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", binary, "../../cmd/yurtfleet").CombinedOutput()
+	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", binary, "../../cmd/yurtfleet")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as make build does, and from its cache
+	out, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 
 	run := func(name string, test func(*world)) {
