@@ -1,0 +1,104 @@
+# shellcheck shell=sh
+# Claims: each looks at one thing on the host, and journals how it is before we change it.
+
+exists() { [ -e "$1" ] || [ -L "$1" ]; }
+
+# claim_folder PATH: makes it, and its missing parents; while entries are held, that is left to another program.
+claim_folder() {
+	[ ! -d "$1" ] || return 0
+	case ${ENTRIES:-} in *"folder	$1	"* | *"tree	$1	-"*) return 0 ;; esac
+	claim_parent "$1"
+	record folder "$1" -
+	[ -n "${HOLDING:-}" ] || mkdir "$1"
+}
+
+claim_parent() { [ -d "${1%/*}" ] || claim_folder "$(dirname "$1")"; }
+
+# claim_mode FOLDER: if it is there, it stays, with its mode and owner.
+claim_mode() { [ ! -d "$1" ] || record mode "$1" "$(stat -L -c %a,%u:%g "$1")"; }
+
+# claim_path PATH: what is there now comes back exactly.
+claim_path() {
+	claim_parent "$1"
+	if exists "$1"; then
+		make_state
+		copy=$(mktemp -d "$SAVED/path-XXXXXXXX")
+		cp -a "$1" "$copy/content"
+		flush "$copy/content"
+		flush_folder "$SAVED"
+		record path "$1" "${copy##*/}"
+	else
+		record path "$1" -
+	fi
+}
+
+# claim_new PATH: a file that another program makes if it is missing.
+claim_new() { exists "$1" || claim_path "$1"; }
+
+# claim_old PATH: a file that another program may overwrite, in a tree that is claimed.
+claim_old() { [ ! -f "$1" ] || claim_path "$1"; }
+
+# claim_files FOLDER does so for each file in it.
+claim_files() {
+	for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do claim_old "$child"; done
+}
+
+# record_list KIND NAME COMMAND...: the prior state is what COMMAND prints.
+record_list() {
+	make_state
+	copy=$(mktemp "$SAVED/list-XXXXXXXX")
+	(shift 2 && "$@") >"$copy"
+	sync "$copy" "$SAVED"
+	record "$1" "$2" "${copy##*/}"
+}
+
+# claim_tree FOLDER: a folder that another program will fill. What it holds now stays.
+claim_tree() {
+	claim_parent "$1"
+	claim_mode "$1"
+	if exists "$1"; then record_list tree "$1" children "$1"; else record tree "$1" -; fi
+}
+
+# claim_new_tree FOLDER, which the user has named: one that is there already may be for other things too.
+claim_new_tree() { exists "$1" || claim_tree "$1"; }
+
+# children FOLDER is not ls, which in BusyBox prints ? for all that is not ASCII.
+children() {
+	for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+		if exists "$child"; then printf '%s\n' "${child##*/}"; fi
+	done
+}
+
+# claim_fresh FOLDER: as claim_tree, but what it holds now is out of the way until the undo.
+claim_fresh() {
+	claim_tree "$1"
+	for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+		exists "$child" || continue
+		claim_path "$child"
+		remove "$child"
+	done
+}
+
+# claim_link NAME: a network link that another program will make.
+claim_link() {
+	ip link show "$1" >/dev/null 2>&1 || record link "$1" -
+}
+
+claim_route() {
+	[ -n "$(ip route show "$1")" ] || record route "$1" -
+}
+
+claim_sysctl() {
+	[ -e "/proc/sys/$1" ] || die "the kernel has no setting $1"
+	claim_any_sysctl "$1"
+}
+
+# claim_any_sysctl KEY passes over one that this kernel lacks.
+claim_any_sysctl() { [ ! -e "/proc/sys/$1" ] || record sysctl "$1" "$(cat "/proc/sys/$1")"; }
+
+unit_state() {
+	printf '%s,%s\n' "$(systemctl is-active "$1" 2>/dev/null)" "$(systemctl is-enabled "$1" 2>/dev/null)"
+}
+
+# claim_unit UNIT comes before changes to the unit's files, so its undo follows theirs.
+claim_unit() { record unit "$1" "$(unit_state "$1")"; }
