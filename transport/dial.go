@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func (l *line) connect(ctx context.Context, e *endpoint) (*link, error) {
 		a := l.current(e, key)
 		select {
 		case <-a.done:
-			if a.err == nil || a.key == key || errors.Is(a.err, ErrUnreachable) {
+			if a.err == nil || a.key == key || madeNoContact(a.err) {
 				return a.link, a.err
 			}
 		case <-ctx.Done():
@@ -80,7 +81,7 @@ func (l *line) current(e *endpoint, key string) *attempt {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		a.link, a.err, a.ended = link, err, time.Now()
-		if err != nil && !errors.Is(err, ErrUnreachable) {
+		if err != nil && !madeNoContact(err) {
 			l.refused[key] = refusal{a, l.refused[key].count + 1}
 		}
 		close(a.done)
@@ -110,6 +111,11 @@ func open[T any](ctx context.Context, l *line, e *endpoint, channel func(*link) 
 		}
 	}
 	return value, err
+}
+
+// madeNoContact reports whether a dial failed before the host could turn it down, so that trying again is harmless.
+func madeNoContact(err error) bool {
+	return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrWorkstation)
 }
 
 // dial makes a link that lasts until ctx ends.
@@ -143,7 +149,11 @@ func (e *endpoint) chainName() string {
 	return e.String() + " via " + e.Jump
 }
 
+// unreachable blames the host, unless the cause is known to lie on this machine.
 func (e *endpoint) unreachable(cause error) error {
+	if local, ok := errors.AsType[localError](cause); ok {
+		return blameWorkstation(e.address(), local)
+	}
 	return fmt.Errorf("%s is %w: %s", e.address(), ErrUnreachable, cause.Error())
 }
 
@@ -153,7 +163,11 @@ var errJump = errors.New("jump host")
 // reach returns a byte stream to the host's sshd.
 func (d *Dialer) reach(ctx context.Context, e *endpoint) (net.Conn, error) {
 	if e.proxy != "" {
-		return startProxy(ctx, e.proxy)
+		conn, err := startProxy(ctx, e.proxy)
+		if err != nil && ctx.Err() == nil {
+			return nil, blameWorkstation(e.address(), localError{err, cmp.Or(shortageHint(err), proxyHint)})
+		}
+		return conn, err
 	}
 	if e.via == nil {
 		conn, err := (&net.Dialer{Timeout: e.timeout}).DialContext(ctx, e.network, e.address())
@@ -161,7 +175,7 @@ func (d *Dialer) reach(ctx context.Context, e *endpoint) (net.Conn, error) {
 		case err != nil && ctx.Err() != nil:
 			return nil, ended(ctx)
 		case err != nil:
-			return nil, e.unreachable(err)
+			return nil, e.unreachable(classifyDialError(ctx, err))
 		}
 		return conn, nil
 	}

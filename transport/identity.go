@@ -51,7 +51,10 @@ type identity struct {
 func (d *Dialer) identityFromFile(path string) (*identity, error) {
 	return d.keys.get("file "+path, func() (*identity, error) {
 		data, err := os.ReadFile(path)
-		public, _ := os.ReadFile(path + ".pub")
+		public, publicErr := os.ReadFile(path + ".pub")
+		if isShortage(err) || isShortage(publicErr) { // or half of the key would be kept for all hosts
+			return nil, fmt.Errorf("read private key: %w", errors.Join(err, publicErr))
+		}
 		if err != nil && public == nil {
 			return nil, fmt.Errorf("read private key: %w", err)
 		}

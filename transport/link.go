@@ -22,6 +22,7 @@ type link struct {
 	heard   atomic.Bool
 	seats   seats
 	pairing chan struct{} // held while two seats are taken together
+	usage   usage
 }
 
 func newLink(ctx context.Context, conn net.Conn, name string) *link {

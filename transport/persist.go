@@ -18,14 +18,14 @@ func (c *Conn) persist(ctx context.Context, try func(progress func()) error) err
 		err := try(func() { progressed = true })
 		// A host that is booting turns logins away. The line spaces those attempts out.
 		booting := first != nil && errors.As(err, new(refusedError))
-		if !errors.Is(err, ErrLinkLost) && !errors.Is(err, ErrUnreachable) && !booting {
+		if !errors.Is(err, ErrLinkLost) && !madeNoContact(err) && !booting {
 			return err
 		}
 		if first == nil || progressed {
 			first, since, pause = err, time.Now(), firstPause
 		}
 		if time.Since(since) >= c.limits.reconnect {
-			return fmt.Errorf("%w\nafter %s without progress: %s", first, c.limits.reconnect, err.Error())
+			return stalledError{first: first, last: err, after: c.limits.reconnect}
 		}
 		if err := pauseAbout(ctx, pause); err != nil {
 			return err
@@ -33,11 +33,27 @@ func (c *Conn) persist(ctx context.Context, try func(progress func()) error) err
 	}
 }
 
+// A stalledError ends work that got no further. It counts as its first error.
+type stalledError struct {
+	first, last error
+	after       time.Duration
+}
+
+func (e stalledError) Error() string {
+	return fmt.Sprintf("%s\nafter %s without progress: %s", e.first, e.after, e.last)
+}
+
+func (e stalledError) Unwrap() error { return e.first }
+
 // Query is Run for a script that is safe to repeat: after a lost link, it runs again.
 func (c *Conn) Query(ctx context.Context, cmd Command) (result Result, err error) {
 	err = c.persist(ctx, func(func()) error {
 		result, err = c.Run(ctx, cmd)
 		return err
 	})
+	// A query leaves no outcome unknown, so a link that this machine lost is not held against the host.
+	if stalled, ok := errors.AsType[stalledError](err); ok && errors.Is(stalled.last, ErrWorkstation) {
+		return result, stalled.last
+	}
 	return result, err
 }

@@ -76,7 +76,11 @@ func startProxy(ctx context.Context, command string) (net.Conn, error) {
 	go func() { _, _ = io.Copy(stdin, far) }()
 	go func() {
 		status := cmp.Or(cmd.Wait(), errors.New("exit status 0"))
-		p.failure <- fmt.Errorf("the ProxyCommand ended (%s): %q", status.Error(), strings.TrimSpace(string(said)))
+		failure := fmt.Errorf("the ProxyCommand ended (%s): %q", status.Error(), strings.TrimSpace(string(said)))
+		if ctx.Err() == nil && failedLocally(cmd.ProcessState, string(said)) {
+			failure = localError{failure, proxyHint}
+		}
+		p.failure <- failure
 		_ = far.Close()
 	}()
 	return p, nil

@@ -60,6 +60,7 @@ func (s *session) release() {
 	go func() {
 		_ = s.Close()
 		s.link.seats.give(false)
+		s.link.usage.end()
 	}()
 }
 
@@ -80,6 +81,8 @@ func (k *link) newSessionBeside(ctx context.Context, patient bool, held int) (*s
 	)
 	ctx, unbind := k.bind(ctx)
 	defer unbind()
+	k.usage.begin()
+	defer k.usage.end()
 	for refusals := 0; ctx.Err() == nil; {
 		if wait := k.seats.take(held); wait != nil {
 			if !patient {
@@ -94,6 +97,7 @@ func (k *link) newSessionBeside(ctx context.Context, patient bool, held int) (*s
 		}
 		s, err := await(ctx, k.client.NewSession, func(s *ssh.Session) { _ = s.Close() })
 		if err == nil {
+			k.usage.begin() // until its release
 			return &session{Session: s, link: k}, nil
 		}
 		refusals++

@@ -14,6 +14,10 @@ var (
 	// ErrUnreachable means that no connection could be made, directly or
 	// through a jump host. A refused login or host key is not of this kind.
 	ErrUnreachable = errors.New("unreachable")
+	// ErrWorkstation means that this machine could not make the attempt: it is out
+	// of files or the like, or has no route, resolver or ProxyCommand that works.
+	// It says nothing about the host, and is never ErrUnreachable too.
+	ErrWorkstation = errors.New("this workstation cannot connect")
 	// ErrLinkLost means that the connection broke in the middle of an
 	// operation, whose outcome is therefore unknown.
 	ErrLinkLost = errors.New("link lost")
@@ -80,6 +84,7 @@ type limits struct {
 	redial    time.Duration    // before the first retry of a dropped handshake
 	knock     time.Duration    // between attempts at a host that is waited for
 	reconnect time.Duration    // for work that a lost link broke off to get any further
+	room      time.Duration    // for any link to end or fall idle, when no more can be open
 }
 
 // Dialer opens connections. They share parsed configs, keys, known hosts and
@@ -94,6 +99,7 @@ type Dialer struct {
 	local          workstation
 	terminal       *terminal
 	uplink         *uplink
+	files          *fileBudget
 
 	configs   memo[string, []directive]
 	keys      memo[string, *identity]
@@ -113,6 +119,7 @@ func NewDialer(opts Options) *Dialer {
 		local:          thisWorkstation(),
 		terminal:       newTerminal(opts.Prompt),
 		uplink:         newUplink(ctx, opts.Bandwidth),
+		files:          newFileBudget(openFileLimit()),
 		limits: limits{
 			login:     30 * time.Second,
 			ping:      5 * time.Second,
@@ -122,6 +129,7 @@ func NewDialer(opts Options) *Dialer {
 			redial:    150 * time.Millisecond,
 			knock:     9 * time.Second,
 			reconnect: 2 * time.Minute,
+			room:      5 * time.Minute,
 		},
 	}
 }
@@ -143,7 +151,7 @@ func (d *Dialer) Resolve(t Target) (Route, error) {
 
 // Dial logs in to a target. The context bounds only the login.
 func (d *Dialer) Dial(ctx context.Context, t Target) (*Conn, error) {
-	e, err := d.resolve(t)
+	e, err := d.resolveWithinLimits(ctx, t)
 	if err != nil {
 		return nil, err
 	}

@@ -38,6 +38,8 @@ func (k *link) forward(ctx context.Context, address string, timeout time.Duratio
 	}
 	ctx, unbind := k.bind(ctx)
 	defer unbind()
+	k.usage.begin()
+	defer k.usage.end()
 	ctx, _, stop := watchdog(ctx, timeout, failed("timed out"))
 	defer stop()
 	channel, err := await(ctx, func() (net.Conn, error) { return k.client.Dial("tcp", address) }, func(c net.Conn) { _ = c.Close() })
@@ -67,6 +69,7 @@ type tunnel struct {
 
 func newTunnel(k *link, channel net.Conn) *tunnel {
 	t := &tunnel{link: k, channel: channel, flushed: make(chan struct{})}
+	k.usage.begin()
 	var source, sink net.Conn
 	t.in, source = net.Pipe()
 	t.out, sink = net.Pipe()
@@ -77,6 +80,7 @@ func newTunnel(k *link, channel net.Conn) *tunnel {
 		go func() {
 			<-t.flushed
 			_ = channel.Close()
+			k.usage.end()
 		}()
 	})
 	go func() {

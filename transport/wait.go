@@ -22,7 +22,7 @@ func (e droppedError) Unwrap() error { return e.error }
 func (d *Dialer) dialThroughDrops(ctx context.Context, e *endpoint) (*link, error) {
 	const retries = 4
 	for retry := 0; ; retry++ {
-		k, err := d.dial(ctx, e)
+		k, err := d.dialWithinLimits(ctx, e)
 		if _, dropped := errors.AsType[droppedError](err); !dropped || retry == retries {
 			return k, err
 		}
@@ -44,7 +44,7 @@ func (c *Conn) waitForLogin(ctx context.Context, wait time.Duration) error {
 			c.line.refuse(refusedError{err})
 			refused = true
 		}
-		if !refused && !errors.Is(err, ErrUnreachable) && !errors.Is(err, ErrLinkLost) {
+		if !refused && !madeNoContact(err) && !errors.Is(err, ErrLinkLost) {
 			return err
 		}
 		if !time.Now().Before(deadline) {

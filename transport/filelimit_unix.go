@@ -1,0 +1,14 @@
+//go:build unix
+
+package transport
+
+import "syscall"
+
+// openFileLimit is this process's, which Go has raised as far as it may.
+func openFileLimit() int {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil || limit.Cur > noFileLimit {
+		return noFileLimit
+	}
+	return int(limit.Cur)
+}
