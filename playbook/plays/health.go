@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/containerd"
 )
 
 // Health is what a host says of itself, also while the API is down.
@@ -35,17 +38,32 @@ func (f *fleet) examine(ctx context.Context, h *machine, drift func(*machine) []
 		health.CertificateDays = new(slices.MinFunc(certificates, func(a, b Certificate) int { return cmp.Compare(a.DaysLeft, b.DaysLeft) }).DaysLeft)
 	}
 	problems := []error{err}
-	if !h.Facts.Units["kubelet.service"].Active {
+	if h.Facts.Unknown.Units {
+		problems = append(problems, errors.New("its systemd does not answer"))
+	} else if !h.Facts.Units["kubelet.service"].Active {
 		problems = append(problems, errors.New("its kubelet is not running"))
 	}
+	if h.ImagesUnknown() {
+		problems = append(problems, errors.New("its container runtime does not answer"))
+	}
 	if h.HasOurHub() || h.Facts.HasHubUnit {
-		health.Hub = "ready"
-		if _, err := h.Query(ctx, node.Call("hub_is_ready")); err != nil {
-			health.Hub, problems = "down", append(problems, errors.New("its yurthub does not serve"))
-		}
+		health.Hub, err = hubHealth(ctx, h)
+		problems = append(problems, err)
 	}
 	health.Drift = drift(h)
 	return errors.Join(problems...)
+}
+
+// hubHealth gives no state for a hub that could not be asked.
+func hubHealth(ctx context.Context, h *machine) (string, error) {
+	answer, err := h.Query(ctx, node.Call("hub_state"))
+	if err != nil {
+		return "", fmt.Errorf("ask its yurthub: %w", err)
+	}
+	if strings.TrimSpace(string(answer)) != "ready" {
+		return "down", errors.New("its yurthub does not serve")
+	}
+	return "ready", nil
 }
 
 // driftFinder is given the error of looking for the cluster. It downloads nothing, so it compares only the programs that are at hand.
@@ -65,11 +83,13 @@ func (f *fleet) driftFinder(ctx context.Context, findErr error) func(*machine) [
 		return inFiles
 	}
 	return func(h *machine) (steps []string) {
-		if !h.IsNode() || h.ClusterID() != f.cluster.FoundID || h.Runtime().Socket == "" || h.FetchArtifacts(ctx) != nil {
+		isOurs := h.IsNode() && h.ClusterID() == f.cluster.FoundID
+		if !isOurs || h.Facts.Unknown.Units || h.Runtime().Socket == "" || h.FetchArtifacts(ctx) != nil {
 			return inFiles(h)
 		}
 		for _, planned := range playbook.Plan(h.Node, slices.Concat(c.recoverySteps(h), c.stepsFor(h))) {
-			if !planned.Passive {
+			onlyLooksAgain := planned.Step == containerd.ImportStep && h.ImagesUnknown()
+			if !planned.Passive && !onlyLooksAgain {
 				steps = append(steps, planned.Step)
 			}
 		}

@@ -52,4 +52,7 @@ renew_hub_certificate() {
 }
 
 # restart_static_pod NAME ENDPOINT. The kubelet starts it anew.
-restart_static_pod() { for container in $(containers_of "$1" "$2"); do cri "$2" stop --timeout 5 "$container" >/dev/null; done; }
+restart_static_pod() {
+	containers=$(containers_of "$1" "$2") || containers_are_unknown "$2"
+	for container in $containers; do cri "$2" stop --timeout 5 "$container" >/dev/null; done
+}

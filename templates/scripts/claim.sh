@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # Claims: each looks at one thing on the host, and journals how it is before we change it.
+# A look that fails ends the script: journalled as "not there", the user's own would go at the undo.
 
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
 
@@ -15,7 +16,13 @@ claim_folder() {
 claim_parent() { [ -d "${1%/*}" ] || claim_folder "$(dirname "$1")"; }
 
 # claim_mode FOLDER: if it is there, it stays, with its mode and owner.
-claim_mode() { [ ! -d "$1" ] || record mode "$1" "$(stat -L -c %a,%u:%g "$1")"; }
+claim_mode() { [ ! -d "$1" ] || record_output mode "$1" stat -L -c %a,%u:%g "$1"; }
+
+# record_output KIND NAME COMMAND...: the prior state is the line that COMMAND prints.
+record_output() {
+	prior_state=$(shift 2 && "$@") || exit
+	record "$1" "$2" "$prior_state"
+}
 
 # claim_path PATH: what is there now comes back exactly.
 claim_path() {
@@ -79,14 +86,24 @@ claim_fresh() {
 	done
 }
 
-# claim_link NAME: a network link that another program will make.
-claim_link() {
-	ip link show "$1" >/dev/null 2>&1 || record link "$1" -
+# has_link NAME lists them all, as ip fails alike for a missing link and for trouble of its own.
+has_link() {
+	links=$(ip -o link show) || die "ip did not list the host's links"
+	case $links in
+	*": $1: <"* | *": $1@"*) return 0 ;;
+	*) return 1 ;;
+	esac
 }
 
-claim_route() {
-	[ -n "$(ip route show "$1")" ] || record route "$1" -
+has_route() {
+	routes=$(ip route show "$1") || die "ip did not list the host's routes"
+	[ -n "$routes" ]
 }
+
+# claim_link NAME: a network link that another program will make.
+claim_link() { has_link "$1" || record link "$1" -; }
+
+claim_route() { has_route "$1" || record route "$1" -; }
 
 claim_sysctl() {
 	[ -e "/proc/sys/$1" ] || die "the kernel has no setting $1"
@@ -94,11 +111,7 @@ claim_sysctl() {
 }
 
 # claim_any_sysctl KEY passes over one that this kernel lacks.
-claim_any_sysctl() { [ ! -e "/proc/sys/$1" ] || record sysctl "$1" "$(cat "/proc/sys/$1")"; }
-
-unit_state() {
-	printf '%s,%s\n' "$(systemctl is-active "$1" 2>/dev/null)" "$(systemctl is-enabled "$1" 2>/dev/null)"
-}
+claim_any_sysctl() { [ ! -e "/proc/sys/$1" ] || record_output sysctl "$1" cat "/proc/sys/$1"; }
 
 # claim_unit UNIT comes before changes to the unit's files, so its undo follows theirs.
-claim_unit() { record unit "$1" "$(unit_state "$1")"; }
+claim_unit() { record_output unit "$1" unit_state "$1"; }

@@ -4,8 +4,18 @@
 # fact KEY labels each line of standard input.
 fact() { while IFS= read -r fact_line || [ -n "$fact_line" ]; do printf '%s\t%s\n' "$1" "$fact_line"; done; }
 
-# claimed KIND lists the names of the journal's entries of that kind.
-claimed() { [ ! -f "$JOURNAL" ] || awk -F '\t' -v kind="$1" '$1 == kind && !seen[$2]++ { print $2 }' "$JOURNAL"; }
+# sure_fact KEY COMMAND... labels its output, and fails the gathering if it fails. It is for facts whose absence would mislead.
+sure_fact() {
+	fact_lines=$(shift && "$@") || die "cannot find out the host's $1, as this failed: $(shift && echo "$*")
+hint: run this again; if a file stays unreadable, move it away"
+	[ -z "$fact_lines" ] || printf '%s\n' "$fact_lines" | fact "$1"
+}
+
+# unknown WHAT says that a look failed, which must not keep the host from being repaired or reset.
+unknown() { printf 'unknown\t%s\n' "$1"; }
+
+# claimed KIND [TIMES] lists the names that have an entry of that kind in the journal, or at least TIMES of them.
+claimed() { [ ! -f "$JOURNAL" ] || awk -F '\t' -v kind="$1" -v times="${2:-1}" '$1 == kind && ++seen[$2] == times { print $2 }' "$JOURNAL"; }
 
 # facts ENDPOINT
 facts() {
@@ -13,7 +23,7 @@ facts() {
 	machine_facts
 	[ ! -f "$JOURNAL" ] || fact journal <"$JOURNAL"
 	[ ! -d "$STATE" ] || echo yes | fact state
-	[ ! -L "$STATE/resetting" ] || readlink "$STATE/resetting" | fact resetting
+	[ ! -L "$STATE/resetting" ] || sure_fact resetting readlink "$STATE/resetting"
 	{ fact lease <"$RUN/lease"; } 2>/dev/null || true # it can go at any moment
 	if [ -d "$SAVED" ] && [ -d "$STATE/artifacts" ]; then echo yes | fact store; fi
 	children "$STATE/artifacts" | fact stored
@@ -29,7 +39,7 @@ admin_facts() {
 }
 
 machine_facts() {
-	uname -n | fact hostname
+	sure_fact hostname uname -n
 	uname -m | fact machine
 	getconf LONG_BIT 2>/dev/null | fact bits
 	[ ! -f /etc/machine-id ] || fact machine-id </etc/machine-id
@@ -38,9 +48,16 @@ machine_facts() {
 	for tool in ip iptables nft ctr flock mount sha256sum truncate bash wget; do
 		command -v $tool >/dev/null || echo $tool | fact lacks
 	done
-	ip -o -4 address show scope global 2>/dev/null | awk '{ print $2, $4 }' | fact address
+	sure_fact address addresses scope global
 	pods_resolv_conf | fact resolv-conf
 	system_facts
+}
+
+# addresses FILTER... prints "LINK CIDR" for IPv4. Preflight tells of a host without ip.
+addresses() {
+	command -v ip >/dev/null || return 0
+	listing=$(ip -o -4 address show "$@") || return
+	printf '%s\n' "$listing" | awk 'NF { print $2, $4 }'
 }
 
 # fingerprint PATH changes with any write to the file, as its ctime does.
@@ -52,13 +69,16 @@ digest() {
 }
 
 # describe_files reads paths, and prints "MODE SHA256 PATH" for each that is a file. It is digest for many, with few processes.
+# A file that has just gone, or cannot be read, is left out. A tool that was killed has told nothing, and fails it.
 describe_files() {
 	set --
 	while read -r path; do [ ! -f "$path" ] || set -- "$@" "$path"; done
 	[ $# -gt 0 ] || return 0
-	stat -L -c '%a	%i %s %z	%n' -- "$@" | awk -F '\t' -v list="$STATE/digests" '
+	stats=$(stat -L -c '%a	%i %s %z	%n' -- "$@") || [ $? -lt 128 ] || return 1
+	printf '%s\n' "$stats" | awk -F '\t' -v list="$STATE/digests" '
 		BEGIN { while ((getline line <list) > 0) known[substr(line, 66)] = substr(line, 1, 64) }
-		{ print $1, ($2 in known ? known[$2] : "-"), $3 }' | hash_unknown | awk '
+		NF { print $1, ($2 in known ? known[$2] : "-"), $3 }' | hash_unknown | awk '
+		$0 == "killed" { exit 1 }
 		length($1) == 64 { path = substr($0, 67); print mode[path], $1, path; next }
 		$2 == "-" { mode[substr($0, length($1) + 4)] = $1; next }
 		{ print }'
@@ -74,24 +94,47 @@ hash_unknown() {
 		esac
 		printf '%s %s %s\n' "$mode" "$sum" "$path"
 	done
-	[ $# = 0 ] || sha256sum -- "$@"
+	[ $# = 0 ] || sha256sum -- "$@" || [ $? -lt 128 ] || echo killed
 }
 
+claimed_files() { claimed path | with_originals | describe_files; }
+
 resource_facts() {
-	claimed path | with_originals | describe_files | fact file
+	sure_fact file claimed_files
 	claimed sysctl | while read -r key; do echo "$key $(cat "/proc/sys/$key" 2>/dev/null)"; done | fact sysctl
-	{ claimed start && printf '%s.service\n' containerd kubelet; } | sort -u | while read -r unit; do echo "$unit $(unit_state "$unit")"; done | fact unit
+	{ claimed start && printf '%s.service\n' containerd kubelet; } | sort -u | unit_facts
 	read_block /etc/hosts | fact hosts
+}
+
+# unit_facts reads the names of units. Once systemd has been silent it is not asked again, as each question takes 25 s.
+unit_facts() {
+	told=
+	while read -r unit; do
+		[ "$told" = unknown ] || told=$(unit_state "$unit" 2>/dev/null) || told=unknown
+		printf 'unit\t%s %s\n' "$unit" "$told"
+	done
+}
+
+# image_facts ENDPOINT
+image_facts() {
+	if listing=$(timeout 20 ctr --address "${1#unix://}" --namespace k8s.io images list -q 2>/dev/null); then
+		printf '%s' "$listing" | fact image
+	else
+		unknown images
+	fi
 }
 
 kubernetes_facts() {
 	for socket in "${1#unix://}" /run/containerd/containerd.sock /run/crio/crio.sock /run/cri-dockerd.sock; do
 		[ ! -S "$socket" ] || echo "unix://$socket"
 	done | fact cri-socket
-	[ ! -S "${1#unix://}" ] || timeout 20 ctr --address "${1#unix://}" --namespace k8s.io images list -q 2>/dev/null | fact image
+	for program in crio cri-dockerd; do
+		if command -v $program >/dev/null; then echo $program | fact other-runtime; fi
+	done
+	[ ! -S "${1#unix://}" ] || image_facts "$1"
 	[ ! -e /etc/kubernetes/kubelet.conf ] || echo yes | fact kubelet-conf
-	read_file "$STATE/kept/var/lib/kubelet/kubeadm-flags.env" | fact kubelet-flags
-	read_file /etc/kubernetes/pki/ca.crt | fact ca
+	sure_fact kubelet-flags read_file "$STATE/kept/var/lib/kubelet/kubeadm-flags.env"
+	sure_fact ca read_file /etc/kubernetes/pki/ca.crt
 	node_facts
 }
 

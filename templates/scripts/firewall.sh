@@ -7,29 +7,55 @@ claim_keeper_rules() { record_list keeper_rules - firewall_objects; }
 
 # undo_keeper_rules - PRIOR spares the chains that others have made since.
 undo_keeper_rules() {
-	{ cat "$SAVED/$2" && firewall_objects | awk '$1 != "frame" && $3 !~ /^YURTFLEET-KEEP-/'; } >"$RUN/spared"
+	read_saved_list "$SAVED/$2"
+	objects=$(firewall_objects)
+	{ cat "$SAVED/$2" && printf '%s\n' "$objects" | awk '$1 != "frame" && $3 !~ /^YURTFLEET-KEEP-/'; } >"$RUN/spared"
 	undo_firewall "$RUN/spared"
 	rm "$RUN/spared"
 }
 
 # firewall_objects prints "TOOL TABLE CHAIN" for iptables and "nft FAMILY TABLE" for nftables,
 # and "frame FAMILY TABLE [CHAIN]" for what iptables makes in nftables to hold its rules.
+# For each tool it adds "listed TOOL" or "unknown TOOL": many hosts have one that never works.
 firewall_objects() {
 	for tool in iptables ip6tables iptables-legacy ip6tables-legacy iptables-nft ip6tables-nft; do
 		command -v "$tool-save" >/dev/null || continue
-		"$tool-save" 2>/dev/null | awk -v tool="$tool" '
-			/^\*/ { table = substr($1, 2) }
-			/^:(KUBE|FLANNEL|CNI|YURTFLEET)-/ { print tool, table, substr($1, 2) }'
+		if iptables_objects "$tool"; then echo "listed $tool"; else echo "unknown $tool"; fi
 	done
-	if command -v nft >/dev/null; then
-		nft list tables | awk '$3 ~ /^(kube-proxy|flannel-ipv[46]|cni_hostport|cni_plugins_masquerade)$/ { print "nft", $2, $3 }'
-		nft list chains | awk '
-			$1 == "table" { table = ($2 ~ /^ip6?$/ && $3 ~ /^(filter|nat|mangle|raw)$/) ? $2 " " $3 : ""; if (table) print "frame", table }
-			table && $1 == "chain" && $2 ~ /^(INPUT|OUTPUT|FORWARD|PREROUTING|POSTROUTING)$/ { print "frame", table, $2 }'
-	fi
+	command -v nft >/dev/null || return 0
+	if nft_objects; then echo "listed nft"; else echo "unknown nft"; fi
 }
 
-new_firewall_objects() { firewall_objects | awk -v prior="$1" 'BEGIN { while ((getline line < prior) > 0) old[line] } !($0 in old)'; }
+# iptables_objects TOOL
+iptables_objects() {
+	rules=$("$1-save" 2>/dev/null) || return
+	printf '%s\n' "$rules" | awk -v tool="$1" '
+		/^\*/ { table = substr($1, 2) }
+		/^:(KUBE|FLANNEL|CNI|YURTFLEET)-/ { print tool, table, substr($1, 2) }'
+}
+
+nft_objects() {
+	tables=$(nft list tables 2>/dev/null) && chains=$(nft list chains 2>/dev/null) || return
+	printf '%s\n' "$tables" | awk '$3 ~ /^(kube-proxy|flannel-ipv[46]|cni_hostport|cni_plugins_masquerade)$/ { print "nft", $2, $3 }' || return
+	printf '%s\n' "$chains" | awk '
+		$1 == "table" { table = ($2 ~ /^ip6?$/ && $3 ~ /^(filter|nat|mangle|raw)$/) ? $2 " " $3 : ""; if (table) print "frame", table }
+		table && $1 == "chain" && $2 ~ /^(INPUT|OUTPUT|FORWARD|PREROUTING|POSTROUTING)$/ { print "frame", table, $2 }'
+}
+
+# new_firewall_objects PRIOR prints those that are known to be new. It fails if a tool that worked then does not now.
+new_firewall_objects() {
+	read_saved_list "$1"
+	objects=$(firewall_objects)
+	printf '%s\n' "$objects" | while read -r tool object; do
+		case $tool in
+		'' | listed) ;;
+		unknown) ! was_there "listed $object" || die "$object did not list the host's firewall rules, so ours cannot be removed
+hint: run this again once it does" ;;
+		frame) was_there "unknown nft" || was_there "$tool $object" || echo "$tool $object" ;;
+		*) was_there "unknown $tool" || was_there "$tool $object" || echo "$tool $object" ;;
+		esac
+	done
+}
 
 # undo_firewall PRIOR deletes the objects that PRIOR does not list, and the jumps to them.
 # It never flushes or rewrites a chain of anyone else's.
@@ -62,7 +88,7 @@ remove_chains() {
 	try_remove_chains "$1"
 }
 
-try_remove_chains() { "$1-save" | chain_removals "$1" | "$1-restore" --noflush; }
+try_remove_chains() { rules=$("$1-save") && printf '%s\n' "$rules" | chain_removals "$1" | "$1-restore" --noflush; }
 
 # chain_removals TOOL turns the tool's saved rules into the commands that remove the listed chains.
 chain_removals() {

@@ -32,6 +32,8 @@ $(unit_log "$1.service")"
 
 hub_is_ready() { answers_ok 10267 /v1/readyz; }
 
+hub_state() { if hub_is_ready; then echo ready; else echo down; fi; }
+
 # hasten_hub: a new hub asks for its certificate, has it in a moment, and yet looks for it only every five seconds.
 # One that starts with it does not wait. Until then the hub holds no state, and heeds no SIGTERM.
 hasten_hub() {

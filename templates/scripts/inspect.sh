@@ -4,8 +4,8 @@
 # inspect ENDPOINT RESOLV-CONF FOLDER...
 inspect() {
 	listeners | fact listener
-	ip -4 route show 2>/dev/null | fact route
-	ip -o -4 address show 2>/dev/null | awk '{ print $2, $4 }' | fact network
+	if command -v ip >/dev/null; then sure_fact route ip -4 route show; fi
+	sure_fact network addresses
 	grep -c '^processor' /proc/cpuinfo | fact cpus
 	awk '$1 == "MemTotal:" { print $2 }' /proc/meminfo | fact memory
 	cgroup_facts

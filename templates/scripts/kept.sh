@@ -37,11 +37,12 @@ refuse_upgraded() {
 
 # refuse_other_version MANIFEST REFERENCE
 refuse_other_version() {
-	found=$(image_version "$1") ours=$(image_version "$2")
+	found=$(image_version "$1") || die "cannot tell this master's version from $1"
+	ours=$(image_version "$2") || die "cannot tell from $2 which version yurtfleet installed"
 	[ -z "$found" ] || [ -z "$ours" ] || [ "$found" = "$ours" ] || die "this master's API server is $found, and yurtfleet installed $ours
 hint: yurtfleet does not manage a cluster that was upgraded by hand, as its repairs would downgrade it"
 }
 
 image_version() {
-	sed -n 's/^ *image: .*:\(v1\.[0-9][0-9]*\.[0-9][0-9]*\)$/\1/p' "$1" 2>/dev/null || true
+	[ ! -f "$1" ] || sed -n 's/^ *image: .*:\(v1\.[0-9][0-9]*\.[0-9][0-9]*\)$/\1/p' "$1"
 }

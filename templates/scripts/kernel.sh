@@ -24,7 +24,8 @@ module_state() {
 
 # load_module NAME records what it depends on too, in the order of loading.
 load_module() {
-	for module in $(modprobe -D "$1" | sed -n 's|^insmod [^ ]*/\([^/ ]*\)\.ko.*|\1|p' | tr - _); do
+	recipe=$(modprobe -D "$1") || die "modprobe did not tell what $1 depends on"
+	for module in $(printf '%s\n' "$recipe" | sed -n 's|^insmod [^ ]*/\([^/ ]*\)\.ko.*|\1|p' | tr - _); do
 		[ -d "/sys/module/$module" ] || record module "$module" -
 	done
 	modprobe "$1"

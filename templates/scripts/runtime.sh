@@ -14,9 +14,30 @@ _crictl() {
 # images ENDPOINT ARGUMENTS...: the images that containerd keeps for Kubernetes.
 images() { (address=${1#unix://} && shift && timeout 60 ctr --address "$address" --namespace k8s.io images "$@"); }
 
-# import_image ENDPOINT NAME SHA256, pinned against the kubelet's garbage collection,
-# since an edge host may have no way to pull it again.
+# has_image ENDPOINT NAME
+has_image() {
+	listing=$(images "$1" list -q) || images_are_unknown "$1"
+	printf '%s\n' "$listing" | grep -qxF "$2"
+}
+
+images_are_unknown() {
+	die "the runtime at $1 did not list its images
+hint: start or restart it, and run this again"
+}
+
+# await_images ENDPOINT SECONDS waits for a runtime that is busy, or still starting, to list them.
+await_images() {
+	deadline=$(($(uptime_seconds) + $2))
+	until images "$1" list -q >/dev/null 2>&1; do
+		[ "$(uptime_seconds)" -lt "$deadline" ] || images_are_unknown "$1"
+		sleep 1
+	done
+}
+
+# import_image ENDPOINT NAME SHA256, unless the runtime has it. It is pinned against the
+# kubelet's garbage collection, since an edge host may have no way to pull it again.
 import_image() {
+	if has_image "$1" "$2"; then return 0; fi
 	record image "$2" "$1"
 	ctr --address "${1#unix://}" --namespace k8s.io images import "$STATE/artifacts/$3" >/dev/null # however long it takes
 	images "$1" label "$2" io.cri-containerd.pinned=pinned >/dev/null
@@ -31,7 +52,7 @@ unpin_images() {
 
 # alias_image ENDPOINT NAME ALIAS, unless the runtime has ALIAS.
 alias_image() {
-	if images "$1" list -q | grep -qxF "$3"; then return 0; fi
+	if has_image "$1" "$3"; then return 0; fi
 	record image "$3" "$1"
 	images "$1" tag "$2" "$3" >/dev/null
 }
@@ -70,8 +91,11 @@ hint: start or restart it, and run this again"
 # which goes too unless the image has yet another.
 undo_image() {
 	if runtime_goes "$2"; then return 0; fi
+	# An older journal may have a second entry for an image that never was missing. Only the first removes it.
+	repeated=$(claimed image 2)
+	if printf '%s\n' "$repeated" | grep -qxF "$1"; then return 0; fi
 	wake_runtime "$2"
-	listing=$(images "$2" list) || die "the runtime at $2 did not list its images"
+	listing=$(images "$2" list) || images_are_unknown "$2"
 	printf '%s\n' "$listing" | awk -v name="$1" '
 		$1 == name { digest = $3; next }
 		$1 ~ /^sha256:/ { id[$3] = $1; next }
@@ -84,7 +108,9 @@ undo_image() {
 
 # sandbox_image prints the pause image of containerd 2, which does not tell it through the CRI.
 sandbox_image() {
-	containerd config dump 2>/dev/null | sed -n "s/^ *sandbox = ['\"]\(.*\)['\"]\$/\1/p"
+	command -v containerd >/dev/null || return 0
+	settings=$(containerd config dump) || die "containerd did not tell which pause image it uses"
+	printf '%s\n' "$settings" | sed -n "s/^ *sandbox = ['\"]\(.*\)['\"]\$/\1/p"
 }
 
 # claim_pods ENDPOINT: the pods that a kubelet will start in this runtime, and their cgroups.
@@ -108,6 +134,7 @@ hint: restart it, and run this again"
 undo_pods() {
 	stop_unit kubelet.service
 	wake_runtime "$1" || return 0
+	read_saved_list "$2"
 	for _ in 1 2 3; do
 		pods=$(new_pods "$1" "$2")
 		[ -n "$pods" ] || return 0
@@ -149,6 +176,7 @@ claim_shims() { record_list shims "$1" children /run/netns; }
 
 # undo_shims PROGRAM PRIOR ends what is left of them, and their network namespaces.
 undo_shims() {
+	read_saved_list "$SAVED/$2"
 	for process in /proc/[0-9]*; do
 		read -r command 2>/dev/null <"$process/comm" || continue
 		[ "$command" = containerd-shim ] || continue
@@ -157,7 +185,7 @@ undo_shims() {
 		kill -KILL "${process#/proc/}" 2>/dev/null || true
 	done
 	for namespace in /run/netns/cni-*; do
-		if [ ! -e "$namespace" ] || grep -qxF "${namespace##*/}" "$SAVED/$2"; then continue; fi
+		if [ ! -e "$namespace" ] || was_there "${namespace##*/}"; then continue; fi
 		umount -l "$namespace" 2>/dev/null || true
 		rm -f "$namespace"
 	done

@@ -13,13 +13,26 @@ containers_of() {
 withdraw_static_pod() {
 	claim_path "$(manifest_of "$1")"
 	record static_pod "$1" "$2"
-	undo_static_pod "$1" "$2"
+	rm -f "$(manifest_of "$1")"
+	stop_static_pod "$1" "$2" || containers_are_unknown "$2"
 }
 
+containers_are_unknown() {
+	die "the runtime at $1 did not list its containers
+hint: start or restart it, and run this again"
+}
+
+# undo_static_pod NAME ENDPOINT goes on without the runtime: the kubelet stops a pod whose manifest has changed.
 undo_static_pod() {
 	rm -f "$(manifest_of "$1")"
+	stop_static_pod "$1" "$2" 2>/dev/null || true
+}
+
+# stop_static_pod NAME ENDPOINT fails if the runtime does not tell what runs.
+stop_static_pod() {
+	containers=$(containers_of "$1" "$2") || return
 	# The kubelet would give an API server 30 s, all spent waiting for watches that never end.
-	for container in $(containers_of "$1" "$2" 2>/dev/null); do
+	for container in $containers; do
 		cri "$2" stop --timeout 5 "$container" >/dev/null 2>&1 || true # the kubelet may have been quicker
 	done
 }

@@ -10,9 +10,12 @@ swap_path() { printf '%b' "$(printf '%s' "$1" | sed 's/\\/\\0/g')"; }
 
 # swap_unit PATH prints the unit that is configured to turn it on, if there is one.
 swap_unit() {
-	systemctl list-units --all --full --plain --no-legend --type swap --state active | while read -r unit _; do
-		[ -n "$(systemctl show --property FragmentPath --value -- "$unit")" ] || continue
-		if [ "$(readlink -f "$(systemctl show --property What --value -- "$unit")")" = "$1" ]; then printf '%s\n' "$unit" && break; fi
+	units=$(systemctl list-units --all --full --plain --no-legend --type swap --state active) || return
+	[ -z "$units" ] || printf '%s\n' "$units" | while read -r unit _; do
+		unit_file=$(systemctl show --property FragmentPath --value -- "$unit") || exit
+		[ -n "$unit_file" ] || continue
+		device=$(systemctl show --property What --value -- "$unit") || exit
+		if [ "$(readlink -f "$device")" = "$1" ]; then printf '%s\n' "$unit" && break; fi
 	done
 }
 
@@ -21,7 +24,8 @@ turn_swap_off() {
 	areas=$(active_swaps)
 	[ -n "$areas" ] || return 0
 	printf '%s\n' "$areas" | while read -r area _ priority; do
-		record swap "$area" "$priority,$(swap_unit "$(swap_path "$area")")"
+		unit=$(swap_unit "$(swap_path "$area")") || systemd_is_silent '*.swap'
+		record swap "$area" "$priority,$unit"
 	done
 	printf '%s\n' "$areas" | while read -r area _; do
 		swapoff "$(swap_path "$area")" || die "the swap on $area cannot be turned off

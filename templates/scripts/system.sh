@@ -18,8 +18,8 @@ installer_traces() {
 	trace MicroK8s /var/snap/microk8s/current
 	[ ! -e /etc/kubernetes/kubelet.conf ] || trace yurtadm /var/lib/openyurt/kubelet.conf
 	trace kubeadm /etc/kubernetes/kubelet.conf /etc/kubernetes/bootstrap-kubelet.conf /etc/kubernetes/admin.conf /etc/kubernetes/manifests/*
-	# An etcd with a unit of its own is no leftover of Kubernetes.
-	if [ -d /var/lib/etcd/member ] && ! systemctl cat etcd.service >/dev/null 2>&1; then trace kubeadm /var/lib/etcd/member; fi
+	# An etcd with a unit of its own is no leftover of Kubernetes, and it may have one if systemd does not tell.
+	if [ -d /var/lib/etcd/member ] && (! has_unit etcd.service) 2>/dev/null; then trace kubeadm /var/lib/etcd/member; fi
 }
 
 # trace INSTALLER PATH...
@@ -31,9 +31,10 @@ trace() {
 
 # pods_resolv_conf names the file with the host's real name servers: a stub on loopback is out of a pod's reach.
 pods_resolv_conf() {
-	if [ -f /run/systemd/resolve/resolv.conf ] && systemctl is-active --quiet systemd-resolved 2>/dev/null; then
-		echo /run/systemd/resolve/resolv.conf
-		return
+	if [ -f /run/systemd/resolve/resolv.conf ]; then
+		case $(systemctl is-active systemd-resolved 2>/dev/null) in
+		active | reloading | '') echo /run/systemd/resolve/resolv.conf && return ;; # with no answer, the file speaks for it
+		esac
 	fi
 	if grep -Eqs '^nameserver[[:space:]]+(127\.|::1)' /etc/resolv.conf; then
 		for path in /run/NetworkManager/no-stub-resolv.conf /run/dnsmasq/resolv.conf; do

@@ -11,17 +11,15 @@ wipe_foreign() {
 	[ ! -S "${1#unix://}" ] || wipe_pods "$1"
 	stop_unit kubepods.slice
 	for link in cni0 flannel.1 kube-ipvs0 hub-dummy0; do
-		if ip link show "$link" >/dev/null 2>&1; then ip link delete "$link"; fi
+		if has_link "$link"; then ip link delete "$link"; fi
 	done
-	firewall_objects | grep -vE ' (KUBE-|FLANNEL-|kube-proxy$|flannel-ipv)' >"$RUN/spared" || true
+	objects=$(firewall_objects)
+	printf '%s\n' "$objects" | awk '!/ (KUBE-|FLANNEL-|kube-proxy$|flannel-ipv)/' >"$RUN/spared"
 	undo_firewall "$RUN/spared"
 	for config in /etc/cni/net.d/*; do
 		case $config in *podman* | *nerdctl*) ;; *) remove "$config" ;; esac
 	done
-	# An etcd that is no pod keeps its data in the same folder.
-	if [ "$2" = master ] || [ -e /etc/kubernetes/manifests/etcd.yaml ]; then
-		systemctl cat etcd.service >/dev/null 2>&1 || wipe_folder /var/lib/etcd
-	fi
+	if [ "$2" = master ] || [ -e /etc/kubernetes/manifests/etcd.yaml ]; then wipe_etcd /var/lib/etcd; fi
 	remove /etc/systemd/system/yurthub.service.d
 	remove /etc/systemd/system/yurthub.service
 	systemctl daemon-reload
@@ -30,6 +28,9 @@ wipe_foreign() {
 		wipe_folder "$folder"
 	done
 }
+
+# wipe_etcd FOLDER spares an etcd that is no pod, which keeps its data in the same place.
+wipe_etcd() { has_unit etcd.service || wipe_folder "$1"; }
 
 # wipe_folder PATH empties it. It may be a mount point, or a link to one.
 wipe_folder() {

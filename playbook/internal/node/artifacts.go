@@ -36,6 +36,7 @@ func (n *Node) Hub() artifact.Ref {
 func (n *Node) BorrowsCrictl() bool { return n.IsInherited() && n.Facts.Lacks["crictl"] }
 
 // MissingImages lists the images that the node needs, and that we can and must give it.
+// While ImagesUnknown holds, it lists all that may be missing.
 func (n *Node) MissingImages() []artifact.Ref {
 	return slices.DeleteFunc(n.neededImages(), func(image artifact.Ref) bool { return n.Facts.Images[image.Image()] || n.pulls[image] })
 }

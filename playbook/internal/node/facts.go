@@ -45,8 +45,13 @@ type Facts struct {
 	// Owners covers the files of a FileSet.
 	Owners map[string]Owner
 
+	// Unknown tells which looks failed. What they would have found is not to be taken for absent.
+	Unknown Unknown
+
 	CRISockets map[string]bool
-	Images     map[string]bool
+	// OtherRuntimes names the installed runtimes that are not containerd, running or not.
+	OtherRuntimes []string
+	Images        map[string]bool
 	// HasKubeletConf is true on a node of any kubeadm cluster.
 	HasKubeletConf bool
 	// KubeletFlags is the reference copy of kubeadm's flags for the kubelet, and LiveKubeletFlags the file itself.
@@ -73,7 +78,7 @@ type FileState struct {
 	SHA256 string
 }
 
-// A UnitState is a systemd unit's.
+// A UnitState is a systemd unit's. One that systemd did not tell of counts as installed, so that nothing is installed over it.
 type UnitState struct{ Installed, Active, Enabled bool }
 
 // ParseValues reads a script's lines of "KEY<tab>VALUE".
@@ -108,8 +113,8 @@ func parseFacts(output string) (Facts, error) {
 		Lacks:            setOf(values["lacks"]), Addresses: parseAddresses(values["address"]), ResolvConf: text("resolv-conf"),
 		System:  parseSystem(values),
 		Journal: journal, HasState: text("state") != "", Stored: setOf(values["stored"]), hasStore: text("store") != "", adminConf: text("admin-conf"),
-		Files: files, Sysctls: pairs(values["sysctl"]), Units: parseUnits(values["unit"]), HostsBlock: values["hosts"],
-		Owners:     parseOwners(values["owner"]),
+		Files: files, Sysctls: pairs(values["sysctl"]), Units: parseUnits(values), HostsBlock: values["hosts"],
+		Owners: parseOwners(values["owner"]), Unknown: parseUnknown(values), OtherRuntimes: values["other-runtime"],
 		CRISockets: setOf(values["cri-socket"]), Images: setOf(values["image"]),
 		HasKubeletConf: text("kubelet-conf") != "", KubeletFlags: text("kubelet-flags"), LiveKubeletFlags: text("live-kubelet-flags"),
 		KubeletName: nodeNamedBy(kubelets), KubeletServer: text("kubelet-server"), APIServer: text("api-server"),
@@ -150,9 +155,13 @@ func parseAddresses(lines []string) []Address {
 	return addresses
 }
 
-func parseUnits(lines []string) map[string]UnitState {
+func parseUnits(values map[string][]string) map[string]UnitState {
 	units := map[string]UnitState{}
-	for name, state := range pairs(lines) {
+	for name, state := range pairs(values["unit"]) {
+		if state == unknownUnit {
+			units[name] = UnitState{Installed: hasSystemd(values)}
+			continue
+		}
 		active, enabled, _ := strings.Cut(state, ",")
 		units[name] = UnitState{Installed: enabled != "" && enabled != "not-found", Active: active == "active", Enabled: enabled == "enabled"}
 	}

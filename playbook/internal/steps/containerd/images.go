@@ -9,10 +9,13 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
+// ImportStep is the name of ImportImages.
+const ImportStep = "import-images"
+
 // ImportImages uploads and loads the images that the node lacks, so that it needs no registry.
 func ImportImages() node.Step {
 	return node.Step{
-		Name: "import-images",
+		Name: ImportStep,
 		Check: func(n *node.Node) playbook.Change {
 			missing := n.MissingImages()
 			var names []string
@@ -24,7 +27,11 @@ func ImportImages() node.Step {
 			} else if runtime := n.Runtime(); runtime.TakesImages && !runtime.Ours && !n.IsInherited() && n.Facts.Journal.Marks[node.MarkCgroupDriver] == "" {
 				names = append(names, "any pause image that the runtime asks for")
 			}
-			return playbook.Change{Summary: strings.Join(names, ", "), Upload: n.BytesToUpload(n.Fetched(missing...)...)}
+			summary := strings.Join(names, ", ")
+			if summary != "" && n.ImagesUnknown() {
+				summary = "whichever of these the runtime lacks, once it answers: " + summary
+			}
+			return playbook.Change{Summary: summary, Upload: n.BytesToUpload(n.Fetched(missing...)...)}
 		},
 		Apply: importImages,
 	}
@@ -32,6 +39,9 @@ func ImportImages() node.Step {
 
 // importImages imports each as it arrives.
 func importImages(ctx context.Context, n *node.Node) error {
+	if err := n.LearnImages(ctx); err != nil {
+		return err
+	}
 	socket := n.Runtime().Socket
 	var archives []artifact.File
 	imports := map[artifact.File]node.Line{}

@@ -32,7 +32,7 @@ func run(ctx context.Context, n *node.Node) error {
 	if !n.IsOursToChange() {
 		return errors.Join(errs...)
 	}
-	errs = append(errs, checkUnchanged(n), checkArch(n), checkAddress(n), runtimeErr)
+	errs = append(errs, checkUnchanged(n), checkArch(n), checkAddress(n), checkAnswers(n), runtimeErr)
 	if n.Arch() != "" && runtimeErr == nil { // their sizes are part of a check
 		errs = append(errs, n.FetchArtifacts(ctx), checkMoves(n))
 	}
@@ -57,7 +57,7 @@ func run(ctx context.Context, n *node.Node) error {
 }
 
 func checkNewcomer(ctx context.Context, n *node.Node) (findings, error) {
-	found := slices.Concat(checkMachineID(n), checkModules(n), checkSwap(n), checkFirewall(n))
+	found := slices.Concat(checkMachineID(n), checkModules(n), checkSwap(n), checkFirewall(n), checkFirewallAnswers(n), checkStoppedRuntime(n))
 	needs := spaceNeeds(n)
 	seen, err := inspect(ctx, n, needs)
 	if err != nil {

@@ -1,0 +1,30 @@
+package preflight
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+)
+
+func TestStoppedRuntimeIsNotTakenForNone(t *testing.T) {
+	n := newNode(inventory.Edge)
+	assert.Empty(t, checkStoppedRuntime(n))
+	n.Facts.OtherRuntimes = []string{"crio"}
+	assert.Equal(t, []string{"StoppedRuntime"}, checkStoppedRuntime(n).names())
+	n.Host.CRISocket = node.ContainerdSocket
+	assert.Empty(t, checkStoppedRuntime(n), "the user has chosen")
+	n.Host.CRISocket, n.Facts.CRISockets = "", map[string]bool{"unix:///run/crio/crio.sock": true}
+	assert.Empty(t, checkStoppedRuntime(n), "it runs")
+}
+
+func TestSilentSystemdAndFirewall(t *testing.T) {
+	n := newNode(inventory.Edge)
+	require.NoError(t, checkAnswers(n))
+	n.Facts.Unknown = node.Unknown{Units: true, Firewalls: []string{"ufw"}}
+	require.ErrorIs(t, checkAnswers(n), node.ErrUnitsUnknown)
+	assert.Equal(t, []string{"Firewall"}, checkFirewallAnswers(n).names())
+}
