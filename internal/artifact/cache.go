@@ -2,15 +2,19 @@ package artifact
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
 )
 
 const lockPoll = 100 * time.Millisecond
+
+var errNotCached = errors.New("not in the cache")
 
 // DefaultCacheDir returns $YURTFLEET_CACHE, or else yurtfleet's folder in the user's cache.
 func DefaultCacheDir() (string, error) {
@@ -31,8 +35,8 @@ type cache struct{ dir string }
 // get returns ref's entry. If that is absent or damaged, fill must store its files first.
 func (c cache) get(ctx context.Context, ref Ref, fill func() ([]File, error)) (Artifact, error) {
 	// A hit takes no lock, so a warm cache may be read-only.
-	if a, ok := c.lookup(ref); ok {
-		return a, nil
+	if a, err := c.lookup(ref); !errors.Is(err, errNotCached) {
+		return a, err
 	}
 	folder := c.folder(ref)
 	if err := os.MkdirAll(filepath.Dir(folder), 0o755); err != nil {
@@ -43,8 +47,8 @@ func (c cache) get(ctx context.Context, ref Ref, fill func() ([]File, error)) (A
 	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
 		return Artifact{}, c.unusable(ref, err)
 	}
-	if a, ok := c.lookup(ref); ok {
-		return a, nil
+	if a, err := c.lookup(ref); !errors.Is(err, errNotCached) {
+		return a, err
 	}
 
 	// This also sweeps up after a process that was killed.
@@ -66,14 +70,28 @@ func (c cache) get(ctx context.Context, ref Ref, fill func() ([]File, error)) (A
 	return locate(directory(c.dir), a)
 }
 
-func (c cache) lookup(ref Ref) (Artifact, bool) {
-	data, _ := os.ReadFile(c.folder(ref) + ".json") // nothing is no manifest either
+// lookup returns errNotCached for an entry that is absent or damaged. One that this process lacks the means to read is neither.
+func (c cache) lookup(ref Ref) (Artifact, error) {
+	a, err := c.read(ref)
+	switch {
+	case err == nil:
+		return a, nil
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.ENOMEM):
+		return Artifact{}, fmt.Errorf("read %s from the cache: %w\nhint: raise the limit on open files (ulimit -n) or free some memory, or lower --concurrency", ref, err)
+	}
+	return Artifact{}, errNotCached
+}
+
+func (c cache) read(ref Ref) (Artifact, error) {
+	data, err := os.ReadFile(c.folder(ref) + ".json")
+	if err != nil {
+		return Artifact{}, err
+	}
 	listed, err := parseManifest(data)
 	if err != nil || len(listed) != 1 || listed[0].Ref != ref {
-		return Artifact{}, false
+		return Artifact{}, errNotCached
 	}
-	a, err := verify(directory(c.dir), listed[0])
-	return a, err == nil
+	return verify(directory(c.dir), listed[0])
 }
 
 func (c cache) remove(ref Ref) error {
