@@ -12,6 +12,9 @@ import (
 // cleanupTimeout bounds a rollback or commit, which outlive the run's context.
 const cleanupTimeout = 5 * time.Minute
 
+// ErrCommitRefused marks an error of Target.Commit after which nothing is final, so that the target is rolled back.
+var ErrCommitRefused = errors.New("refused")
+
 func (w *walk[T]) commit(ctx context.Context) error {
 	if len(w.pending) == 0 {
 		return nil

@@ -23,7 +23,7 @@ type Target interface {
 	UndoStep(ctx context.Context) error
 	// Rollback takes back every change made since the last Commit.
 	Rollback(ctx context.Context) error
-	// Commit makes the changes so far final.
+	// Commit makes the changes so far final, or fails with ErrCommitRefused.
 	Commit(ctx context.Context) error
 }
 

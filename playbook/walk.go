@@ -61,7 +61,9 @@ func (w *walk[T]) run(ctx context.Context) Outcome {
 		}
 		if isFinal || step.Opens != nil || i == len(w.Steps)-1 {
 			if err := w.commit(ctx); err != nil {
-				step.ForwardOnly = true // it may have taken effect; the next run can tell
+				if !errors.Is(err, ErrCommitRefused) {
+					step.ForwardOnly = true // it may have taken effect; the next run can tell
+				}
 				return w.fail(ctx, step, err)
 			}
 		}

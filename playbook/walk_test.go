@@ -109,6 +109,10 @@ func TestWalk(t *testing.T) {
 			steps: []step{do("a")}, faults: faults{"commit": {errBroken}},
 			calls: "observe lock observe a: a commit", result: "failed at a: commit: broken",
 		},
+		"a commit that is refused is rolled back": {
+			steps: []step{do("a", undoes)}, faults: faults{"commit": {playbook.ErrCommitRefused}},
+			calls: "observe lock observe a: a commit lock rollback undo-a", result: "rolled-back at a: commit: refused",
+		},
 		"forward only undoes nothing": {
 			steps: []step{do("a", undoes)}, faults: faults{"a": {errFlaky, errBroken}}, forwardOnly: true,
 			calls: "observe lock observe a: a lock observe a", result: "failed at a: flaky\nthe last attempt: broken",

@@ -24,6 +24,6 @@ func TestReleaseHubUndoesOnlyTheHub(t *testing.T) {
 		assert.Equal(t, newHost(t, tools, before+"; printf joined >kubelet; printf later >users; printf upgraded >kubeadm-flags.env").tree(), h.tree())
 		journal, err := os.ReadFile(h.dir + "/state/journal")
 		require.NoError(t, err)
-		assert.Regexp(t, `^format\t1\npath\t\S+/kubelet\t.*\npath\t\S+/users\t.*\ncommit\n$`, string(journal))
+		assert.Regexp(t, `^format\t2\npath\t\S+/kubelet\t.*\npath\t\S+/users\t.*\ncommit\n$`, string(journal))
 	})
 }

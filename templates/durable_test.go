@@ -48,7 +48,7 @@ func TestHeldEntriesShareOneWrite(t *testing.T) {
 	eachToolbox(t, func(t *testing.T, tools toolbox) {
 		h := newHost(t, tools, "")
 		calls := h.run(traced, "hold_entries; claim_folder a/b; claim_tree a/t; claim_tree a/t/sub; claim_new f; write_entries")
-		assert.Equal(t, 1, strings.Count(calls, "mv -f"))
+		assert.Equal(t, 1, strings.Count(calls, "/journal\n"))
 		require.Empty(t, h.tree(), "nothing changes before its entry is written")
 		h.run("mkdir -p a/b a/t/sub; touch f", "undo all")
 		assert.Empty(t, h.tree())

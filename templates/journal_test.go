@@ -99,7 +99,7 @@ func TestUndoScopes(t *testing.T) {
 func TestCommitKeepsFirstStatesAndLastMarks(t *testing.T) {
 	eachToolbox(t, func(t *testing.T, tools toolbox) {
 		h := newHost(t, tools, "put_file f 644 a; mark k 1; commit; begin two; put_file f 644 b; mark k 2; commit")
-		assert.Equal(t, "format\t1\npath\tf\t-\tone\nmark\tk\t2\ttwo\ncommit\n", h.run(`cat "$JOURNAL"`))
+		assert.Equal(t, "format\t2\npath\tf\t-\tone\nmark\tk\t2\ttwo\ncommit\n", h.run(`cat "$JOURNAL"`))
 		assert.Empty(t, h.run(`ls "$SAVED"`), "the copy of our own first version")
 	})
 }

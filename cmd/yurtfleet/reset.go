@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,9 +22,9 @@ func resetCommand(a *app) *cobra.Command {
 			case !a.hasTerminal():
 				return plays.Summary{}, plays.UsageError{Err: errors.New("reset destroys what runs on the hosts, and there is no terminal to ask on\nhint: add --yes")}
 			default:
-				how.Confirm = func(hosts []string) error {
-					return a.confirm(ctx, fmt.Sprintf("This removes Kubernetes, and the pods' local data, from:\n  %s\nReset these hosts?", strings.Join(hosts, "\n  ")))
-				}
+				var preview plays.ResetPreview
+				how.Preview = func(p plays.ResetPreview) { preview = p }
+				how.Confirm = func(hosts []string) error { return a.confirm(ctx, resetQuestion(hosts, preview)) }
 			}
 			return plays.Reset(ctx, options, how)
 		}),
@@ -34,7 +32,7 @@ func resetCommand(a *app) *cobra.Command {
 	flags := command.Flags()
 	flags.BoolVar(&how.All, "all", false, "every host; with a selection, allow the last master to go before its workers")
 	flags.BoolVar(&how.NoDrain, "no-drain", false, "stop pods without evicting them first")
-	flags.BoolVar(&how.WipeForeign, "wipe-foreign", false, "also reset hosts of another cluster, and those that kubeadm or yurtadm set up")
+	flags.BoolVar(&how.WipeForeign, "wipe-foreign", false, "also reset hosts of another cluster, those that kubeadm or yurtadm set up, and those with a damaged journal")
 	flags.BoolVar(&how.KeepArtifacts, "keep-artifacts", false, "leave the binaries and images in yurtfleet's folder, so that the next join uploads nothing")
 	flags.BoolVar(&how.ForgetUnreachable, "forget-unreachable", false, "take a host that does not answer out of the cluster all the same")
 	flags.StringSliceVar(&how.Nodes, "node", nil, "remove this Node, which the inventory no longer lists; takes comma lists")

@@ -71,10 +71,11 @@ func (c *convergence) lookAround(ctx context.Context) error {
 		return c.refusal(err)
 	}
 	c.gates = gates{network: playbook.NewGate("the pod network"), openYurt: playbook.NewGate("the cluster's services")}
-	if c.cluster.FoundID == "" {
-		c.gates.controlPlane = playbook.NewGate("the control plane")
+	if err := c.settleWorkers(); err != nil || c.cluster.FoundID != "" {
+		return err
 	}
-	return c.settleWorkers()
+	c.gates.controlPlane = playbook.NewGate("the control plane")
+	return c.refuseSecondCluster(ctx)
 }
 
 // chooseFirstMaster is given the error of looking for the cluster.

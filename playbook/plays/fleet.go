@@ -62,7 +62,7 @@ func run(options Options, play func(*fleet) error) (Summary, error) {
 	for i := range options.Inventory.Hosts {
 		listed := &options.Inventory.Hosts[i]
 		h := &machine{Node: node.New(listed, f.cluster, f.dialer, holder), summary: HostSummary{Host: *listed}}
-		h.summary.Result = playbook.Skipped
+		h.summary.Result, h.NoRollback = playbook.Skipped, options.NoRollback
 		if h.selected = len(selected) > 0 && sameHost(selected[0], *listed); h.selected { // Select keeps the order
 			selected = selected[1:]
 		}

@@ -57,6 +57,9 @@ func HasWork(plan []PlannedStep) bool {
 
 // checkSteps are the intakeSteps that only look.
 func (c *convergence) checkSteps(h *machine) []node.Step {
+	if h.CheckJournal() != nil {
+		return []node.Step{preflight.Step()} // which says so
+	}
 	if c.needsRecovery(h) { // what is in the way may be that run's
 		return nil
 	}
@@ -64,7 +67,7 @@ func (c *convergence) checkSteps(h *machine) []node.Step {
 }
 
 func (c *convergence) needsRecovery(h *machine) bool {
-	return h.Facts.Journal.Open || h.Facts.Resetting
+	return h.Facts.Journal.Open || h.Facts.Journal.Repairable || h.Facts.Resetting
 }
 
 func (c *convergence) planHost(ctx context.Context, h *machine) {

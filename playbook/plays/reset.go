@@ -18,7 +18,7 @@ type ResetOptions struct {
 	All bool
 	// NoDrain stops pods without evicting them first.
 	NoDrain bool
-	// WipeForeign also resets hosts of another cluster, and those that kubeadm or yurtadm set up.
+	// WipeForeign also resets hosts of another cluster, those that kubeadm or yurtadm set up, and those with a damaged journal.
 	WipeForeign bool
 	// KeepArtifacts leaves the uploads on the hosts, for the next join.
 	KeepArtifacts bool
@@ -26,6 +26,8 @@ type ResetOptions struct {
 	ForgetUnreachable bool
 	// Nodes are taken out of the cluster too. The inventory must not list them.
 	Nodes []string
+	// Preview, if set, is shown what the reset would destroy, just before Confirm.
+	Preview func(ResetPreview)
 	// Confirm, if set, is shown the hosts before the first change, and stops the reset by returning an error.
 	Confirm func(hosts []string) error
 }
@@ -105,7 +107,7 @@ func (r *reset) steps(h *machine) []node.Step {
 
 // spares tells whether the host stays a node, as it was not we who joined it.
 func (r *reset) spares(n *node.Node) bool {
-	return n.IsExpected() && !n.IsAdopted() && !n.Facts.Resetting && !r.WipeForeign
+	return n.IsExpected() && n.Facts.Journal.Damage == "" && !n.IsAdopted() && !n.Facts.Resetting && !r.WipeForeign
 }
 
 func (r *reset) takes(n *node.Node) bool { return !r.spares(n) }

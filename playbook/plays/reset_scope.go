@@ -19,7 +19,10 @@ func (r *reset) lookAround(ctx context.Context) error {
 	if err := r.surveyMasters(ctx); err != nil {
 		return err
 	}
-	if _, err := r.members(); err != nil && !r.All && !errors.Is(err, errMixedClusters) {
+	if r.WipeForeign && !slices.ContainsFunc(r.masters(), func(h *machine) bool { return !h.selected }) && len(r.masters()) > 0 {
+		r.cluster.WantedName = "" // whichever cluster the masters run is to go
+	}
+	if _, err := r.members(); errors.Is(err, errOtherCluster) || (err != nil && !r.All && !errors.Is(err, errMixedClusters)) {
 		return err
 	}
 	if err := workers.wait(); err != nil {
@@ -45,13 +48,10 @@ func (r *reset) lookAround(ctx context.Context) error {
 	} else if inEtcd := where(where(r.masters(), isSelected), mayBeInEtcd); !r.teardown && r.cluster.API() != nil && len(inEtcd) > 0 {
 		return fmt.Errorf("%s cannot leave etcd while no other master answers", inEtcd[0])
 	}
-	if err := r.checkUnlisted(); err != nil || r.Confirm == nil {
+	if err := r.checkUnlisted(); err != nil {
 		return err
 	}
-	if err := r.Confirm(append(names(r.selected()), r.Nodes...)); err != nil {
-		return UsageError{err}
-	}
-	return nil
+	return r.confirm(ctx)
 }
 
 func mayBeInEtcd(h *machine) bool { return h.Facts.Journal.Marks[node.MarkEtcdAddress] != "" }
@@ -74,10 +74,13 @@ func (r *reset) decide(ctx context.Context) error {
 	unknown := where(r.masters(), func(h *machine) bool { return !h.selected && !answers(h) })
 	everyMaster := len(r.masters()) > 0 && len(r.staying)+len(unknown) == 0
 	switch {
-	case errors.Is(err, errMixedClusters) && !r.WipeForeign:
+	case errors.Is(err, errOtherCluster), errors.Is(err, errMixedClusters) && !r.WipeForeign:
 		return err
 	case r.All && everyMaster: // must work with a broken API, and with masters that do not answer
 		r.teardown = true
+		if err := r.checkTeardown(members); err != nil {
+			return err
+		}
 		if len(members) > 0 {
 			r.cluster.FoundID = members[0].ClusterID()
 		}
@@ -102,7 +105,7 @@ func (r *reset) decide(ctx context.Context) error {
 	if err := r.connect(ctx, r.staying); !errors.Is(err, errNoCluster) {
 		return err
 	}
-	return nil
+	return r.checkTeardown(nil)
 }
 
 func (r *reset) refuseToStrandNodes(ctx context.Context) error {

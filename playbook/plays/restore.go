@@ -32,11 +32,16 @@ func Restore(ctx context.Context, options Options, how RestoreOptions) (Summary,
 	}
 	onMasters := options
 	onMasters.Selection, options.Selection = inventory.Selection{Groups: []string{string(inventory.Master)}}, inventory.Selection{}
+	wipe := ResetOptions{All: true, KeepArtifacts: true, Preview: func(ResetPreview) {}} // checkRestore has told of the losses
 	for _, stage := range []func() (Summary, error){
 		func() (Summary, error) {
-			return run(onMasters, func(f *fleet) error { return f.checkRestore(ctx, backup, how) })
+			return run(onMasters, func(f *fleet) error {
+				err := f.checkRestore(ctx, backup, how)
+				wipe.WipeForeign = slices.ContainsFunc(f.selected(), func(h *machine) bool { return h.CheckJournal() != nil })
+				return err
+			})
 		},
-		func() (Summary, error) { return Reset(ctx, onMasters, ResetOptions{All: true, KeepArtifacts: true}) },
+		func() (Summary, error) { return Reset(ctx, onMasters, wipe) },
 		func() (Summary, error) {
 			return run(onMasters, func(f *fleet) error { return f.restoreFirst(ctx, backup) })
 		},
@@ -84,6 +89,7 @@ func (f *fleet) checkRestore(ctx context.Context, backup *archive.Backup, how Re
 			return UsageError{fmt.Errorf("%s: %w", h, err)}
 		}
 	}
+	f.warnOf(f.notesOn(ctx, f.selected()))
 	if how.Confirm != nil {
 		if err := how.Confirm(names(f.selected()), backup.Created); err != nil {
 			return UsageError{err}
@@ -97,7 +103,7 @@ func (f *fleet) checkRestorable(ctx context.Context, h *machine, backup *archive
 	switch foreign, found := h.ForeignInstall(); {
 	case err != nil:
 		return err
-	case found:
+	case found && (!foreign.Wipeable || h.CheckJournal() == nil): // a damaged journal may have lost our claim to it
 		return fmt.Errorf("%s has set it up\nhint: if that is to go, run: %s", foreign.Name, foreign.Remedy)
 	case h.ClusterID() != "" && h.ClusterID() != backup.Cluster:
 		return errors.New("it belongs to another cluster than the backup\nhint: if that is to go, reset it first")

@@ -17,6 +17,9 @@ import (
 // reviveCluster is findCluster after mending what may keep the API from answering: a change
 // that a run left half done, and then a master's missing manifests or stopped units.
 func (c *convergence) reviveCluster(ctx context.Context) error {
+	if _, err := c.members(); err != nil { // they may be another cluster's
+		return err
+	}
 	mended := c.mendMasters(ctx, kubeadm.Recover(nil))
 	err := c.findCluster(ctx)
 	if isStarting(err) && c.mendMasters(ctx, kubeadm.Revive()) {

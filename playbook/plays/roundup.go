@@ -75,15 +75,21 @@ func (r *roundUp) connect(ctx context.Context, h *machine) error {
 	}
 }
 
-// wait returns when each host is surveyed or late. It announces the selected hosts that are out of the run by then.
-func (r *roundUp) wait() error {
+// collect returns when each host is surveyed or late.
+func (r *roundUp) collect() error {
 	close(r.awaited)
 	<-r.done
+	return context.Cause(r.ctx)
+}
+
+// wait is collect, and then announces the selected hosts that are out of the run.
+func (r *roundUp) wait() error {
+	err := r.collect()
 	for _, h := range where(r.fleet.selected(), func(h *machine) bool { return h.ended && !answers(h) }) {
 		r.fleet.note(h, h.summary.Outcome)
 		r.fleet.tellOutcome(h)
 	}
-	return context.Cause(r.ctx)
+	return err
 }
 
 // stop leaves a run that ends before wait with no word on these hosts, rather than on whichever were quickest.

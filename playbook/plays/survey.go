@@ -1,6 +1,7 @@
 package plays
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,7 +79,7 @@ func isMember(h *machine) bool {
 // answer is unknown, never empty.
 func (f *fleet) members() ([]*machine, error) {
 	members := where(f.hosts, isMember)
-	if err := sameCluster(members); err != nil {
+	if err := cmp.Or(sameCluster(members), checkName(members)); err != nil {
 		return nil, err
 	}
 	if len(members) > 0 || f.Inventory.Cluster.Kubeconfig != "" {
@@ -120,8 +121,19 @@ func (f *fleet) findCluster(ctx context.Context) error {
 	return f.connect(ctx, members)
 }
 
-// connect reaches the API by the inventory's kubeconfig, or else through the given masters.
+// connect reaches the cluster's API, and makes sure that it is the inventory's.
 func (f *fleet) connect(ctx context.Context, through []*machine) error {
+	if err := f.reachAPI(ctx, through); err != nil {
+		return err
+	}
+	if wanted, found := f.cluster.WantedName, f.cluster.Spec.Name; wanted != "" && wanted != found {
+		return otherCluster(wanted, found, "the API")
+	}
+	return nil
+}
+
+// reachAPI goes by the inventory's kubeconfig, or else through the given masters.
+func (f *fleet) reachAPI(ctx context.Context, through []*machine) error {
 	f.cluster.LockMasters = func(ctx context.Context) error { return lockInOrder(ctx, through) }
 	if path := f.Inventory.Cluster.Kubeconfig; path != "" {
 		kubeconfig, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()

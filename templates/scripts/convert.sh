@@ -76,11 +76,12 @@ drop_emptied_chains() {
 # The kubelet has been taken off the hub already, so its own entries only go.
 release_hub() {
 	[ -f "$JOURNAL" ] || return 0
-	awk -F '\t' '
+	entries=$(awk -F '\t' '
+		NR == 1 { next }
 		$4 !~ /^(start-hub|route-kubelet|unroute-kubelet|route-system-pods|restart-containers|renew-hub-certificate)$/ { print; next }
 		$2 != "kubelet.service" && $2 !~ /\/kubeadm-flags\.env$/ { reopened = reopened $0 "\n" }
-		END { printf "%s", reopened }' "$JOURNAL" >"$JOURNAL.new"
-	replace_journal
+		END { printf "%s", reopened }' "$JOURNAL")
+	replace_journal "$entries"
 	undo open
 }
 
@@ -89,7 +90,7 @@ remove_foreign_hub() {
 	[ -f /etc/systemd/system/yurthub.service ] || return 0
 	systemctl disable --quiet yurthub.service 2>/dev/null || true
 	stop_unit yurthub.service
-	if ip link show hub-dummy0 >/dev/null 2>&1; then ip link delete hub-dummy0; fi
+	if has_link hub-dummy0; then ip link delete hub-dummy0; fi
 	for path in /var/lib/yurthub /etc/kubernetes/cache /var/lib/openyurt /usr/local/bin/yurthub \
 		/etc/systemd/system/yurthub.service.d /etc/systemd/system/yurthub.service; do
 		remove "$path"

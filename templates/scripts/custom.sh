@@ -43,10 +43,11 @@ give_back() {
 # forget_given_back ends our claim at a commit, or a reset would undo what others do to the file from now on.
 forget_given_back() {
 	grep -q "$(printf '^mark\tfile [^\t]*\t-\t')" "$JOURNAL" || return 0
-	awk -F '\t' '
-		NR == FNR { if ($1 == "mark" && $2 ~ /^file / && $3 == "-") gone[$2]; next }
-		!($1 == "mark" && $2 in gone) && !($1 == "path" && ("file " $2) in gone)' "$JOURNAL" "$JOURNAL" >"$JOURNAL.new"
-	replace_journal
+	entries=$(awk -F '\t' '
+		NR == FNR { if ($1 == "mark" && $2 ~ /^file / && $3 == "-") gone[substr($2, 6)]; next }
+		$1 == "mark" && $2 ~ /^(file|digest) / && substr($2, index($2, " ") + 1) in gone { next }
+		FNR > 1 && !($1 == "path" && $2 in gone)' "$JOURNAL" "$JOURNAL")
+	replace_journal "$entries"
 }
 
 # claim_upload SHA256: an upload that is the user's, and so must not outlast a rollback as ours do.
@@ -81,10 +82,17 @@ run_hook() {
 	hook_script "$hook" run || die "$(hook_failure hook)"
 }
 
+# guard_login USER has undo_hook put back the keys, and the right to be root, that a hook's undo takes away.
+guard_login() { LOGIN=$1; }
+
 # undo_hook NAME FOLDER
 undo_hook() {
 	[ -f "$SAVED/$2/undo" ] || return 0
-	hook_script "$SAVED/$2" undo || die "$(hook_failure "undo of ${1% *}")
+	[ -z "${LOGIN-}" ] || copy_login "$LOGIN" "$SAVED/$2/login"
+	undone=yes
+	hook_script "$SAVED/$2" undo || undone=
+	[ -z "${LOGIN-}" ] || put_login_back "$LOGIN" "$SAVED/$2/login"
+	[ -n "$undone" ] || die "$(hook_failure "undo of ${1% *}")
 hint: mend $SAVED/$2/undo on the host, or delete it to go on without it; then run this again"
 	rm -f "$SAVED/$2/undo" "$RUN/hook.log"
 }
@@ -99,7 +107,7 @@ hook_script() {
 		while IFS= read -r variable; do export "${variable?}"; done <"$1/variables"
 		cd /
 		exec setsid timeout -s KILL "$seconds" sh -e "$1/$2"
-	) </dev/null >"$RUN/hook.log" 2>&1 9>&- &
+	) </dev/null >"$RUN/hook.log" 2>&1 7<&- 9>&- &
 	session=$!
 	trap 'kill -KILL "-$session"; exit 143' TERM
 	hook_status=0 timed_out=

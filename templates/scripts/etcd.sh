@@ -76,3 +76,14 @@ in_etcd_image() (
 		--mount "type=bind,src=$snapshot,dst=/snapshot.db,options=rbind:ro" --mount type=bind,src=/var/lib/etcd,dst=/var/lib/etcd,options=rbind:rw \
 		"$image" "yurtfleet-restore-$$" "$@" </dev/null
 )
+
+# api_objects KINDS prints KIND/NAME for each, of the namespace default where a kind has namespaces.
+api_objects() { timeout 10 kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir /dev/null --request-timeout 5s get "$1" -o name; }
+
+# set_etcd_aside keeps, until a reset, what it takes to bring back a cluster whose etcd has started here.
+set_etcd_aside() {
+	if [ ! -d /var/lib/etcd/member ] || [ ! -f /etc/kubernetes/pki/ca.key ]; then return 0; fi
+	aside=$(mktemp -d "$STATE/rolled-back-XXXXXXXX")
+	cp -a /var/lib/etcd/member /etc/kubernetes/pki "$aside"
+	flush "$aside"
+}

@@ -12,7 +12,7 @@ read_lease() {
 
 # write_lease ID HOLDER SECONDS
 write_lease() {
-	[ -d "$RUN" ] || (umask 077 && mkdir -p "$RUN")
+	make_run
 	printf '%s %s %s\n' $(($(uptime_seconds) + $3)) "$1" "$2" >"$RUN/lease"
 }
 
@@ -21,6 +21,7 @@ boot_id() { read -r this_boot </proc/sys/kernel/random/boot_id && echo "$this_bo
 # take_lease ID HOLDER SECONDS DEAD-ID prints the boot id, or else the lease that is in the way.
 take_lease() (
 	read_lease
+	touch_timer
 	if [ "$lease_id" = "$1" ] || [ "$lease_id" = "$4" ] || [ "$lease_expiry" -le "$(uptime_seconds)" ]; then
 		write_lease "$@"
 		boot_id
@@ -33,6 +34,7 @@ take_lease() (
 # has come and gone. Only a reboot since BOOT-ID, if that is given, may have taken the lease away.
 renew_lease() (
 	read_lease
+	touch_timer
 	if [ "$lease_id" = "$1" ] || { [ -z "$lease_id" ] && [ -n "$4" ] && [ "$(boot_id)" != "$4" ]; }; then
 		write_lease "$@"
 		boot_id
@@ -68,3 +70,11 @@ drop_ended_jobs() {
 }
 
 uptime_seconds() { IFS=. read -r since_boot _ </proc/uptime && echo "$since_boot"; }
+
+# release_lapsed_lease clears away what a run that is gone has left in memory.
+release_lapsed_lease() (
+	read_lease
+	[ "$lease_expiry" -le "$(uptime_seconds)" ] || return 0
+	exec 8<&-
+	release_lease "$lease_id"
+)

@@ -6,7 +6,36 @@ begin_reset() {
 	[ -d "$STATE" ] || make_state
 	ln -sfn "${1:--}" "$STATE/resetting"
 	sync "$STATE"
+	disarm_timer
 }
+
+# set_aside FOLDER PATH... copies files that the undo is about to take, each to its own path below FOLDER.
+set_aside() {
+	folder=$1
+	shift
+	(umask 077 && mkdir -p "$folder")
+	for path; do
+		[ -f "$path" ] || continue
+		mkdir -p "$folder${path%/*}"
+		cp -pL "$path" "$folder$path"
+	done
+	flush "$folder"
+}
+
+# users_containers ENDPOINT prints NAMESPACE/NAME for each container that is not Kubernetes'. It fails if it cannot tell.
+users_containers() {
+	[ -S "${1#unix://}" ] || die "it is not running"
+	set -- timeout 5 ctr --address "${1#unix://}"
+	namespaces=$("$@" namespaces list -q)
+	for namespace in $namespaces; do
+		[ "$namespace" != k8s.io ] || continue
+		containers=$("$@" --namespace "$namespace" containers list -q)
+		for container in $containers; do echo "$namespace/$container"; done
+	done
+}
+
+# undo_wipe ENDPOINT ROLE stands in for the entries that a damaged journal has lost.
+undo_wipe() { wipe_foreign "$@"; }
 
 # forget_host removes our own state, once nothing is left to undo. The mark goes last.
 forget_host() {

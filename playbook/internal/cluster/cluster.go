@@ -37,9 +37,11 @@ type Cluster struct {
 	Intent
 	Found
 	// FoundID is the CA hash of the cluster that was running when the run began, if any.
-	FoundID   string
-	Masters   []Master
-	Artifacts artifact.Source
+	FoundID string
+	// WantedName is what the cluster must be called. It is empty if any name will do.
+	WantedName string
+	Masters    []Master
+	Artifacts  artifact.Source
 	// ReadyTimeout bounds each wait for something to turn ready.
 	ReadyTimeout time.Duration
 	// Secrets masks all that the run shows. Steps add to it what they make.
@@ -96,7 +98,7 @@ type Found struct {
 // New returns a cluster of which nothing is known yet.
 func New(inv *inventory.Inventory, readyTimeout time.Duration) *Cluster {
 	return &Cluster{
-		Inventory: inv, ReadyTimeout: readyTimeout, mastersTurn: make(chan struct{}, 1),
+		Inventory: inv, WantedName: inv.Cluster.Name, ReadyTimeout: readyTimeout, mastersTurn: make(chan struct{}, 1),
 		Found: Found{Manager: kube.Workload{Namespace: "kube-system", Name: "yurt-manager"}}, // its Raven controllers assume this namespace
 	}
 }

@@ -163,8 +163,11 @@ func (s Spec) DNSAddress() string {
 	return address.String()
 }
 
+// APINameSuffix follows the cluster's name in APIName.
+const APINameSuffix = ".yurtfleet.internal"
+
 // APIName stands in for a load balancer: each host's /etc/hosts maps it to the masters.
-func (s Spec) APIName() string { return s.Name + ".yurtfleet.internal" }
+func (s Spec) APIName() string { return s.Name + APINameSuffix }
 
 // APIEndpoint is the host:port at which nodes reach the API.
 func (s Spec) APIEndpoint() string { return cmp.Or(s.Endpoint, s.AtPort(s.APIName())) }

@@ -37,26 +37,6 @@ func TestParseFacts(t *testing.T) {
 	assert.ErrorContains(t, err, "rwx abc /f")
 }
 
-func TestParseJournal(t *testing.T) {
-	lines := []string{"format\t1", "mark\tname\told\tstep", "commit", "mark\tname\tnew\tstep"}
-	open, err := parseJournal(lines)
-	require.NoError(t, err)
-	assert.True(t, open.Exists && open.Open)
-	assert.Equal(t, []string{"old", "new"}, []string{open.Committed[MarkName], open.Marks[MarkName]})
-	closed, err := parseJournal(lines[:3])
-	require.NoError(t, err)
-	assert.False(t, closed.Open)
-
-	for text, cause := range map[string]string{
-		"format\t2\nanything":         "use a newer yurtfleet",
-		"commit":                      "line 1 of",
-		"format\t1\ncommit\npath\t/f": "line 3 of",
-	} {
-		_, err := parseJournal(strings.Split(text, "\n"))
-		assert.ErrorContains(t, err, cause)
-	}
-}
-
 func TestChooseAddress(t *testing.T) {
 	all := parseAddresses([]string{"docker0 172.17.0.1", "eth0 10.0.2.15", "eth1 10.0.3.1"})
 	for _, c := range []struct {

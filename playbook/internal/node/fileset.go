@@ -13,8 +13,10 @@ import (
 )
 
 // A file of a set has the mark "file PATH". Its value is the set's name, and then secretSuffix if need be.
+// The mark "digest PATH" is that of what we put there, by which a reset knows the user's edits.
 const (
 	fileMark     = "file "
+	digestMark   = "digest "
 	secretSuffix = " secret"
 	givenBack    = "-"
 )
@@ -37,10 +39,9 @@ type SetFile struct {
 
 func (s FileSet) plan(facts *Facts, p *plan) {
 	// Those that leave go first, as one may stand where another's folder is to be.
-	for _, key := range slices.Sorted(maps.Keys(facts.Journal.Marks)) {
-		path, isFile := strings.CutPrefix(string(key), fileMark)
-		set, secret := strings.CutSuffix(facts.Journal.Marks[key], secretSuffix)
-		if isFile && set == s.Name && !slices.ContainsFunc(s.Files, func(f SetFile) bool { return f.Path == path }) {
+	for _, path := range facts.Journal.FilesOf(s.Name) {
+		if !slices.ContainsFunc(s.Files, func(f SetFile) bool { return f.Path == path }) {
+			secret := strings.HasSuffix(facts.Journal.Marks[MarkKey(fileMark+path)], secretSuffix)
 			p.add("give back "+path, Call("give_back", path))
 			p.markFile(path, givenBack)
 			p.edits = append(p.edits, edit{name: path, old: Call("read_public", path), source: Call("read_original", path), secret: secret})
@@ -54,11 +55,29 @@ func (s FileSet) plan(facts *Facts, p *plan) {
 	}
 }
 
-func (f SetFile) plan(set string, facts *Facts, p *plan) {
-	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(f.Content)))
-	if f.Upload != nil {
-		digest = f.Upload.SHA256
+// FilesOf lists the paths of a FileSet that are on the host.
+func (j Journal) FilesOf(set string) (paths []string) {
+	for _, key := range slices.Sorted(maps.Keys(j.Marks)) {
+		if path, isFile := strings.CutPrefix(string(key), fileMark); isFile && strings.TrimSuffix(j.Marks[key], secretSuffix) == set {
+			paths = append(paths, path)
+		}
 	}
+	return paths
+}
+
+// DigestOf is that of what a FileSet last put at the path, or "" if the journal does not have it.
+func (j Journal) DigestOf(path string) string { return j.Marks[MarkKey(digestMark+path)] }
+
+// Digest is the SHA-256 of the file's content.
+func (f SetFile) Digest() string {
+	if f.Upload != nil {
+		return f.Upload.SHA256
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(f.Content)))
+}
+
+func (f SetFile) plan(set string, facts *Facts, p *plan) {
+	digest := f.Digest()
 	if f.Secret || f.Upload != nil { // neither has a diff, also when it leaves
 		set += secretSuffix
 	}
@@ -84,6 +103,7 @@ func (f SetFile) plan(set string, facts *Facts, p *plan) {
 		}
 	}
 	p.markFile(f.Path, set)
+	p.lines = append(p.lines, Call("mark", digestMark+f.Path, digest))
 }
 
 // editFrom shows neither a secret that is being replaced, nor a private file that is not yet ours, or that we did not make so.

@@ -1,17 +1,19 @@
 package node
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
-	"time"
+	"unicode"
+	"unicode/utf8"
 )
 
-const journalFormat = 1
+const (
+	journalFormat = 2
+	journalPath   = stateFolder + "/journal"
+)
 
 // A MarkKey names something that the journal remembers about the host.
 type MarkKey string
@@ -23,9 +25,10 @@ const (
 	MarkIP            MarkKey = "node-ip"
 	MarkInterface     MarkKey = "node-interface" // which had that address
 	MarkCRISocket     MarkKey = "cri-socket"
-	MarkCgroupDriver  MarkKey = "cgroup-driver"  // of a runtime that was there before us
-	MarkSandboxImage  MarkKey = "sandbox-image"  // which stays over upgrades
-	MarkCluster       MarkKey = "cluster"        // the CA hash, once joined
+	MarkCgroupDriver  MarkKey = "cgroup-driver" // of a runtime that was there before us
+	MarkSandboxImage  MarkKey = "sandbox-image" // which stays over upgrades
+	MarkCluster       MarkKey = "cluster"       // the CA hash, once joined
+	MarkClusterName   MarkKey = "cluster-name"
 	MarkAPIServer     MarkKey = "api-server"     // a master's own, as ip:port
 	MarkEtcdAddress   MarkKey = "etcd-address"   // a master's, from just before it may be a member
 	MarkPublicAddress MarkKey = "public-address" // what a master's certificate was made for
@@ -44,15 +47,31 @@ const (
 type Journal struct {
 	// Exists is true when there is anything to undo.
 	Exists bool
-	// Open is true when entries follow the last commit.
+	// Open is true when entries follow the last commit. A damaged journal is never open.
 	Open bool
 	// Marks includes the open transaction's; Committed does not.
 	Marks, Committed map[MarkKey]string
+	// Damage says what is wrong with a journal that cannot be trusted, and is otherwise empty.
+	Damage string
+	// Repairable is true if the host's file is damaged, but what it should hold is known. Recover repairs it.
+	Repairable bool
 
-	claims map[claim]bool
+	// entries are the lines that could be read. The first few, as many as baseline says, are committed.
+	entries  []entry
+	baseline int
+	claims   map[claim]bool
+	// padded is true if the host's file has lines that were left out of entries as repeats.
+	padded bool
 }
 
 type claim struct{ kind, name string }
+
+type entry struct {
+	claim
+	prior, step string
+}
+
+func (e entry) String() string { return strings.Join([]string{e.kind, e.name, e.prior, e.step}, "\t") }
 
 // ClaimsPods tells whether kubeadm has been started on the host, at our bidding.
 func (j Journal) ClaimsPods() bool {
@@ -64,100 +83,73 @@ func (j Journal) ClaimsPods() bool {
 	return false
 }
 
+// sealLine ends the journal's copy.
+var sealLine = regexp.MustCompile(`^[0-9a-f]{64}  -$`)
+
+// parseJournal fails only for a newer format. A line that cannot be read is Damage.
 func parseJournal(lines []string) (Journal, error) {
-	journal := Journal{Marks: map[MarkKey]string{}, claims: map[claim]bool{}}
 	if len(lines) == 0 {
-		return journal, nil
+		return journalOf(nil, 0), nil
 	}
-	format, err := strconv.Atoi(strings.TrimPrefix(lines[0], "format\t"))
-	switch {
-	case err != nil:
-		return Journal{}, damagedJournal(1)
+	var damage string
+	switch format, err := strconv.Atoi(strings.TrimPrefix(lines[0], "format\t")); {
+	case err != nil || format < 1 || !strings.HasPrefix(lines[0], "format"):
+		damage = "line 1 cannot be read"
 	case format > journalFormat:
 		return Journal{}, fmt.Errorf("the host's journal has format %d, and this yurtfleet reads up to %d\nhint: use a newer yurtfleet", format, journalFormat)
 	}
-	journal.Exists = true
+	var entries []entry
+	var baseline int
 	for i, line := range lines[1:] {
-		if line == "commit" {
-			journal.Open, journal.Committed = false, maps.Clone(journal.Marks)
-			continue
-		}
-		fields := strings.Split(line, "\t")
-		if len(fields) != 4 {
-			return Journal{}, damagedJournal(i + 2)
-		}
-		journal.Open = true
-		journal.claims[claim{fields[0], fields[1]}] = true
-		if fields[0] == "mark" {
-			journal.Marks[MarkKey(fields[1])] = fields[2]
+		e, readable := parseEntry(line)
+		switch {
+		case readable:
+			entries = append(entries, e)
+		case line == "commit":
+			baseline = len(entries)
+		case damage == "" && !sealLine.MatchString(line):
+			damage = fmt.Sprintf("line %d cannot be read", i+2)
 		}
 	}
+	journal := journalOf(entries, baseline)
+	journal.Exists, journal.Damage = true, damage
 	return journal, nil
 }
 
-func damagedJournal(line int) error {
-	return fmt.Errorf("line %d of %s/journal is damaged, so what to undo on this host is unknown", line, stateFolder)
+func parseEntry(line string) (entry, bool) {
+	fields := strings.Split(line, "\t")
+	isGarbage := func(r rune) bool { return r != '\t' && unicode.IsControl(r) }
+	if len(fields) != 4 || !utf8.ValidString(fields[0]+fields[3]) || strings.ContainsFunc(fields[0]+fields[2]+fields[3], isGarbage) {
+		return entry{}, false
+	}
+	return entry{claim{fields[0], fields[1]}, fields[2], fields[3]}, true
 }
 
-// Begin implements playbook.Target.
-func (n *Node) Begin(step string) { n.step, n.Touched = step, true }
-
-// UndoStep implements playbook.Target.
-func (n *Node) UndoStep(ctx context.Context) error { return n.undo(ctx, "step") }
-
-// Rollback implements playbook.Target.
-func (n *Node) Rollback(ctx context.Context) error { return n.undo(ctx, "open") }
-
-// Restore undoes everything in the journal. Uploads that are not to be kept go first, as the disk may be full.
-func (n *Node) Restore(ctx context.Context, keepArtifacts bool) error {
-	if keepArtifacts {
-		return n.undo(ctx, "all", Call("store_installed"))
+func journalOf(entries []entry, baseline int) Journal {
+	journal := Journal{
+		Exists: len(entries) > 0, Open: len(entries) > baseline, Marks: map[MarkKey]string{},
+		entries: entries, baseline: baseline, claims: map[claim]bool{},
 	}
-	return n.undo(ctx, "all", Call("drop_artifacts"))
-}
-
-func (n *Node) undo(ctx context.Context, scope string, first ...Line) error {
-	// The fence comes first too, or we might stop the kubeadm of a run that has taken over.
-	err := n.RunOnce(ctx, slices.Concat([]Line{n.fence(), Call("stop_kubeadm"), Call("begin", n.step), n.fence()}, first, []Line{Call("undo", scope)})...)
-	interrupted := errors.Is(ctx.Err(), context.Canceled) // nothing is stuck, and the list would delay the exit
-	if err != nil && scope != "step" && !IsUnreachable(err) && !interrupted {
-		return fmt.Errorf("%w%s", err, n.leftToUndo(ctx, scope == "all"))
-	}
-	return err
-}
-
-// leftToUndo lists the journal's entries for an error message, a line for each step, or is "" if they cannot be had.
-func (n *Node) leftToUndo(ctx context.Context, committedToo bool) string {
-	const timeout = 15 * time.Second
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
-	defer cancel()
-	output, err := n.Query(ctx, Call("cat", stateFolder+"/journal"))
-	if err != nil {
-		return ""
-	}
-	var left, step string
-	for line := range strings.Lines(string(output)) {
-		fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
-		switch {
-		case fields[0] == "commit" && !committedToo:
-			left, step = "", ""
-		case len(fields) != 4 || fields[0] == "mark":
-		case fields[3] != step:
-			step = fields[3]
-			left += "\nleft of " + step + ": " + fields[0] + " " + fields[1]
-		default:
-			left += ", " + fields[0] + " " + fields[1]
+	for i, e := range entries {
+		journal.claims[e.claim] = true
+		if e.kind == "mark" {
+			journal.Marks[MarkKey(e.name)] = e.prior
+		}
+		if i+1 == baseline {
+			journal.Committed = maps.Clone(journal.Marks)
 		}
 	}
-	return left
+	return journal
 }
 
-// Commit implements playbook.Target.
-func (n *Node) Commit(ctx context.Context) error {
-	if !n.written {
-		return nil
+// text is the journal's lines after the first, as replace_journal takes them.
+func (j Journal) text() string {
+	var lines []string
+	for i, e := range j.entries {
+		lines = append(lines, e.String())
+		if i+1 == j.baseline {
+			lines = append(lines, "commit")
+		}
 	}
-	err := n.Change(ctx, Call("commit"))
-	n.written = err != nil
-	return err
+	return strings.Join(lines, "\n")
 }

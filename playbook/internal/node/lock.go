@@ -120,7 +120,7 @@ func (n *Node) awaitJob(ctx context.Context) error {
 func (n *Node) renewLease(ctx context.Context) error {
 	output, err := n.Query(ctx, n.leaseCall("renew_lease", n.lease.bootID()))
 	if err != nil {
-		return fmt.Errorf("renew the lock: %w", err)
+		return fmt.Errorf("renew the lock: %w%s", err, n.timerHint())
 	}
 	answer := strings.TrimSpace(string(output))
 	if other, held := parseLease(answer); held || answer == "" {

@@ -30,18 +30,19 @@ type Node struct {
 	Name string
 	// Touched tells whether an earlier step had a change to make.
 	Touched bool
+	// NoRollback keeps the host from rolling this run back by itself.
+	NoRollback bool
 
-	dialer  *transport.Dialer
-	dial    sync.Once
-	conn    *transport.Conn
-	dialErr error
-	holder  string
-	lease   lease
-	step    string
-	// written tells whether the journal may have an open transaction of this run.
-	written   bool
-	adopted   bool
-	artifacts map[artifact.Ref]artifact.Artifact
+	dialer      *transport.Dialer
+	dial        sync.Once
+	conn        *transport.Conn
+	dialErr     error
+	holder      string
+	lease       lease
+	step        string
+	transaction transaction
+	adopted     bool
+	artifacts   map[artifact.Ref]artifact.Artifact
 	// pulls are the images that the host must get by itself.
 	pulls map[artifact.Ref]bool
 	// verified holds the digests of the artifacts that this run has put in the store, or found whole there.
@@ -82,12 +83,16 @@ func (n *Node) Connect(ctx context.Context) error {
 // Conn is for work that is no step. It is set once Connect has succeeded.
 func (n *Node) Conn() *transport.Conn { return n.conn }
 
+// LoginUser is the account that we log in to, once Connect has succeeded.
+func (n *Node) LoginUser() string { return n.conn.Route().User }
+
 // Observe connects if need be, gathers the facts, and makes sure that this is the host we mean.
 func (n *Node) Observe(ctx context.Context) error {
 	if err := n.Connect(ctx); err != nil {
 		return err
 	}
-	lines := []Line{Call("facts", cmp.Or(n.Host.CRISocket, ContainerdSocket))}
+	// The saved files are listed before the journal is read and after, as another run may be adding or removing both.
+	lines := []Line{Call("journal_facts"), Call("facts", cmp.Or(n.Host.CRISocket, ContainerdSocket)), Call("saved_facts")}
 	if n.IsMaster() {
 		lines = append(lines, Call("admin_facts"))
 	}
@@ -99,6 +104,7 @@ func (n *Node) Observe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	facts.Journal = verifyJournal(&facts, ParseValues(string(output)))
 	if err := n.identify(facts); err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/yurtfleet/yurtfleet/internal/shell"
@@ -30,33 +29,24 @@ func (n *Node) Query(ctx context.Context, lines ...Line) ([]byte, error) {
 
 // RunOnce runs lines that the journal has no part in, but that must not start anew after a lost link.
 func (n *Node) RunOnce(ctx context.Context, lines ...Line) error {
-	_, err := run(ctx, n.conn.RunDetached, nil, lines)
-	return err
+	return n.runDetached(ctx, nil, append([]Line{Call("hold_timer")}, lines...))
 }
 
-// Tidy is Change for a reset, which has nothing to commit.
+// Tidy changes the host outside any transaction, as a reset does.
 func (n *Node) Tidy(ctx context.Context, lines ...Line) error {
-	return n.RunOnce(ctx, slices.Concat([]Line{Call("begin", n.step), n.fence()}, lines)...)
+	return n.runDetached(ctx, nil, append(n.prologue(), lines...))
 }
 
-// Change runs lines that change the host, as part of the current step. They run once, whatever the link does.
-func (n *Node) Change(ctx context.Context, lines ...Line) error {
-	return n.ChangeWithSecrets(ctx, nil, lines...)
-}
+// prologue starts every script that changes the host: it waits for its turn, and makes sure of the lock.
+func (n *Node) prologue() []Line { return []Line{Call("begin", n.step), n.fence()} }
 
-// ChangeWithSecrets is Change with standard input, which keeps a secret out of the script too.
-func (n *Node) ChangeWithSecrets(ctx context.Context, secrets []byte, lines ...Line) error {
-	n.written = true
-	_, err := run(ctx, n.conn.RunDetached, secrets, slices.Concat([]Line{Call("begin", n.step), n.fence()}, lines))
+func (n *Node) runDetached(ctx context.Context, stdin []byte, lines []Line) error {
+	_, err := run(ctx, n.conn.RunDetached, stdin, lines)
 	return err
 }
 
 func run(ctx context.Context, how func(context.Context, transport.Command) (transport.Result, error), stdin []byte, lines []Line) ([]byte, error) {
-	text := make([]string, len(lines))
-	for i, line := range lines {
-		text[i] = string(line)
-	}
-	result, err := how(ctx, transport.Command{Script: templates.Script(text...), Stdin: stdin, Root: true})
+	result, err := how(ctx, transport.Command{Script: script(lines...), Stdin: stdin, Root: true})
 	switch {
 	case err != nil:
 		return nil, err
@@ -68,10 +58,21 @@ func run(ctx context.Context, how func(context.Context, transport.Command) (tran
 	return result.Stdout, nil
 }
 
+func script(lines ...Line) string {
+	text := make([]string, len(lines))
+	for i, line := range lines {
+		text[i] = string(line)
+	}
+	return templates.Script(text...)
+}
+
 func scriptError(result transport.Result) error {
 	output := strings.TrimSpace(string(result.Stderr))
 	if output == fenced {
 		return LockedError{}
+	}
+	if output == errUndoneAlone.Error() {
+		return errUndoneAlone
 	}
 	if output == "" {
 		return fmt.Errorf("a command on the host failed with status %d, and said nothing", result.ExitCode)

@@ -10,6 +10,9 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
+// FilesSet names the inventory's files in the journal.
+const FilesSet = "files"
+
 // Files keeps the inventory's files on the host, and gives back those that have left it.
 func Files() node.Step {
 	return node.Step{
@@ -30,6 +33,7 @@ func putFiles(ctx context.Context, n *node.Node) error {
 	if err != nil {
 		return err
 	}
+	n.BeginCustom()
 	if claims := set.UploadClaims(&n.Facts); len(claims) > 0 {
 		if err := n.Change(ctx, claims...); err != nil {
 			return err
@@ -39,7 +43,7 @@ func putFiles(ctx context.Context, n *node.Node) error {
 }
 
 func filesOf(n *node.Node) (node.FileSet, error) {
-	set, values := node.FileSet{Name: "files"}, valuesOf(n)
+	set, values := node.FileSet{Name: FilesSet}, valuesOf(n)
 	for _, file := range n.Host.Files {
 		filled, err := fill(file, values)
 		if err != nil {

@@ -114,6 +114,7 @@ func onceEach(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool, 
 	for i, key := range markKeys(m, h.Hooks[m]) {
 		pending := func(n *node.Node) bool { return due(n) && n.Facts.Journal.Marks[key] != ran(n) }
 		steps = append(steps, hookStep(m, i, h.Hooks[m][i], pending, func(ctx context.Context, n *node.Node, run node.Line) error {
+			n.BeginCustom()
 			if err := n.Change(ctx, run, node.Call("mark", string(key), ran(n))); err != nil {
 				return err
 			}

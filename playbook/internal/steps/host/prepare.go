@@ -13,12 +13,17 @@ import (
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
-// Claim writes down which node the host is.
+// Claim writes down which node the host is, and of which cluster.
 func Claim() node.Step {
 	return node.Ensure("claim-host", func(n *node.Node) node.Resource {
+		clusterName := n.Cluster.Spec.Name
+		if n.Cluster.Spec.Foreign { // kubeadm calls nearly all clusters the same
+			clusterName = n.Cluster.WantedName
+		}
 		return node.Group{
 			node.Mark{Key: node.MarkName, Value: n.Name},
 			node.Mark{Key: node.MarkRole, Value: string(n.Host.Role)},
+			node.Mark{Key: node.MarkClusterName, Value: clusterName},
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -30,15 +31,19 @@ func objection(n *node.Node, wipeForeign bool) error {
 	if err := n.Clash(); err != nil {
 		return err
 	}
-	ca := n.Facts.Journal.Marks[node.MarkCluster]
-	switch other, found := n.ForeignInstall(); {
-	case found && !other.Wipeable && !n.NeedsReset():
+	other, isForeign := n.ForeignInstall()
+	switch {
+	case isForeign && !other.Wipeable && !n.NeedsReset():
 		return errors.New(other.Name + " has set this host up, and only it can clean up after itself\nhint: " + other.Remedy)
-	case wipeForeign || n.IsAdopted():
-	case found && other.Wipeable:
+	case wipeForeign:
+		return nil
+	case n.Facts.Journal.Damage != "":
+		return n.CheckJournal()
+	case isForeign && other.Wipeable && !n.IsAdopted():
 		return errors.New(other.Name + " has set this host up, not yurtfleet\nhint: add --wipe-foreign to remove its pods, keys and data all the same")
-	case ca != "" && n.Cluster.FoundID != "" && ca != n.Cluster.FoundID && !n.Facts.Resetting:
-		return fmt.Errorf("the host is a node of another cluster, whose CA is %s\nhint: add --wipe-foreign to reset it all the same", ca)
+	}
+	if err := n.CheckMembership(); err != nil && !n.Facts.Resetting {
+		return fmt.Errorf("%w\nhint: correct its address, or cluster.name; or add --wipe-foreign to reset it all the same", err)
 	}
 	return nil
 }
@@ -49,18 +54,32 @@ func BeginReset() node.Step {
 		Name: "begin-reset",
 		Check: func(n *node.Node) playbook.Change {
 			other, _ := n.ForeignInstall()
-			return playbook.ChangeIf(!n.Facts.Resetting && (n.Facts.Journal.Exists || n.OwnsObject() || other.Wipeable), "pass the point of no return")
+			begins := !n.Facts.Resetting && (n.Facts.Journal.Exists || n.OwnsObject() || other.Wipeable)
+			return playbook.ChangeIf(begins || n.Facts.Journal.Damage != "", "pass the point of no return")
 		},
-		Apply: func(ctx context.Context, n *node.Node) error {
-			var uid string // once the journal is gone, nothing else may show that the Node is this host's
-			if n.OwnsObject() {
-				uid = string(n.Object().UID)
-			}
-			err := n.Tidy(ctx, node.Call("begin_reset", uid))
-			n.Facts.Resetting = err == nil
-			return err
-		},
+		Apply: beginReset,
 	}
+}
+
+func beginReset(ctx context.Context, n *node.Node) error {
+	var uid string // once the journal is gone, nothing else may show that the Node is this host's
+	if n.OwnsObject() {
+		uid = string(n.Object().UID)
+	}
+	if n.Facts.Journal.Damage == "" {
+		err := n.Tidy(ctx, slices.Concat(n.MendJournal(), spareUsersFiles(n), []node.Line{node.Call("begin_reset", uid)})...)
+		n.Facts.Resetting = err == nil
+		return err
+	}
+	// The mark comes first here, or a run that is cut short could leave what is salvaged to pass for a whole journal.
+	salvage, err := n.SalvageJournal()
+	if err != nil {
+		return err
+	}
+	if err := n.Tidy(ctx, slices.Concat([]node.Line{node.Call("begin_reset", uid)}, salvage, spareUsersFiles(n))...); err != nil {
+		return err
+	}
+	return n.Observe(ctx)
 }
 
 // Restore undoes the whole journal.

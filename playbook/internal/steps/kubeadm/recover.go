@@ -2,42 +2,90 @@ package kubeadm
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
-// RecoverStep is the name of Recover.
-const RecoverStep = "recover"
-
 // Recover rolls back what an earlier run left half done, on the host and in the cluster,
 // so that this one starts from a known state. The peer is nil while no master runs.
 func Recover(peer *Peer) node.Step {
 	return node.Step{
-		Name:        RecoverStep,
+		Name:        "recover",
 		ForwardOnly: true,
 		Commit:      true,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(n.Facts.Journal.Open, "roll back what an earlier run left half done")
+			switch journal := n.Facts.Journal; {
+			case journal.Damage != "":
+				return playbook.Change{Summary: "would fail: the journal is damaged"}
+			case n.JoinedID() != "" && n.Cluster.FoundID != "" && n.JoinedID() != n.Cluster.FoundID: // not ours to touch, as a later check says
+				return playbook.Change{}
+			case journal.Open:
+				return playbook.Change{Summary: "roll back what an earlier run left half done"}
+			default:
+				return playbook.ChangeIf(journal.Repairable, "repair the damaged journal")
+			}
 		},
-		Apply: func(ctx context.Context, n *node.Node) error {
-			journal := n.Facts.Journal
-			// Not a host that something else has joined meanwhile.
-			wasJoining := journal.Committed[node.MarkCluster] == "" && n.Cluster.API() != nil && (journal.ClaimsPods() || !n.Facts.HasKubeletConf)
-			if wasJoining && mayBeMember(n) && peer != nil { // first, as a quorum may need its etcd
-				if err := removeEtcdMember(ctx, n, *peer); err != nil {
-					return err
-				}
-			}
-			if err := n.Rollback(ctx); err != nil {
-				return err
-			}
-			if wasJoining {
-				if err := leaveCluster(ctx, n); err != nil {
-					return err
-				}
-			}
-			return n.Observe(ctx)
-		},
+		Apply: func(ctx context.Context, n *node.Node) error { return recoverHost(ctx, n, peer) },
 	}
+}
+
+func recoverHost(ctx context.Context, n *node.Node, peer *Peer) error {
+	if err := n.CheckJournal(); err != nil {
+		return err
+	}
+	journal := n.Facts.Journal
+	isNew := journal.Open && journal.Committed[node.MarkCluster] == ""
+	// Not a host that something else has joined meanwhile.
+	wasJoining := isNew && n.Cluster.API() != nil && (journal.ClaimsPods() || !n.Facts.HasKubeletConf)
+	switch {
+	case wasJoining && mayBeMember(n) && peer != nil: // first, as a quorum may need its etcd
+		if err := removeEtcdMember(ctx, n, *peer); err != nil {
+			return err
+		}
+	case isNew && journal.Marks[node.MarkEtcdAddress] != "" && journal.ClaimsPods():
+		if err := spareServedEtcd(ctx, n); err != nil {
+			return err
+		}
+	}
+	if err := n.Recover(ctx); err != nil {
+		return err
+	}
+	if wasJoining {
+		if err := leaveCluster(ctx, n); err != nil {
+			return err
+		}
+	}
+	return n.Observe(ctx)
+}
+
+// spareServedEtcd comes before the rollback of a first master that was never committed. Its cluster may have
+// been running since, and been used. If the API cannot tell, etcd's data and the keys are set aside.
+func spareServedEtcd(ctx context.Context, n *node.Node) error {
+	const kinds = "nodes,namespaces,persistentvolumes,pods,services,deployments,configmaps,secrets"
+	objects, err := APIObjects(ctx, n, kinds)
+	if err != nil {
+		return n.Tidy(ctx, node.Call("set_etcd_aside"))
+	}
+	ofEveryCluster := []string{
+		"node/" + n.Name, "service/kubernetes", "configmap/kube-root-ca.crt",
+		"namespace/default", "namespace/kube-system", "namespace/kube-public", "namespace/kube-node-lease",
+	}
+	users := slices.DeleteFunc(objects, func(object string) bool { return slices.Contains(ofEveryCluster, object) })
+	if len(users) == 0 {
+		return nil
+	}
+	const shown = 5
+	return fmt.Errorf("an earlier run did not finish this master, but its cluster has been used, so it is not rolled back: it has %s\n"+
+		"hint: if that run was a restore, run it again; else, to lose this cluster, run: yurtfleet reset --all",
+		strings.Join(users[:min(len(users), shown)], ", "))
+}
+
+// APIObjects asks a master's own kubectl for the objects of some kinds, as KIND/NAME, for a run that must also work without the API.
+func APIObjects(ctx context.Context, master *node.Node, kinds string) ([]string, error) {
+	output, err := master.Query(ctx, node.Call("api_objects", kinds))
+	return strings.Fields(string(output)), err
 }

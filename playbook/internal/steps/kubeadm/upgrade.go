@@ -142,7 +142,7 @@ func upgradeMaster(ctx context.Context, n *node.Node) error {
 		lines = append(lines, node.Call("mark", string(mark.Key), mark.Value))
 	}
 	// In the same script, or a later run could roll the references back behind the manifests.
-	if err := n.ChangeWithSecrets(ctx, append(upgradeFile(n, patchFolder), patch...), append(lines, node.Call("commit"))...); err != nil {
+	if err := n.ChangeAndCommit(ctx, append(upgradeFile(n, patchFolder), patch...), lines...); err != nil {
 		return err
 	}
 	if err := n.RunOnce(ctx, awaitPods(n, components())...); err != nil {

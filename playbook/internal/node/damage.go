@@ -1,0 +1,177 @@
+package node
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// verifyJournal decides how far the journal can be trusted. Its copy vouches for it, where
+// it has a whole one. Without that, as in format 1, it must make sense and agree with the host.
+func verifyJournal(facts *Facts, values map[string][]string) Journal {
+	journal := facts.Journal
+	state := strings.Join(values["journal-state"], "")
+	unverified := state == "unverified"
+	if unverified {
+		journal = journal.withoutRepeats()
+		journal.noteDamage(sizeProblem(values["journal"], strings.Join(values["journal-size"], "")))
+		journal.noteDamage(journal.lossOfLines(facts))
+		journal.noteDamage(journal.contradiction(facts))
+	}
+	saved := setOf(values["saved"])
+	var sound []entry
+	for _, e := range journal.entries {
+		problem := e.missingFile(saved)
+		if unverified && problem == "" {
+			problem = e.nonsense()
+		}
+		if journal.noteDamage(problem); problem == "" {
+			sound = append(sound, e)
+		}
+	}
+	if journal.Damage != "" {
+		return salvage(sound, journal.Damage, facts)
+	}
+	journal.Repairable = state == "repairable" || journal.padded
+	return journal
+}
+
+// noteDamage keeps the first.
+func (j *Journal) noteDamage(problem string) {
+	if j.Damage == "" {
+		j.Damage = problem
+	}
+}
+
+// withoutRepeats drops the open entries that are committed ones over again, whose undo would take a running node apart.
+// A true entry loses nothing by that, as a reset still undoes the committed one.
+func (j Journal) withoutRepeats() Journal {
+	committed := j.entries[:j.baseline]
+	open := slices.DeleteFunc(slices.Clone(j.entries[j.baseline:]), func(e entry) bool { return slices.Contains(committed, e) })
+	if j.baseline+len(open) == len(j.entries) {
+		return j
+	}
+	cleaned := journalOf(slices.Concat(committed, open), j.baseline)
+	cleaned.Damage, cleaned.padded = j.Damage, true
+	return cleaned
+}
+
+// sizeProblem finds what reading it as lines would hide: a last line that is cut short, and zero bytes.
+func sizeProblem(lines []string, size string) string {
+	if size == "" {
+		return ""
+	}
+	read := len(lines)
+	for _, line := range lines {
+		read += len(line)
+	}
+	if strings.TrimSpace(size) != strconv.Itoa(read) {
+		return "a line is cut short, or holds zero bytes"
+	}
+	return ""
+}
+
+// lossOfLines tells a journal that has lost some from one that a run, or a reset, has left half done.
+func (j Journal) lossOfLines(facts *Facts) string {
+	const keptFlags = keptFolder + "/var/lib/kubelet/kubeadm-flags.env"
+	if facts.KubeletFlags != "" && !j.claims[claim{"path", keptFlags}] {
+		return "it does not list the node that yurtfleet has set up here"
+	}
+	if facts.Resetting || len(j.entries) == 0 {
+		return ""
+	}
+	// A first transaction starts with a mark, or on an inherited master with an image. A commit moves the marks to the end.
+	if first := j.entries[0].kind; j.baseline == 0 && first != "mark" && first != "image" {
+		return "it is cut short"
+	}
+	if !slices.ContainsFunc(j.entries[:j.baseline], func(e entry) bool { return e.kind == "pods" }) && j.Committed[MarkCluster] == "" {
+		return ""
+	}
+	needed := []MarkKey{MarkName, MarkRole, MarkCluster, MarkCRISocket}
+	if facts.APIServer != "" {
+		needed = append(needed, MarkAPIServer, MarkEtcdAddress)
+	}
+	for _, key := range needed {
+		if j.Committed[key] == "" {
+			return "it lacks the node's " + string(key)
+		}
+	}
+	if !j.ClaimsPods() || !j.claims[claim{"tree", "/etc/kubernetes"}] {
+		return "it lacks what kubeadm has made"
+	}
+	return ""
+}
+
+// contradiction compares the marks that say what the node is with the node's own files.
+func (j Journal) contradiction(facts *Facts) string {
+	const caPath = "/etc/kubernetes/pki/ca.crt"
+	if _, kept := facts.Files[keptFolder+caPath]; !kept || facts.HasDrifted(caPath) { // not ours, or moved to another cluster by hand
+		return ""
+	}
+	for _, actual := range []Mark{{MarkCluster, facts.CA}, {MarkName, facts.KubeletName}, {MarkAPIServer, facts.APIServer}} {
+		if marked := j.Committed[actual.Key]; marked != "" && actual.Value != "" && marked != actual.Value {
+			return fmt.Sprintf("it has the %s %q, and the node %q", actual.Key, marked, actual.Value)
+		}
+	}
+	return ""
+}
+
+// savesPrior tells whether the entry's prior state is a file in saved/.
+func (e entry) savesPrior() bool {
+	switch e.kind {
+	case "path", "tree":
+		return e.prior != "-"
+	case "block", "firewall", "keeper_rules", "pods", "shims", "zone":
+		return true
+	}
+	return false // a hook's folder may be deleted, to go on without its undo
+}
+
+func (e entry) missingFile(saved map[string]bool) string {
+	if e.savesPrior() && !saved[e.prior] {
+		return fmt.Sprintf("what it has saved of %s %q is missing", e.kind, e.name)
+	}
+	return ""
+}
+
+// nonsense is strictest with the kinds whose undo removes most.
+func (e entry) nonsense() string {
+	var plausible bool
+	isPath := path.IsAbs(e.name) && path.Clean(e.name) == e.name
+	switch e.kind {
+	case "tree":
+		plausible = slices.Contains(knownTrees(), e.name) || (isPath && e.isRuntimeFolder())
+	case "link":
+		plausible = slices.Contains([]string{"cni0", "flannel.1", "kube-ipvs0", "hub-dummy0"}, e.name)
+	case "path", "folder", "mode", "block", "length", "shims", "cgroup_options":
+		plausible = isPath
+	case "unit", "start":
+		plausible = strings.HasSuffix(e.name, ".service") && strings.Count(e.prior, ",") == 1
+	case "mark", "custom", "sysctl", "module", "swap", "ufw", "firewalld", "zone", "route", "firewall", "keeper_rules",
+		"pods", "cgroups", "image", "static_pod", "hook", "upload", "wipe":
+		plausible = true
+	}
+	if plausible {
+		return ""
+	}
+	return fmt.Sprintf("yurtfleet writes no entry such as %q", e.kind+" "+e.name)
+}
+
+// isRuntimeFolder allows for a root or a state that the inventory has moved.
+func (e entry) isRuntimeFolder() bool {
+	holdsOthers := slices.ContainsFunc(knownTrees(), func(tree string) bool { return strings.HasPrefix(tree, strings.TrimSuffix(e.name, "/")+"/") })
+	return e.step == "install-runtime" && !holdsOthers
+}
+
+// knownTrees are the folders that steps claim with all that other programs put in them.
+func knownTrees() []string {
+	return []string{
+		"/etc/cni/net.d", "/etc/kubernetes", "/etc/kubernetes/cache", "/etc/kubernetes/manifests", "/etc/kubernetes/pki", "/etc/kubernetes/pki/etcd",
+		"/etc/systemd/system/yurthub.service.d", "/opt/cni/bin", "/opt/containerd", "/usr/libexec/kubernetes",
+		"/run/cni-ipam", "/run/containerd", "/run/flannel", "/run/nri", "/run/yurtfleet-keeper",
+		"/var/lib/cni", "/var/lib/containerd", "/var/lib/etcd", "/var/lib/kubelet", "/var/lib/kubelet/pki", "/var/lib/kubelet/pods",
+		"/var/lib/raven", "/var/lib/yurthub", "/var/log/containers", "/var/log/pods",
+	}
+}

@@ -1,0 +1,70 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// UndoStep implements playbook.Target.
+func (n *Node) UndoStep(ctx context.Context) error { return n.undo(ctx, "step") }
+
+// Rollback implements playbook.Target.
+func (n *Node) Rollback(ctx context.Context) error { return n.undo(ctx, "open") }
+
+// Recover is Rollback for what an earlier run left open. It repairs the journal first.
+func (n *Node) Recover(ctx context.Context) error { return n.undo(ctx, "open", n.MendJournal()...) }
+
+// Restore undoes everything in the journal. Uploads that are not to be kept go first, as the disk may be full.
+func (n *Node) Restore(ctx context.Context, keepArtifacts bool) error {
+	artifacts := Call("drop_artifacts")
+	if keepArtifacts {
+		artifacts = Call("store_installed")
+	}
+	return n.undo(ctx, "all", artifacts, Call("guard_login", n.LoginUser()))
+}
+
+func (n *Node) undo(ctx context.Context, scope string, first ...Line) error {
+	if err := n.CheckJournal(); err != nil {
+		return err
+	}
+	// The fence comes first too, or we might stop the kubeadm of a run that has taken over.
+	err := n.runDetached(ctx, nil, slices.Concat([]Line{n.fence(), Call("stop_kubeadm")}, n.prologue(), first, []Line{Call("undo", scope)}))
+	if err == nil && scope != "step" {
+		n.endTransaction()
+	}
+	interrupted := errors.Is(ctx.Err(), context.Canceled) // nothing is stuck, and the list would delay the exit
+	if err != nil && scope != "step" && !IsUnreachable(err) && !interrupted {
+		return fmt.Errorf("%w%s", err, n.leftToUndo(ctx, scope == "all"))
+	}
+	return err
+}
+
+// leftToUndo lists the journal's entries for an error message, a line for each step, or is "" if they cannot be had.
+func (n *Node) leftToUndo(ctx context.Context, committedToo bool) string {
+	const timeout = 15 * time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	defer cancel()
+	output, err := n.Query(ctx, Call("cat", journalPath))
+	if err != nil {
+		return ""
+	}
+	var left, step string
+	for line := range strings.Lines(string(output)) {
+		fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+		switch {
+		case fields[0] == "commit" && !committedToo:
+			left, step = "", ""
+		case len(fields) != 4 || fields[0] == "mark" || fields[0] == "custom":
+		case fields[3] != step:
+			step = fields[3]
+			left += "\nleft of " + step + ": " + fields[0] + " " + fields[1]
+		default:
+			left += ", " + fields[0] + " " + fields[1]
+		}
+	}
+	return left
+}

@@ -1,0 +1,81 @@
+package node
+
+import (
+	"fmt"
+	"net"
+	"slices"
+)
+
+// CheckJournal refuses a host whose journal is damaged, and names the way out.
+func (n *Node) CheckJournal() error {
+	damage := n.Facts.Journal.Damage
+	if damage == "" {
+		return nil
+	}
+	hint := fmt.Sprintf("take the host out with: yurtfleet reset --host %s --wipe-foreign; then apply joins it anew", n.Host)
+	if n.IsMaster() {
+		hint += ". If it is the only master, keep the cluster with: yurtfleet backup FILE; and then: yurtfleet restore FILE"
+	}
+	return fmt.Errorf("%s is damaged, so nothing on this host is changed or undone: %s\nhint: %s", journalPath, damage, hint)
+}
+
+// MendJournal lists what makes the host's journal agree with the facts, which must be fresh.
+func (n *Node) MendJournal() []Line {
+	if !n.Facts.Journal.padded {
+		return nil
+	}
+	return []Line{Call("replace_journal", n.Facts.Journal.text())}
+}
+
+// SalvageJournal replaces a damaged journal with what is left of it, for a reset to undo.
+// What its lost entries would have removed of a node is wiped.
+func (n *Node) SalvageJournal() ([]Line, error) {
+	lines := []Line{Call("make_state"), Call("replace_journal", n.Facts.Journal.text())}
+	if !slices.ContainsFunc(n.Facts.System.traces, func(t trace) bool { return uninstaller(t.installer) == "" }) {
+		return lines, nil
+	}
+	runtime, err := n.FindRuntime()
+	return append(lines, Call("record", "wipe", runtime.Socket, string(n.Host.Role))), err
+}
+
+// salvage makes a journal of the entries that make sense. All count as committed, so that only a reset undoes them.
+// The node's own files say what it is, so a master is still known for one, and can be backed up.
+func salvage(sound []entry, damage string, facts *Facts) Journal {
+	var entries []entry
+	for _, e := range sound {
+		if !slices.Contains(entries, e) {
+			entries = append(entries, e)
+		}
+	}
+	// A unit's start may be among the lines that are lost, and it must stop before its files go.
+	for _, e := range sound {
+		start := claim{"start", e.name}
+		if e.kind == "unit" && !slices.ContainsFunc(entries, func(other entry) bool { return other.claim == start }) {
+			entries = append(entries, entry{start, e.prior, e.step})
+		}
+	}
+	entries = append(entries, identityMarks(facts)...)
+	journal := journalOf(entries, len(entries))
+	journal.Exists, journal.Damage = true, damage
+	return journal
+}
+
+func identityMarks(facts *Facts) (marks []entry) {
+	if !facts.HasKubeletConf || facts.CA == "" {
+		return nil
+	}
+	add := func(key MarkKey, value string) {
+		if value != "" {
+			marks = append(marks, entry{claim{"mark", string(key)}, value, "-"})
+		}
+	}
+	address, _, _ := net.SplitHostPort(facts.APIServer) // a worker has none
+	add(MarkCluster, facts.CA)
+	add(MarkName, facts.KubeletName)
+	add(MarkAPIServer, facts.APIServer)
+	add(MarkEtcdAddress, address)
+	if socket := facts.Journal.Marks[MarkCRISocket]; !facts.CRISockets[socket] && facts.CRISockets[ContainerdSocket] {
+		add(MarkCRISocket, ContainerdSocket)
+	}
+	return marks
+}

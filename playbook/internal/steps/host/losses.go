@@ -1,0 +1,60 @@
+package host
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/custom"
+)
+
+// setAsideFolder outlasts a reset. Each reset that needs it has a folder in there, named by its time.
+const setAsideFolder = "/var/lib/yurtfleet-set-aside"
+
+// DescribeLosses says what a reset would take of the user's own on the host, and which files it would leave.
+// A look that fails is told as such, never as nothing.
+func DescribeLosses(ctx context.Context, n *node.Node) (notes []string) {
+	note := func(text string, items []string) {
+		if len(items) > 0 {
+			notes = append(notes, text+": "+strings.Join(items, ", "))
+		}
+	}
+	if n.Facts.Journal.Damage != "" {
+		notes = append(notes, "its journal is damaged, so it is wiped like a foreign host, and some of yurtfleet's programs and settings may stay")
+	}
+	if runtime, err := n.FindRuntime(); err == nil && runtime.Ours && n.Facts.Units[node.ContainerdUnit].Installed {
+		containers, err := linesOf(ctx, n, node.Call("users_containers", runtime.Socket))
+		if err != nil {
+			notes = append(notes, "containerd goes with all that it holds, and did not tell whether any container is your own")
+		}
+		note("containerd goes, and with it your own containers", containers)
+	}
+	if len(n.Facts.Journal.FilesOf(custom.FilesSet)) == 0 {
+		return notes
+	}
+	kept, err := linesOf(ctx, n, node.Call("login_files", n.LoginUser()))
+	if err != nil {
+		notes = append(notes, "which files the login depends on is unknown: "+err.Error())
+	}
+	note("these files stay as they are, since the login may depend on them", kept)
+	edited := slices.DeleteFunc(custom.EditedFiles(n), func(path string) bool { return slices.Contains(kept, path) })
+	note("these files were edited on the host, and are set aside in "+setAsideFolder, edited)
+	return notes
+}
+
+func linesOf(ctx context.Context, n *node.Node, line node.Line) ([]string, error) {
+	output, err := n.Query(ctx, line)
+	return strings.FieldsFunc(string(output), func(r rune) bool { return r == '\n' }), err
+}
+
+// spareUsersFiles lists what keeps a reset from taking the login, or an edit, with it.
+func spareUsersFiles(n *node.Node) []node.Line {
+	lines := []node.Line{node.Call("keep_login_files", n.LoginUser())}
+	if edited := custom.EditedFiles(n); len(edited) > 0 {
+		folder := setAsideFolder + "/" + time.Now().UTC().Format("20060102-150405")
+		lines = append(lines, node.Call("set_aside", append([]string{folder}, edited...)...))
+	}
+	return lines
+}
