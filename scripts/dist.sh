@@ -40,7 +40,7 @@ gather_extras() {
 	"$work/yurtfleet" man "$work/extras/man"
 	gzip -9n "$work"/extras/man/*
 	notices >"$work/extras/NOTICES"
-	git ls-files -z LICENSE README.md docs examples | xargs -0 cp --parents --no-preserve=mode -t "$work/extras"
+	git ls-files -z LICENSE README.md CHANGELOG.md docs examples | xargs -0 cp --parents --no-preserve=mode -t "$work/extras"
 }
 
 # pack OS ARCH

@@ -19,5 +19,6 @@ contents:
   - {src: LICENSE, dst: /usr/share/doc/yurtfleet/}
   - {src: NOTICES, dst: /usr/share/doc/yurtfleet/}
   - {src: README.md, dst: /usr/share/doc/yurtfleet/}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/yurtfleet/}
   - {src: docs, dst: /usr/share/doc/yurtfleet/docs, type: tree}
   - {src: examples, dst: /usr/share/doc/yurtfleet/examples, type: tree}

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
@@ -47,16 +50,39 @@ func (r *reset) forgetUnlisted(ctx context.Context) (summaries []HostSummary) {
 
 // forgetUnreachable removes the Nodes of those hosts that did not answer, if it may.
 func (r *reset) forgetUnreachable(ctx context.Context, hosts []*machine) {
+	patience, cancel := context.WithTimeout(ctx, min(silenceShows, r.cluster.ReadyTimeout)) // for all together
+	defer cancel()
 	for _, h := range hosts {
 		if !r.ForgetUnreachable || h.summary.Result != playbook.Unreachable {
 			continue
 		}
-		if name, err := r.nodeNameOf(h); err != nil {
+		name, err := r.nodeNameOf(h)
+		if err == nil {
+			err = r.awaitSilence(patience, name)
+		}
+		if err != nil {
 			h.fail("delete-node", err)
 		} else {
 			h.summary.Outcome = r.forget(ctx, name, false)
 		}
 	}
+}
+
+// silenceShows is how long Kubernetes may take to call a dead host's Node not ready, with time to spare.
+const silenceShows = 80 * time.Second
+
+// awaitSilence asks the cluster too. A host whose Node stays Ready is alive, and only our way to it is broken.
+func (r *reset) awaitSilence(ctx context.Context, name string) error {
+	api := r.cluster.API()
+	if api == nil || r.teardown || !kube.IsReady(api.Nodes.Get(name)) {
+		return nil
+	}
+	r.emit(playbook.Event{Kind: playbook.Waiting, Target: name, Message: "the cluster to lose touch with it too"})
+	if api.Nodes.Await(ctx, name, func(object *corev1.Node) bool { return !kube.IsReady(object) }) == nil {
+		return nil
+	}
+	return fmt.Errorf("SSH does not reach the host, but its Node is Ready, so it is not forgotten\n"+
+		"hint: mend the way to it; or take it out of the inventory, and have it drained and removed with: yurtfleet reset --node %s", name)
 }
 
 // nodeNameOf names the Node of a host that cannot be asked. An address counts only if it can mean no other.

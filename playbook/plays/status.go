@@ -80,6 +80,8 @@ func judge(h *machine) error {
 	switch {
 	case h.Clash() != nil:
 		return h.Clash()
+	case h.CheckJournal() != nil:
+		return h.CheckJournal()
 	case h.Facts.Resetting:
 		return errors.New("its reset was not finished")
 	case h.ClusterID() == "":

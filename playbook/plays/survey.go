@@ -90,10 +90,10 @@ func (f *fleet) members() ([]*machine, error) {
 	}
 	var doubts []error
 	for _, h := range f.masters() {
-		switch {
+		switch _, isForeign := h.ForeignInstall(); {
 		case h.surveyErr != nil:
 			doubts = append(doubts, fmt.Errorf("%s: %w", h, h.surveyErr))
-		case h.Facts.HasKubeletConf && !h.Facts.Journal.Exists:
+		case h.Facts.HasKubeletConf && (!h.Facts.Journal.Exists || (isForeign && !h.Facts.Resetting)):
 			doubts = append(doubts, fmt.Errorf("%s: something else has made it a node, and it runs no API server", h))
 		}
 	}

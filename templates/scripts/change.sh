@@ -50,7 +50,11 @@ put_symlink() {
 	ln -s "$2" "$1"
 }
 
-read_block() { sed -n "/^$BLOCK_BEGIN\$/,/^$BLOCK_END\$/p" "$1" 2>/dev/null | sed '1d;$d'; }
+read_block() {
+	[ -f "$1" ] || return 0
+	block=$(sed -n "/^$BLOCK_BEGIN\$/,/^$BLOCK_END\$/p" "$1") || return
+	printf '%s\n' "$block" | sed '1d;$d'
+}
 
 # write_block PATH FILE: makes FILE's lines our block in a shared file; no lines, no block.
 write_block() {
@@ -81,7 +85,7 @@ put_block() {
 	if ! exists "$1"; then
 		record length "$1" -
 	elif [ -n "$(tail -c 1 "$1")" ]; then
-		record length "$1" "$(wc -c <"$1")"
+		record_output length "$1" stat -L -c %s "$1"
 	fi
 	record_list block "$1" read_block "$1"
 	printf '%s' "$2" >"$RUN/block"

@@ -5,14 +5,19 @@ KUBELET_KEYS=/var/lib/kubelet/pki/kubelet-client-current.pem
 
 # node_facts describe a node, whoever set it up.
 node_facts() {
-	[ ! -f /etc/kubernetes/kubelet.conf ] || [ ! -f $KUBELET_KEYS ] || sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' $KUBELET_KEYS | fact kubelet-certificate
-	read_file /etc/kubernetes/kubelet.conf | sed -n 's/^ *server: *"\{0,1\}\([^" ]*\).*/\1/p' | head -n 1 | fact kubelet-server
-	read_file /var/lib/kubelet/kubeadm-flags.env | fact live-kubelet-flags
-	read_file /etc/kubernetes/manifests/kube-apiserver.yaml | sed -n 's/^ *kubeadm.kubernetes.io\/kube-apiserver.advertise-address.endpoint: *//p' | fact api-server
+	if [ -f /etc/kubernetes/kubelet.conf ]; then
+		sure_fact kubelet-certificate pick $KUBELET_KEYS '/BEGIN CERTIFICATE/,/END CERTIFICATE/p'
+		sure_fact kubelet-server pick /etc/kubernetes/kubelet.conf '/^ *server:/ { s/^ *server: *"\{0,1\}\([^" ]*\).*/\1/p; q; }'
+	fi
+	sure_fact live-kubelet-flags read_file /var/lib/kubelet/kubeadm-flags.env
+	sure_fact api-server pick /etc/kubernetes/manifests/kube-apiserver.yaml 's/^ *kubeadm.kubernetes.io\/kube-apiserver.advertise-address.endpoint: *//p'
 	[ ! -f /etc/systemd/system/yurthub.service ] || echo unit | fact hub
 	[ ! -f /etc/kubernetes/manifests/yurthub.yaml ] || echo pod | fact hub
 	(PATH=$PATH:$STATE/tools && command -v crictl >/dev/null) || echo crictl | fact lacks
 }
+
+# pick PATH SED-SCRIPT prints nothing for a file that is missing, and fails for one that cannot be read.
+pick() { [ ! -f "$1" ] || sed -n "$2" "$1"; }
 
 kubelet_keys() { cat $KUBELET_KEYS; }
 
@@ -63,7 +68,8 @@ stop_containers() {
 # drop_emptied_chains ENDPOINT. In nftables mode, kube-proxy empties the chain of an endpoint that has gone, and deletes it at some
 # later change. Since 1.33, a new kube-proxy takes any chain that it finds for whole, and would send the API's traffic into an empty one.
 drop_emptied_chains() {
-	for proxy in $(cri "$1" ps -q --name '^kube-proxy$'); do
+	proxies=$(cri "$1" ps -q --name '^kube-proxy$')
+	for proxy in $proxies; do
 		cri "$1" exec "$proxy" nft list table ip kube-proxy 2>/dev/null | awk '
 			$1 == "}" && opened { print opened }
 			{ opened = $1 == "chain" && $2 ~ /^endpoint-/ ? $2 : "" }' | while read -r chain; do

@@ -21,7 +21,7 @@ claimed() { [ ! -f "$JOURNAL" ] || awk -F '\t' -v kind="$1" -v times="${2:-1}" '
 facts() {
 	for tool in awk sed grep; do command -v $tool >/dev/null || die "the host has no $tool"; done
 	machine_facts
-	[ ! -f "$JOURNAL" ] || fact journal <"$JOURNAL"
+	journal_facts
 	[ ! -d "$STATE" ] || echo yes | fact state
 	[ ! -L "$STATE/resetting" ] || sure_fact resetting readlink "$STATE/resetting"
 	{ fact lease <"$RUN/lease"; } 2>/dev/null || true # it can go at any moment

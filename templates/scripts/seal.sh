@@ -43,13 +43,14 @@ repair_journal() {
 	replace_journal "$entries"
 }
 
-# journal_facts comes before all other facts, which then read the copy if the journal is damaged.
+# journal_facts comes before the facts that go by the journal, which then read the copy if it is damaged.
+# The saved files are listed before it and after, as another run may be adding or removing both.
 journal_facts() {
 	found=$(journal_state)
 	echo "$found" | fact journal-state
 	[ "$found" != repairable ] || JOURNAL=$JOURNAL.copy
 	[ "$found" != unverified ] || [ ! -f "$JOURNAL" ] || wc -c <"$JOURNAL" | fact journal-size
-	saved_facts
+	children "$SAVED" | fact saved
+	[ ! -f "$JOURNAL" ] || fact journal <"$JOURNAL"
+	children "$SAVED" | fact saved
 }
-
-saved_facts() { children "$SAVED" | fact saved; }

@@ -42,6 +42,12 @@ func checkKeptArtifacts(t *testing.T, l *lab, bare snapshot) {
 // checkForgetting takes both workers out of the cluster without their hosts, and brings them back.
 func checkForgetting(t *testing.T, l *lab) {
 	defer l.edit(t)
+	const closeSSH = " INPUT -p tcp --dport 22 -j DROP"
+	l.sh(t, "edge-1", "iptables -I"+closeSSH)
+	alive := l.run(t, 1, "reset", "--host", "edge-1", "--yes", "--forget-unreachable", "--connect-timeout", "1s", "--ready-timeout", "3s")
+	assert.Contains(t, alive.host("edge-1").Error, "its Node is Ready, so it is not forgotten")
+	l.sh(t, "edge-1", "iptables -D"+closeSSH)
+
 	l.do(t, "cut", "edge-1")
 	l.do(t, "cut", "cloud-1")
 	assert.Contains(t, l.run(t, 2, "reset", "--node", "edge-1", "--yes").summary.Error, "the inventory lists edge-1")

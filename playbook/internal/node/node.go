@@ -91,8 +91,7 @@ func (n *Node) Observe(ctx context.Context) error {
 	if err := n.Connect(ctx); err != nil {
 		return err
 	}
-	// The saved files are listed before the journal is read and after, as another run may be adding or removing both.
-	lines := []Line{Call("journal_facts"), Call("facts", cmp.Or(n.Host.CRISocket, ContainerdSocket)), Call("saved_facts")}
+	lines := []Line{Call("facts", cmp.Or(n.Host.CRISocket, ContainerdSocket))}
 	if n.IsMaster() {
 		lines = append(lines, Call("admin_facts"))
 	}

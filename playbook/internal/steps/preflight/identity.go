@@ -15,7 +15,7 @@ import (
 func checkOwner(n *node.Node) error {
 	if n.HasJoined() {
 		if joined := n.Facts.Journal.Marks[node.MarkCluster]; joined != n.Cluster.FoundID || cmp.Or(n.Facts.CA, joined) != joined {
-			return fmt.Errorf("the host is a node of another cluster\nhint: if that one is gone, run: yurtfleet reset --host %s --wipe-foreign", n.Host)
+			return fmt.Errorf("the host is a node of another cluster\nhint: if it should be this one, correct the masters' addresses or restore its backup; if that one is gone for good, run: yurtfleet reset --host %s --wipe-foreign", n.Host)
 		}
 		return nil
 	}

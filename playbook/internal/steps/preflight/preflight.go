@@ -27,6 +27,9 @@ func Step() node.Step {
 }
 
 func run(ctx context.Context, n *node.Node) error {
+	if err := n.CheckJournal(); err != nil { // the other checks go by it
+		return err
+	}
 	_, runtimeErr := n.FindRuntime()
 	errs := []error{n.Clash(), checkOwner(n), checkName(n), checkInherited(n)}
 	if !n.IsOursToChange() {

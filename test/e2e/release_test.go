@@ -1,0 +1,65 @@
+//go:build linux && long
+
+package e2e
+
+import (
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/yurtfleet/yurtfleet/test/released"
+)
+
+// buildRelease builds a release's yurtfleet from this clone's history.
+func buildRelease(t *testing.T, commit string) string {
+	t.Helper()
+	folder := t.TempDir()
+	const script = `git -C ../.. archive "$0" | tar -x -C "$1"; cd "$1"; CGO_ENABLED=0 go build -buildvcs=false -o yurtfleet ./cmd/yurtfleet`
+	succeed(t, exec.CommandContext(t.Context(), "sh", "-ec", script, commit, folder))
+	return filepath.Join(folder, "yurtfleet")
+}
+
+// TestReleasedCluster takes over what the first release has built and stored.
+func TestReleasedCluster(t *testing.T) {
+	l := newLab(t, "--edge", "1")
+	l.requireOpenYurt(t)
+	hosts := []string{"master-1", "cloud-1", "edge-1"}
+	bare, release := l.snapshots(t, hosts...), buildRelease(t, released.First)
+	asRelease := func(args ...string) *exec.Cmd {
+		return l.command(t.Context(), "run", slices.Concat([]string{"--", release, "-i", l.inventory()}, args)...)
+	}
+	resetExactly := func(t *testing.T) {
+		l.run(t, 0, "reset", "--all", "--yes")
+		for _, host := range hosts {
+			l.assertSnapshot(t, host, bare[host])
+		}
+	}
+	l.keepEdit(t, "\nhosts:", "\nfiles: {path: /etc/motd, content: '{{.Name}} of {{.Cluster}}'}\nhooks: {beforeJoin: {run: touch /srv/made, undo: rm /srv/made}}\nhosts:")
+
+	s := &steps{t: t}
+	s.run("its cluster is reset exactly", func(t *testing.T) {
+		succeed(t, asRelease("apply"))
+		resetExactly(t)
+	})
+	s.run("its cluster is brought along, verified and reset exactly", func(t *testing.T) {
+		succeed(t, asRelease("apply"))
+		nodes := l.kubectl(t, "get nodes -o jsonpath={.items[*].metadata.uid}")
+		assert.Equal(t, all("changed", hosts...), l.planned(t).results())
+		assert.Equal(t, nodes, l.kubectl(t, "get nodes -o jsonpath={.items[*].metadata.uid}"))
+		l.run(t, 0, "plan", "--exit-code")
+		l.run(t, 0, "verify")
+		output, _ := asRelease("apply").CombinedOutput() // it is to fail
+		assert.Contains(t, string(output), "use a newer yurtfleet")
+		resetExactly(t)
+	})
+	s.run("its backup is restored", func(t *testing.T) {
+		l.edit(t, regexp.MustCompile(`openyurt: \S+`).FindString(l.pristine), "openyurt: none")
+		l.run(t, 0, "restore", released.Path(t, released.First, "backup.tar.gz"), "--yes")
+		assert.Equal(t, "precious", l.kubectl(t, "get secret before -o jsonpath={.data.key} | base64 -d"))
+		l.requireNodes(t, hosts...)
+	})
+}
