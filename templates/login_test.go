@@ -25,6 +25,12 @@ func TestResetKeepsTheFilesOfTheLogin(t *testing.T) {
 	})
 }
 
+func TestHomeOf(t *testing.T) {
+	eachToolbox(t, func(t *testing.T, tools toolbox) {
+		assert.Equal(t, "/root\n", newHost(t, tools, "").run("home_of root"))
+	})
+}
+
 func TestAHooksUndoLeavesTheLogin(t *testing.T) {
 	eachToolbox(t, func(t *testing.T, tools toolbox) {
 		h := newHost(t, inMountNamespace(t, tools), "mkdir -p home/.ssh; echo key >home/.ssh/authorized_keys")

@@ -13,7 +13,7 @@ import (
 // These tests run the timer's program by themselves: a fake systemctl starts nothing. The lab has systemd run it.
 const (
 	withoutSystemd = `UNITS=$PWD/../units; mkdir -p "$UNITS"; systemctl() { :; }`
-	armed          = "put_file committed 644 ''; commit; arm_timer ours unit script; put_file early 644 ''"
+	armed          = "put_file committed 644 ''; commit; open_transaction ours; arm_timer unit script; put_file early 644 ''"
 	usersStep      = "STEP=users; begin_custom; put_file users 644 ''; STEP=one"
 	// goesOff lets go of the script's own lock first.
 	goesOff = "exec 9>&-; (run_timer ours 0) >/dev/null & wait $!"
@@ -25,8 +25,9 @@ func TestTimer(t *testing.T) {
 			"undoes the open transaction":              {usersStep, "committed"},
 			"stays armed when a step is tried again":   {"undo step; put_file again 644 ''", "committed"},
 			"leaves one that was committed":            {"commit; put_file later 644 ''", "committed early later"},
-			"leaves the next run's":                    {"undo open; arm_timer theirs unit script; put_file theirs 644 ''", "committed theirs timer"},
+			"leaves the next run's":                    {"undo open; open_transaction theirs; arm_timer unit script; put_file theirs 644 ''", "committed theirs timer"},
 			"leaves all but the user's part on master": {usersStep + "; mark etcd-address a; put_file etcd 644 ''", "committed early etcd"},
+			"gets at the user's files past their hook": {usersStep + `; STEP='a hook'; begin_custom; run_hook 9 '' true false A=b`, "committed early"},
 			"gets at the user's part past a failure":   {usersStep + "; record novelty x -", "committed early"},
 		} {
 			h := newHost(t, tools, withoutSystemd+"; "+armed+"; "+c.script)
@@ -45,6 +46,16 @@ func TestARunLearnsThatTheTimerWentOff(t *testing.T) {
 			assert.Contains(t, output, "rolled this run's changes back by itself", script)
 		}
 		newHost(t, tools, withoutSystemd+"; "+armed+"; commit; require_transaction ours") // a commit whose answer was lost is sent again
+	})
+}
+
+func TestARunGetsItsLockBackAfterTheTimer(t *testing.T) {
+	eachToolbox(t, func(t *testing.T, tools toolbox) {
+		for meanwhile, back := range map[string]bool{":": true, "open_transaction theirs": false, "open_transaction theirs; commit": false} {
+			h := newHost(t, tools, withoutSystemd+"; "+armed)
+			h.run(withoutSystemd, goesOff)
+			assert.Equal(t, back, h.run(meanwhile, "renew_lease run holder 20 '' -") != "", meanwhile)
+		}
 	})
 }
 

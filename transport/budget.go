@@ -14,6 +14,8 @@ const (
 	proxyFiles = 4
 	// minIdle keeps a link open between one command and the next.
 	minIdle = time.Second
+	// shortageLasts is how long the budget stays small after one.
+	shortageLasts = 30 * time.Second
 )
 
 var (
@@ -28,6 +30,8 @@ type fileBudget struct {
 
 	mu         sync.Mutex
 	size, used int
+	fullSize   int
+	shrunk     time.Time
 	links      map[*link]int // those that are up, and the files that each holds
 	fullSince  time.Time     // zero unless the last dial found no room
 }
@@ -35,7 +39,8 @@ type fileBudget struct {
 // newFileBudget leaves a third of a low limit to all else: uploads, downloads, name lookups, the agent and the log.
 func newFileBudget(limit int) *fileBudget {
 	const mostReserved = 1024
-	return &fileBudget{turn: make(chan struct{}, 1), size: limit - min(limit/3, mostReserved), links: map[*link]int{}}
+	size := limit - min(limit/3, mostReserved)
+	return &fileBudget{turn: make(chan struct{}, 1), size: size, fullSize: size, links: map[*link]int{}}
 }
 
 // files is how many a link to the endpoint holds open. One behind a jump host shares that one's.
@@ -124,6 +129,7 @@ func (b *fileBudget) take(ctx context.Context, files int, patience time.Duration
 			return fmt.Errorf("%w: all its connections have been in use for %s", errNoRoom, patience)
 		}
 		if err := pauseAbout(ctx, poll); err != nil {
+			b.stopWaiting()
 			return err
 		}
 	}
@@ -133,6 +139,9 @@ func (b *fileBudget) take(ctx context.Context, files int, patience time.Duration
 func (b *fileBudget) tryTake(files int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if !b.shrunk.IsZero() && time.Since(b.shrunk) > shortageLasts {
+		b.size = b.fullSize
+	}
 	if b.used == 0 || b.used+files <= b.size {
 		b.used += files
 		b.fullSince = time.Time{}
@@ -143,6 +152,13 @@ func (b *fileBudget) tryTake(files int) bool {
 	}
 	b.closeIdlest()
 	return false
+}
+
+// stopWaiting keeps a wait that was called off from counting against a later one.
+func (b *fileBudget) stopWaiting() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.fullSince = time.Time{}
 }
 
 // fullFor is how long no dial has found room.
@@ -193,5 +209,5 @@ func (b *fileBudget) shrink() {
 	const least = 2 * proxyFiles
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.size = min(b.size, max(b.used*3/4, least))
+	b.size, b.shrunk = min(b.size, max(b.used*3/4, least)), time.Now()
 }

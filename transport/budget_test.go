@@ -3,12 +3,14 @@
 package transport
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -174,4 +176,18 @@ func TestNoFileLeftIsTheWorkstationsFailure(t *testing.T) {
 	giveBack()
 	requireWorkstationError(t, err, fmt.Sprintf("hint: the limit on open files is %d", limit))
 	require.NoError(t, logIn(t.Context(), d, target))
+}
+
+func TestTheBudgetRecoversFromAShortage(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		b := newFileBudget(300)
+		b.shrink()
+		require.NoError(t, b.take(t.Context(), 2*proxyFiles, time.Minute))
+		brief, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, b.take(brief, 1, time.Minute), context.DeadlineExceeded)
+		time.Sleep(shortageLasts * 2 / 3)
+		assert.NoError(t, b.take(t.Context(), 1, shortageLasts/2))
+	})
 }

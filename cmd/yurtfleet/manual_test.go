@@ -41,7 +41,9 @@ func pages(t *testing.T, patterns ...string) map[string]string {
 	return texts
 }
 
-func manual(t *testing.T) map[string]string { return pages(t, "README.md", "CHANGELOG.md", "docs/*.md") }
+func manual(t *testing.T) map[string]string {
+	return pages(t, "README.md", "CHANGELOG.md", "docs/*.md")
+}
 
 var (
 	// A call starts a line of a script, a span of code, or a part of a pipeline.

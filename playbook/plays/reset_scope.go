@@ -97,6 +97,9 @@ func (r *reset) decide(ctx context.Context) error {
 		return fmt.Errorf("%s cannot leave the cluster while no other master answers", leaving[0])
 	case len(leaving) > 0 && len(r.staying) == 0:
 		r.teardown = true
+		if err := r.checkTeardown(leaving); err != nil {
+			return err
+		}
 		if err := r.connect(ctx, leaving); err != nil {
 			return fmt.Errorf("%w\nhint: --all takes the cluster apart without asking it", err)
 		}

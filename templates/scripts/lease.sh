@@ -30,18 +30,20 @@ take_lease() (
 	fi
 )
 
-# renew_lease ID HOLDER SECONDS BOOT-ID prints as take_lease does, and nothing if another run
-# has come and gone. Only a reboot since BOOT-ID, if that is given, may have taken the lease away.
+# renew_lease ID HOLDER SECONDS BOOT-ID [TRANSACTION] prints as take_lease does, and nothing if another run has come and gone.
+# Two things may have taken the lease away, each only if it is given: a reboot since BOOT-ID, and the timer's rollback to TRANSACTION.
 renew_lease() (
 	read_lease
 	touch_timer
-	if [ "$lease_id" = "$1" ] || { [ -z "$lease_id" ] && [ -n "$4" ] && [ "$(boot_id)" != "$4" ]; }; then
+	if [ "$lease_id" = "$1" ] || { [ -z "$lease_id" ] && lease_ended_alone "$4" "${5-}"; }; then
 		write_lease "$@"
 		boot_id
 	elif [ -n "$lease_id" ]; then
 		printf '%s %s %s\n' "$lease_expiry" "$lease_id" "$lease_holder"
 	fi
 )
+
+lease_ended_alone() { { [ -n "$1" ] && [ "$(boot_id)" != "$1" ]; } || { [ -n "$2" ] && [ "$(last_transaction)" = "$2" ]; }; }
 
 # fence, with renew_lease's arguments, stops a script of a run that has lost the lock.
 fence() { [ "$(renew_lease "$@")" = "$(boot_id)" ] || die "this run has lost its lock on the host"; }

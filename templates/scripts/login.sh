@@ -1,8 +1,9 @@
 # shellcheck shell=sh
 # What the login in use depends on, which a reset must not take away. USER is the account that we log in to.
 
+# home_of USER. BusyBox has no getent.
 home_of() {
-	account=$(getent passwd "$1") || die "cannot look up the user $1"
+	account=$(getent passwd "$1" 2>/dev/null || grep "^$1:" /etc/passwd) || die "cannot look up the user $1"
 	printf '%s\n' "$account" | cut -d : -f 6
 }
 

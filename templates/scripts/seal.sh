@@ -46,7 +46,11 @@ repair_journal() {
 # journal_facts comes before the facts that go by the journal, which then read the copy if it is damaged.
 # The saved files are listed before it and after, as another run may be adding or removing both.
 journal_facts() {
-	found=$(journal_state)
+	for _ in 1 2 3 4 5 6 7 8; do
+		found=$(journal_state)
+		if [ "$found" = sound ] || [ -z "$(has_job)" ]; then break; fi
+		sleep 0.1 # another run may have been between the two files
+	done
 	echo "$found" | fact journal-state
 	[ "$found" != repairable ] || JOURNAL=$JOURNAL.copy
 	[ "$found" != unverified ] || [ ! -f "$JOURNAL" ] || wc -c <"$JOURNAL" | fact journal-size

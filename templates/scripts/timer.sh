@@ -5,14 +5,18 @@
 UNITS=/etc/systemd/system
 TIMER=yurtfleet-undo.service
 
-# arm_timer ID UNIT SCRIPT comes before a transaction's first change. The unit is enabled, for after a reboot.
-arm_timer() {
+# open_transaction ID comes before its first change.
+open_transaction() {
 	disarm_timer
-	step=$STEP STEP=- # so that it stays armed when a step is tried again
+	step=$STEP STEP=- # so that the mark stays when a step is tried again
 	[ "$(armed_transaction)" = "$1" ] || mark transaction "$1"
 	STEP=$step
-	printf '%s' "$3" | put "$STATE/timer.sh" 600
-	printf '%s' "$2" | put "$UNITS/$TIMER" 644
+}
+
+# arm_timer UNIT SCRIPT enables the unit too, for after a reboot.
+arm_timer() {
+	printf '%s' "$2" | put "$STATE/timer.sh" 600
+	printf '%s' "$1" | put "$UNITS/$TIMER" 644
 	mkdir -p "$UNITS/default.target.wants"
 	ln -sfn "$UNITS/$TIMER" "$UNITS/default.target.wants/$TIMER"
 	sync "$STATE" "$UNITS" "$UNITS/default.target.wants"
@@ -31,6 +35,11 @@ armed_transaction() {
 		$1 == "commit" { id = "" }
 		$1 == "mark" && $2 == "transaction" { id = $3 }
 		END { printf "%s", id }' "$JOURNAL"
+}
+
+# last_transaction prints the id of the latest that is in the journal, or -.
+last_transaction() {
+	if [ -f "$JOURNAL" ]; then awk -F '\t' '$2 == "transaction" { id = $3 } END { print id ? id : "-" }' "$JOURNAL"; else echo -; fi
 }
 
 # require_transaction ID stops a run that comes back after the timer has gone off.
@@ -80,14 +89,14 @@ run_timer() {
 		exec 7<&- 9>&- # the run came back while its command ran
 	done
 	case $(armed_transaction) in
-	"$1") undo_alone ;;
+	"$1") roll_back_alone ;;
 	'') disarm_timer ;;
 	esac
 	exec 9>&-
 	release_lapsed_lease
 }
 
-undo_alone() {
+roll_back_alone() {
 	[ "$(journal_state)" = sound ] || die "the journal may be damaged, so nothing is undone"
 	echo "the run is out of touch, so its changes are rolled back"
 	# Only a run can tell whether a quorum needs this master's etcd.
@@ -95,16 +104,26 @@ undo_alone() {
 		undo open & # not before ||, which would turn set -e off
 		if wait $!; then return 0; fi
 	fi
-	undo_custom
+	roll_back_custom
 }
 
-# undo_custom undoes only the user's files and hooks, by moving their entries to the end, behind the timer's own.
-undo_custom() {
-	entries=$(awk -F '\t' -v OFS='\t' -v alone="$STEP" '
-		NR == FNR { if ($1 == "commit") committed = NR; if ($1 == "custom") custom[$4]; next }
-		FNR == 1 { next }
-		FNR > committed && ($4 in custom || ($1 == "mark" && $2 == "transaction")) { $4 = alone; moved = moved $0 "\n"; next }
-		{ print }
+# roll_back_custom undoes only the user's files and hooks. One that fails is left for a run, and holds up no other.
+roll_back_custom() {
+	steps=$(awk -F '\t' '$1 == "custom" && !seen[$2]++ { steps = $2 "\n" steps } END { printf "%s", steps }' "$JOURNAL")
+	[ -z "$steps" ] || printf '%s\n' "$steps" | while IFS= read -r step; do
+		take_back_step "$step" &
+		wait $! || true
+	done
+	take_back_step - # the transaction's own mark
+}
+
+# take_back_step STEP moves its open entries to the end, where they can be undone.
+take_back_step() {
+	STEP=$1
+	entries=$(WANTED=$1 awk -F '\t' '
+		NR == FNR { if ($1 == "commit") committed = NR; next }
+		FNR > committed && $4 == ENVIRON["WANTED"] { moved = moved $0 "\n"; next }
+		FNR > 1 { print }
 		END { printf "%s", moved }' "$JOURNAL" "$JOURNAL")
 	replace_journal "$entries"
 	undo step

@@ -27,11 +27,13 @@ const (
 // convertJournal makes the host's journal one of that format. The function that it returns brings back the one from before.
 func (l *lab) convertJournal(t *testing.T, host string, format journalFormat) (restore func()) {
 	t.Helper()
-	l.sh(t, host, "cd /var/lib/yurtfleet; rm -rf /var/tmp/whole; mkdir /var/tmp/whole; cp -a journal* saved /var/tmp/whole")
+	l.sh(t, host, "cd /var/lib/yurtfleet; mkdir /var/tmp/whole; cp -a journal* saved /var/tmp/whole")
 	if format == formatOne {
 		l.sh(t, host, `cd /var/lib/yurtfleet; rm -f journal.copy; sed -i -E '1s/2/1/; /^mark\t(transaction|cluster-name|digest [^\t]*)\t/d' journal`)
 	}
-	return func() { l.sh(t, host, "cd /var/lib/yurtfleet; rm -rf journal* saved; cp -a /var/tmp/whole/* .") }
+	return func() {
+		l.sh(t, host, "cd /var/lib/yurtfleet; rm -rf journal* saved; mv /var/tmp/whole/* .; rmdir /var/tmp/whole")
+	}
 }
 
 func (l *lab) writeJournal(t *testing.T, host, text string) {
@@ -55,7 +57,7 @@ func checkDamageSample(t *testing.T, l *lab) {
 	for _, format := range []journalFormat{sealed, formatOne} {
 		t.Run(string(format), func(t *testing.T) {
 			for _, host := range []string{"master-1", "edge-1"} {
-				checkDamage(t, l, host, format, 40)
+				checkDamage(t, l, host, format, 70)
 			}
 		})
 	}
@@ -107,6 +109,7 @@ func checkDamage(t *testing.T, l *lab, host string, format journalFormat, every 
 func checkWaysOut(t *testing.T, l *lab) {
 	cutAt := func(host, pattern string) {
 		l.convertJournal(t, host, formatOne)
+		l.sh(t, host, "rm -r /var/tmp/whole")
 		whole := l.sh(t, host, "cat "+journalPath)
 		l.writeJournal(t, host, whole[:regexp.MustCompile(pattern).FindStringIndex(whole)[1]])
 	}

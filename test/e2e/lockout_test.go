@@ -32,6 +32,7 @@ const (
 	stillInTouch = "edge-6"
 	backTooLate  = "edge-7"
 	noNewLogins  = "edge-8"
+	waitedOut    = noNewLogins // later on
 )
 
 // lockouts are joins that go wrong side by side, as each host waits three minutes for its run.
@@ -81,7 +82,8 @@ func (o *lockouts) start(t *testing.T) {
 		rebooted:     beforeJoin("systemctl mask --now ssh.service; "+made+waits, "systemctl unmask ssh.service; systemctl start ssh.service; "+unmade),
 		noRollback:   beforeJoin(made+"; false", unmade),
 		stillInTouch: beforeJoin(made+waits, unmade),
-		backTooLate:  beforeJoin(made+"; sleep 5", unmade),
+		backTooLate:  strings.Replace(beforeJoin(made+"; sleep 5", unmade), "before", "after", 1),
+		waitedOut:    beforeJoin(made+"; "+dropLogins(""), allowLogins+"; "+unmade),
 	} {
 		command := []string{"-o", "json", "apply"}
 		if host == noRollback {
@@ -119,21 +121,26 @@ func (o *lockouts) ended(t *testing.T, host string) hostResult {
 	return parseRun(t, o.outputs[host].String()).host(host)
 }
 
+// lostJobs are the results of commands that no run has fetched. They lie in memory.
+func lostJobs(line string) bool { return strings.Contains(line, " /run/yurtfleet-job-") }
+
 func (o *lockouts) check(t *testing.T) {
 	for _, host := range []string{portClosed, sudoBroken, rebooted, backTooLate} {
 		o.await(t, host, "test ! -e /var/lib/yurtfleet/journal -a ! -e /var/tmp/made")
 		require.EventuallyWithT(t, func(c *assert.CollectT) { succeed(c, o.asRoot(t, host)) }, patience, time.Second)
 		t.Log(host, "\n", o.sh(t, host, "journalctl --quiet --unit yurtfleet-undo --output short-unix"))
 	}
-	for _, host := range []string{portClosed, sudoBroken, backTooLate} {
-		o.assertSnapshot(t, host, o.bare[host], artifactCache, func(line string) bool {
-			return host == backTooLate && strings.Contains(line, " /run/yurtfleet-job-") // its run has yet to fetch that result
-		})
+	for _, host := range []string{portClosed, sudoBroken} {
+		o.assertSnapshot(t, host, o.bare[host], artifactCache, lostJobs)
 	}
 
 	require.NoError(t, o.runs[backTooLate].Process.Signal(syscall.SIGCONT))
-	assert.NotEqual(t, "changed", o.ended(t, backTooLate).Result)
-	o.assertSnapshot(t, backTooLate, o.bare[backTooLate], artifactCache)
+	for _, host := range []string{backTooLate, waitedOut} {
+		assert.Equal(t, "rolled-back", o.ended(t, host).Result, o.outputs[host])
+		o.assertSnapshot(t, host, o.bare[host], artifactCache, lostJobs)
+		assert.NotContains(t, o.nodes(t), host)
+	}
+	assert.Contains(t, o.outputs[backTooLate].String(), "the host has rolled this run's changes back by itself")
 
 	// These two began no later than the last of those.
 	time.Sleep(30 * time.Second)

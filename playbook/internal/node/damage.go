@@ -82,8 +82,7 @@ func (j Journal) lossOfLines(facts *Facts) string {
 	if facts.Resetting || len(j.entries) == 0 {
 		return ""
 	}
-	// A first transaction starts with a mark, or on an inherited master with an image. A commit moves the marks to the end.
-	if first := j.entries[0].kind; j.baseline == 0 && first != "mark" && first != "image" {
+	if j.baseline == 0 && !j.startsLikeFirstTransaction() {
 		return "it is cut short"
 	}
 	if !slices.ContainsFunc(j.entries[:j.baseline], func(e entry) bool { return e.kind == "pods" }) && j.Committed[MarkCluster] == "" {
@@ -102,6 +101,15 @@ func (j Journal) lossOfLines(facts *Facts) string {
 		return "it lacks what kubeadm has made"
 	}
 	return ""
+}
+
+// startsLikeFirstTransaction is false once a commit has moved the marks to the end. A first one names the host, but for
+// the revert of another tool's hub, and for images that an inherited master gets ahead of an upgrade.
+func (j Journal) startsLikeFirstTransaction() bool {
+	if first := j.entries[0]; first.kind == "mark" {
+		return slices.Contains([]MarkKey{MarkTransaction, MarkName, MarkRouted}, MarkKey(first.name))
+	}
+	return !slices.ContainsFunc(j.entries, func(e entry) bool { return e.kind != "image" })
 }
 
 // contradiction compares the marks that say what the node is with the node's own files.

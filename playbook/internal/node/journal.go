@@ -29,6 +29,7 @@ const (
 	MarkSandboxImage  MarkKey = "sandbox-image" // which stays over upgrades
 	MarkCluster       MarkKey = "cluster"       // the CA hash, once joined
 	MarkClusterName   MarkKey = "cluster-name"
+	MarkTransaction   MarkKey = "transaction"    // the id of the latest
 	MarkAPIServer     MarkKey = "api-server"     // a master's own, as ip:port
 	MarkEtcdAddress   MarkKey = "etcd-address"   // a master's, from just before it may be a member
 	MarkPublicAddress MarkKey = "public-address" // what a master's certificate was made for

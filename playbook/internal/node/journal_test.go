@@ -124,6 +124,12 @@ func assertRemovesNoMore(t *testing.T, whole, journal Journal, name string) {
 	}
 }
 
+func TestAConvertedNodesJournalWithoutItsCommit(t *testing.T) {
+	journal, err := parseJournal([]string{"format\t1", "image\tapp:1\tsocket\timport-images", "path\t/usr/local/bin/yurthub\t-\tstart-hub"})
+	require.NoError(t, err)
+	assert.Equal(t, "it is cut short", verifyJournal(&Facts{Journal: journal}, map[string][]string{"journal-state": {"unverified"}}).Damage)
+}
+
 func TestAFirstTransactionIsNoDamage(t *testing.T) {
 	const text = "format\t1\nmark\tname\ta\tclaim-host\npath\t/etc/f\t-\tput-files\n"
 	for cut, damaged := range map[int]bool{0: false, 1: true, len("path\t/etc/f\t-\tput-files\n"): false} {

@@ -118,7 +118,7 @@ func (n *Node) awaitJob(ctx context.Context) error {
 }
 
 func (n *Node) renewLease(ctx context.Context) error {
-	output, err := n.Query(ctx, n.leaseCall("renew_lease", n.lease.bootID()))
+	output, err := n.Query(ctx, n.leaseCall("renew_lease", n.lease.bootID(), n.transaction.baseID()))
 	if err != nil {
 		return fmt.Errorf("renew the lock: %w%s", err, n.timerHint())
 	}
@@ -156,12 +156,12 @@ func (n *Node) Unlock(ctx context.Context, asAsked bool) {
 }
 
 // fence is the line that keeps a script from running once the lock is lost.
-func (n *Node) fence() Line { return n.leaseCall("fence", n.lease.bootID()) }
+func (n *Node) fence() Line { return n.leaseCall("fence", n.lease.bootID(), n.transaction.baseID()) }
 
-func (n *Node) leaseCall(function, last string) Line {
+func (n *Node) leaseCall(function string, more ...string) Line {
 	n.lease.mutex.Lock()
 	defer n.lease.mutex.Unlock()
-	return Call(function, n.lease.id, n.holder, seconds(leaseTerm), last)
+	return Call(function, append([]string{n.lease.id, n.holder, seconds(leaseTerm)}, more...)...)
 }
 
 func (l *lease) hold(boot string) {

@@ -54,6 +54,11 @@ func (n *Node) JoinedID() string {
 	return cmp.Or(committed[MarkCluster], committed[MarkAdopted])
 }
 
+// HasOtherCA tells whether that is another cluster than the one that the run has found.
+func (n *Node) HasOtherCA() bool {
+	return n.JoinedID() != "" && n.Cluster.FoundID != "" && n.JoinedID() != n.Cluster.FoundID
+}
+
 // CheckMembership fails for a node of ours, unless it is known to be one of the inventory's cluster.
 // Its CA shows that. With no master to compare it with, its cluster's name or its masters' addresses must do.
 func (n *Node) CheckMembership() error {

@@ -18,13 +18,13 @@ func (n *Node) Rollback(ctx context.Context) error { return n.undo(ctx, "open") 
 // Recover is Rollback for what an earlier run left open. It repairs the journal first.
 func (n *Node) Recover(ctx context.Context) error { return n.undo(ctx, "open", n.MendJournal()...) }
 
-// Restore undoes everything in the journal. Uploads that are not to be kept go first, as the disk may be full.
-func (n *Node) Restore(ctx context.Context, keepArtifacts bool) error {
+// Restore undoes everything in the journal, after the given lines. Uploads that are not to be kept go first, as the disk may be full.
+func (n *Node) Restore(ctx context.Context, keepArtifacts bool, first ...Line) error {
 	artifacts := Call("drop_artifacts")
 	if keepArtifacts {
 		artifacts = Call("store_installed")
 	}
-	return n.undo(ctx, "all", artifacts, Call("guard_login", n.LoginUser()))
+	return n.undo(ctx, "all", append([]Line{artifacts, Call("guard_login", n.LoginUser())}, first...)...)
 }
 
 func (n *Node) undo(ctx context.Context, scope string, first ...Line) error {
@@ -52,18 +52,19 @@ func (n *Node) leftToUndo(ctx context.Context, committedToo bool) string {
 	if err != nil {
 		return ""
 	}
+	journal, _ := parseJournal(strings.Split(string(output), "\n")) // the facts have shown that it is not newer
+	if !committedToo {
+		journal.entries = journal.entries[journal.baseline:]
+	}
 	var left, step string
-	for line := range strings.Lines(string(output)) {
-		fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+	for _, e := range journal.entries {
 		switch {
-		case fields[0] == "commit" && !committedToo:
-			left, step = "", ""
-		case len(fields) != 4 || fields[0] == "mark" || fields[0] == "custom":
-		case fields[3] != step:
-			step = fields[3]
-			left += "\nleft of " + step + ": " + fields[0] + " " + fields[1]
+		case e.kind == "mark" || e.kind == "custom":
+		case e.step != step:
+			step = e.step
+			left += "\nleft of " + step + ": " + e.kind + " " + e.name
 		default:
-			left += ", " + fields[0] + " " + fields[1]
+			left += ", " + e.kind + " " + e.name
 		}
 	}
 	return left

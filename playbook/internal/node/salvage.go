@@ -13,7 +13,9 @@ func (n *Node) CheckJournal() error {
 		return nil
 	}
 	hint := fmt.Sprintf("take the host out with: yurtfleet reset --host %s --wipe-foreign; then apply joins it anew", n.Host)
-	if n.IsMaster() {
+	if n.HasOtherCA() || n.HasOtherClusterName() {
+		hint = "it is a node of another cluster too, so correct its address"
+	} else if n.IsMaster() {
 		hint += ". If it is the only master, keep the cluster with: yurtfleet backup FILE; and then: yurtfleet restore FILE"
 	}
 	return fmt.Errorf("%s is damaged, so nothing on this host is changed or undone: %s\nhint: %s", journalPath, damage, hint)

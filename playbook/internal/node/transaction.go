@@ -25,11 +25,17 @@ var errUndoneAlone = errors.New("the host has rolled this run's changes back by 
 type transaction struct {
 	// id is set from the first change on.
 	id string
-	// armed is true once the host is known to have the timer. The lease's renewals read it too.
-	armed atomic.Bool
+	// committed is the id of this run's last, which the facts may be too old to have.
+	committed string
+	// opened is true once the host is known to have it.
+	opened bool
+	// base names the committed one that it builds on, and is set while id is. The lease's renewals read it too.
+	base atomic.Pointer[string]
 	// customStep is the latest step that is one of the user's files or hooks, any of which may lock us out.
 	customStep string
 }
+
+func (t *transaction) baseID() string { return *cmp.Or(t.base.Load(), new("")) }
 
 // Begin implements playbook.Target.
 func (n *Node) Begin(step string) { n.step, n.Touched = step, true }
@@ -48,25 +54,34 @@ func (n *Node) ChangeWithSecrets(ctx context.Context, secrets []byte, lines ...L
 		return err
 	}
 	t := &n.transaction
-	t.id = cmp.Or(t.id, rand.Text())
+	if t.id == "" {
+		t.id = rand.Text()
+		t.base.Store(new(cmp.Or(t.committed, n.Facts.Journal.Committed[MarkTransaction], "-")))
+	}
 	first := n.resumeTransaction()
-	if !t.armed.Load() && !n.NoRollback {
-		unit := templates.Render("units/yurtfleet-undo.service", struct{ Folder string }{stateFolder})
-		first = append(first, Call("arm_timer", t.id, unit, script(Call("run_timer", t.id, seconds(undoAfter)))))
+	if !t.opened {
+		first = append(first, n.openTransaction()...)
 	}
 	if t.customStep == n.step {
 		first = append(first, Call("begin_custom"))
 	}
 	err := n.runDetached(ctx, secrets, slices.Concat(first, lines))
-	if err == nil {
-		t.armed.Store(!n.NoRollback)
-	}
+	t.opened = t.opened || err == nil
 	return err
+}
+
+func (n *Node) openTransaction() []Line {
+	open := Call("open_transaction", n.transaction.id)
+	if n.NoRollback {
+		return []Line{open}
+	}
+	unit := templates.Render("units/yurtfleet-undo.service", struct{ Folder string }{stateFolder})
+	return []Line{open, Call("arm_timer", unit, script(Call("run_timer", n.transaction.id, seconds(undoAfter))))}
 }
 
 // resumeTransaction starts a script that builds on this run's earlier changes, which must still be there.
 func (n *Node) resumeTransaction() []Line {
-	if !n.transaction.armed.Load() {
+	if !n.transaction.opened {
 		return n.prologue()
 	}
 	return append(n.prologue(), Call("require_transaction", n.transaction.id))
@@ -79,7 +94,7 @@ func (n *Node) ChangeAndCommit(ctx context.Context, secrets []byte, lines ...Lin
 	}
 	err := n.ChangeWithSecrets(ctx, secrets, append(lines, Call("commit"))...)
 	if err == nil {
-		n.endTransaction()
+		n.noteCommit()
 	}
 	return err
 }
@@ -98,7 +113,7 @@ func (n *Node) Commit(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	n.endTransaction()
+	n.noteCommit()
 	return nil
 }
 
@@ -110,17 +125,24 @@ func (n *Node) checkLogin(ctx context.Context) error {
 	if err := n.conn.CheckLogin(ctx); err != nil {
 		return fmt.Errorf("after the inventory's files and hooks, a new login does not work: %w", err)
 	}
+	n.transaction.customStep = "" // a commit that is sent again may have taken effect, and must not be refused then
 	return nil
 }
 
+func (n *Node) noteCommit() {
+	n.transaction.committed = n.transaction.id
+	n.endTransaction()
+}
+
 func (n *Node) endTransaction() {
-	n.transaction.id, n.transaction.customStep = "", ""
-	n.transaction.armed.Store(false)
+	t := &n.transaction
+	t.id, t.customStep, t.opened = "", "", false
+	t.base.Store(nil)
 }
 
 // timerHint is for the error of a run that can no longer get at the host.
 func (n *Node) timerHint() string {
-	if !n.transaction.armed.Load() {
+	if n.transaction.baseID() == "" || n.NoRollback {
 		return ""
 	}
 	return fmt.Sprintf("\nhint: after %.0f minutes out of touch, the host undoes this run's changes by itself", undoAfter.Minutes())

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -67,7 +66,7 @@ func beginReset(ctx context.Context, n *node.Node) error {
 		uid = string(n.Object().UID)
 	}
 	if n.Facts.Journal.Damage == "" {
-		err := n.Tidy(ctx, slices.Concat(n.MendJournal(), spareUsersFiles(n), []node.Line{node.Call("begin_reset", uid)})...)
+		err := n.Tidy(ctx, append(n.MendJournal(), node.Call("begin_reset", uid))...)
 		n.Facts.Resetting = err == nil
 		return err
 	}
@@ -76,13 +75,13 @@ func beginReset(ctx context.Context, n *node.Node) error {
 	if err != nil {
 		return err
 	}
-	if err := n.Tidy(ctx, slices.Concat([]node.Line{node.Call("begin_reset", uid)}, salvage, spareUsersFiles(n))...); err != nil {
+	if err := n.Tidy(ctx, append([]node.Line{node.Call("begin_reset", uid)}, salvage...)...); err != nil {
 		return err
 	}
 	return n.Observe(ctx)
 }
 
-// Restore undoes the whole journal.
+// Restore undoes the whole journal, but for what the login depends on. It sets the user's edits aside.
 func Restore(keepArtifacts bool) node.Step {
 	return node.Step{
 		Name:    "restore-host",
@@ -90,7 +89,9 @@ func Restore(keepArtifacts bool) node.Step {
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.ChangeIf(n.Facts.Resetting && n.Facts.Journal.Exists, "undo the journal")
 		},
-		Apply: func(ctx context.Context, n *node.Node) error { return n.Restore(ctx, keepArtifacts) },
+		Apply: func(ctx context.Context, n *node.Node) error {
+			return n.Restore(ctx, keepArtifacts, spareUsersFiles(n)...)
+		},
 	}
 }
 

@@ -2,6 +2,7 @@ package kubeadm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ func Recover(peer *Peer) node.Step {
 			switch journal := n.Facts.Journal; {
 			case journal.Damage != "":
 				return playbook.Change{Summary: "would fail: the journal is damaged"}
-			case n.JoinedID() != "" && n.Cluster.FoundID != "" && n.JoinedID() != n.Cluster.FoundID: // not ours to touch, as a later check says
+			case n.HasOtherCA(): // not ours to touch, as a later check says
 				return playbook.Change{}
 			case journal.Open:
 				return playbook.Change{Summary: "roll back what an earlier run left half done"}
@@ -42,7 +43,9 @@ func recoverHost(ctx context.Context, n *node.Node, peer *Peer) error {
 	// Not a host that something else has joined meanwhile.
 	wasJoining := isNew && n.Cluster.API() != nil && (journal.ClaimsPods() || !n.Facts.HasKubeletConf)
 	switch {
-	case wasJoining && mayBeMember(n) && peer != nil: // first, as a quorum may need its etcd
+	case wasJoining && mayBeMember(n) && peer == nil:
+		return errors.New("its join was not finished, and it must leave etcd before it is rolled back\nhint: run yurtfleet apply, with a master listed that runs the cluster")
+	case wasJoining && mayBeMember(n): // first, as a quorum may need its etcd
 		if err := removeEtcdMember(ctx, n, *peer); err != nil {
 			return err
 		}
@@ -68,6 +71,7 @@ func spareServedEtcd(ctx context.Context, n *node.Node) error {
 	const kinds = "nodes,namespaces,persistentvolumes,pods,services,deployments,configmaps,secrets"
 	objects, err := APIObjects(ctx, n, kinds)
 	if err != nil {
+		n.Warn("its unfinished cluster does not answer, and is rolled back; any data of etcd's stays in /var/lib/yurtfleet/rolled-back-* until a reset")
 		return n.Tidy(ctx, node.Call("set_etcd_aside"))
 	}
 	ofEveryCluster := []string{
