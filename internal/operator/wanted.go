@@ -138,9 +138,12 @@ func hostFor(node *corev1.Node, model inventory.Host) inventory.Host {
 	return model
 }
 
+// hubRevision goes up when a release of yurtfleet sets up a hub or its keeper in a way that running nodes need too.
+const hubRevision = 2
+
 // stamp changes whenever the node would need another run.
 func (w *wanted) stamp(h inventory.Host) string {
-	settings, _ := json.Marshal([]any{w.cluster.OpenYurt, h.Role, h.Pool, h.HubArgs, h.Autonomy}) // plain values
+	settings, _ := json.Marshal([]any{hubRevision, w.cluster.OpenYurt, h.Role, h.Pool, h.HubArgs, h.Autonomy}) // plain values
 	return fmt.Sprintf("%.8x", sha256.Sum256(settings))
 }
 

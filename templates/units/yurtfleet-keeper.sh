@@ -3,7 +3,7 @@
 #
 # Keeps a node working through what happens to it between two runs of yurtfleet.
 # Its unit sets the variables, and each duty is skipped while its own is empty.
-: "${API_HOSTS=}" "${INTERFACE=}" "${JOINED_IP=}" "${CLUSTER_DNS=}" "${RAVEN_DNS=}" "${RESOLV_CONF=}"
+: "${API_HOSTS=}" "${INTERFACE=}" "${JOINED_IP=}" "${CLUSTER_DNS=}" "${RAVEN_DNS=}" "${RESOLV_CONF=}" "${HUB_CACHE=}"
 run=/run/yurtfleet-keeper
 address_file=/var/lib/kubelet/yurtfleet-address.env
 
@@ -121,9 +121,13 @@ release_dns() {
 keep_rules() {
 	if has_hub; then close_hub; fi
 	[ -z "$RAVEN_DNS" ] || close_raven
+	if [ -n "$HUB_CACHE" ] && is_holding; then refuse_watch; fi
 	if [ "$1" = local ]; then take_dns; elif [ "$dns" = local ]; then release_dns; fi
 	dns=$1
 }
+
+# The next part is yurtfleet-keeper-hold.sh. On a host they are one file, so that no undo can part them.
+#{{.Hold}}
 
 dns=cluster
 case $1 in
@@ -133,6 +137,7 @@ once)
 	follow_address
 	share_name_servers
 	keep_rules cluster
+	[ -z "$HUB_CACHE" ] || prepare_hold
 	exit 0
 	;;
 watch)
@@ -142,6 +147,7 @@ watch)
 		round=$((round + 1)) wanted=cluster
 		if [ -n "$CLUSTER_DNS" ] && dns_is_listening; then wanted=local; fi
 		if [ $wanted != "$dns" ] || [ $((round % 15)) = 0 ]; then keep_rules $wanted; fi
+		if [ -n "$HUB_CACHE" ] && read -r uptime _ </proc/uptime; then follow_cloud "${uptime%.*}"; fi
 		[ $((round % 2)) = 0 ] || continue
 		restore_hosts
 		share_name_servers
@@ -151,5 +157,8 @@ watch)
 	;;
 close-hub) close_hub ;;
 clear-sandboxes) CRI_SOCKET=$2 && clear_sandboxes ;;
-stop) [ -z "$CLUSTER_DNS" ] || release_dns ;;
+stop)
+	[ -z "$HUB_CACHE" ] || release_endpoints
+	[ -z "$CLUSTER_DNS" ] || release_dns
+	;;
 esac

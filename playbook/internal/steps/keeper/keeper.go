@@ -33,10 +33,15 @@ func Service(n *node.Node) node.Resource {
 	return node.Prepared{By: node.Call("claim_new_tree", cluster.KeeperFolder), Resource: node.Service{
 		Unit: unitName, Claims: []node.Line{node.Call("claim_keeper_rules")},
 		Parts: node.Group{
-			node.File{Path: Script, Content: templates.Render("units/yurtfleet-keeper.sh", nil)},
+			node.File{Path: Script, Content: script()},
 			node.File{Path: "/etc/systemd/system/" + unitName, Content: templates.Render("units/"+unitName, unit{Script: Script, Environment: duties(n)})},
 		},
 	}}
+}
+
+func script() string {
+	hold := templates.Render("units/yurtfleet-keeper-hold.sh", nil)
+	return templates.Render("units/yurtfleet-keeper.sh", struct{ Hold string }{hold})
 }
 
 func duties(n *node.Node) []string {
@@ -49,6 +54,7 @@ func duties(n *node.Node) []string {
 	}
 	if n.Host.Role == inventory.Edge {
 		variables = append(variables, "CLUSTER_DNS="+n.Cluster.Spec.DNSAddress())
+		variables = append(variables, holdVariables(n.Name, n.Host.HubArgs, HubServers(n))...)
 	}
 	// Also once Raven is off: a run that broke off may have left its server, and an API server that needs the keeper's file.
 	if n.IsMaster() && (n.Cluster.Spec.Raven != "" || n.Facts.Journal.Marks[node.MarkRaven] != "") {

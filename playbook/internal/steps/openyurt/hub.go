@@ -53,21 +53,13 @@ func hub(n *node.Node) node.Resource {
 	}}
 }
 
-// serversOf has an inherited node's hub go the way that its kubelet is known to get through.
-func serversOf(n *node.Node) string {
-	if n.IsInherited() && n.Facts.KubeletServer != "" {
-		return n.Facts.KubeletServer
-	}
-	return strings.Join(n.Cluster.ServerURLs(n.Host.Role), ",")
-}
-
 func hubFlags(n *node.Node) []string {
 	args := inventory.Args{
 		"node-name":      n.Name,
 		"node-ip":        n.JoinedIP(), // or it needs a default route to start
 		"nodepool-name":  n.Host.Pool,
 		"working-mode":   string(n.Host.Role),
-		"server-addr":    serversOf(n),
+		"server-addr":    keeper.HubServers(n),
 		"bootstrap-mode": "kubeletcertificate",
 		"bind-address":   "127.0.0.1",
 		"namespace":      n.Cluster.Manager.Namespace,

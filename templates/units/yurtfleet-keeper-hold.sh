@@ -1,0 +1,96 @@
+# shellcheck shell=sh disable=SC2154 # $run is the keeper's
+# The part of the keeper that keeps an edge node's endpoints over an outage.
+#
+# The cloud takes a site that is cut off for dead, and marks its pods unready. Their kubelets correct that only some
+# time after the uplink is back. So from the loss of the cloud until they have had that time, the hub gets no news of
+# EndpointSlices: kube-proxy, CoreDNS and the cache on disk all keep what they had.
+: "${HUB_CACHE=}" "${NODE_NAME=}" "${BEAT_SECONDS=}" "${BEATS_TO_RECOVER=}"
+
+# The hub rewrites this file at each heartbeat that the cloud has answered.
+lease=$HUB_CACHE/kubelet/leases.v1.coordination.k8s.io/kube-node-lease/$NODE_NAME
+slices=$HUB_CACHE/multiplexer-proxy-$NODE_NAME/endpointslices.v1.discovery.k8s.io
+# The cloud waits 50 s for a heartbeat, and a neighbour's last one may be older than ours.
+lost_after=$((BEAT_SECONDS + 20))
+# The site's kubelets get this many seconds online. It is just short of a whole number of heartbeats.
+settled_after=55
+
+# touched FILE STAMP succeeds if their times differ, whichever way the clock has moved.
+# shellcheck disable=SC3013 # every sh has these
+touched() { [ "$1" -nt "$2" ] || [ "$1" -ot "$2" ]; }
+
+# The hub has one watch for all its clients, which it asks of itself in plain HTTP. If that is reset, it
+# asks again each second, and goes on serving. Its list gets through, so that it can start meanwhile.
+refuse_watch() {
+	match='-m string --algo kmp --string'
+	put_rules filter OUTPUT YURTFLEET-KEEP-HOLD \
+		"-o lo -p tcp --dport 10261 $match /endpointslices?allowWatchBookmarks $match multiplexer-proxy- -j REJECT --reject-with tcp-reset"
+}
+
+is_holding() { [ -e "$run/held" ]; }
+
+hold_endpoints() {
+	echo 'the cloud is lost: holding the endpoints'
+	touch -r "$slices" "$run/held"
+	refuse_watch
+}
+
+release_endpoints() {
+	if is_holding; then echo 'following the endpoints again'; fi
+	drop_rules filter OUTPUT YURTFLEET-KEEP-HOLD
+	rm -f "$run/held"
+}
+
+# count_unready FOLDER counts this node's endpoints that are not ready.
+count_unready() { cat "$1"/*/* | grep -o "\"ready\":false[^[]*\"nodeName\":\"$NODE_NAME\"" | wc -l; }
+
+# A hub that boots online lists the endpoints while the cloud still takes the node for dead. If the
+# cloud is lost before it has learnt better, the node goes back to what an offline boot would have had.
+restore_boot_endpoints() {
+	[ -d "$run/boot-slices" ] || return 0
+	if [ "$(count_unready "$slices")" -gt "$(count_unready "$run/boot-slices")" ]; then
+		echo 'the cloud was lost just after the boot: going back to the endpoints from before it'
+		rm -r "$slices" && cp -a "$run/boot-slices" "$slices"
+		systemctl try-restart yurthub.service
+		stop_containers kube-proxy # these two would wait for newer ones
+		stop_containers coredns
+	fi
+	rm -r "$run/boot-slices"
+}
+
+# prepare_hold runs ahead of the hub at a boot, and whenever the keeper restarts.
+prepare_hold() {
+	has_hub && [ -f "$lease" ] && [ -d "$slices" ] || return 0
+	[ -e "$run/beat" ] || cp -a "$slices" "$run/boot-slices"
+	touch -r "$lease" "$run/beat"
+	age=$(($(date +%s) - $(stat -c %Y "$lease")))
+	if [ $age -lt 0 ] || [ $age -gt $((BEAT_SECONDS + 5)) ]; then hold_endpoints; fi
+}
+
+# follow_cloud UPTIME is called every few seconds. It starts one process for each heartbeat, and none between them.
+follow_cloud() {
+	: "${last_beat=$1}" "${beats=0}" "${online=0}"
+	silence=$(($1 - last_beat))
+	if ! has_hub || [ ! -d "$slices" ]; then
+		if is_holding; then release_endpoints; fi
+	elif is_holding && touched "$slices" "$run/held"; then
+		release_endpoints # a hub that started online has listed them anew
+		last_beat=$1
+	elif [ -f "$lease" ] && { [ ! -e "$run/beat" ] || touched "$lease" "$run/beat"; }; then
+		touch -r "$lease" "$run/beat"
+		last_beat=$1
+		count_beat
+	elif [ $silence -ge $lost_after ]; then
+		online=0
+		is_holding || { restore_boot_endpoints && hold_endpoints; }
+	fi
+}
+
+# count_beat adds up the time in which the hub has let the kubelet through, which it does after some heartbeats in a row.
+count_beat() {
+	[ "$silence" -le $((BEAT_SECONDS + 5)) ] || beats=0
+	beats=$((beats + 1))
+	[ $beats -le "$BEATS_TO_RECOVER" ] || online=$((online + silence))
+	[ "$online" -ge $settled_after ] || return 0
+	if is_holding; then release_endpoints; fi
+	[ ! -d "$run/boot-slices" ] || rm -r "$run/boot-slices"
+}
