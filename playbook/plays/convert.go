@@ -5,11 +5,13 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/containerd"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/edge"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/host"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/keeper"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/openyurt"
 )
@@ -42,11 +44,18 @@ func Convert(ctx context.Context, options Options) (Summary, error) {
 func conversionSteps(g gates) []node.Step {
 	return slices.Concat(
 		ifOursToChange(host.Claim(), host.LendCrictl(), containerd.ImportImages()),
+		node.When(hasOwnKeeper, keeper.Start()),
 		[]node.Step{openyurt.StageHub(), openyurt.CheckPool(g.openYurt)},
 		hubSteps(),
 		node.When((*node.Node).NeedsHub, kubeadm.AwaitReady(nil)),
 		[]node.Step{openyurt.MoveToPool(), commitAfter(openyurt.GrantAutonomy()), openyurt.RestartContainers(), edge.AwaitDNS()},
 	)
+}
+
+// hasOwnKeeper is true for an edge node that we joined, whose keeper may be older than the hub that it is to look after.
+// The operator lacks that node's settings, and leaves it to apply.
+func hasOwnKeeper(n *node.Node) bool {
+	return n.NeedsHub() && n.Host.Role == inventory.Edge && !n.IsInherited() && !n.Cluster.IsOperator
 }
 
 // hubSteps takes others while the hub is starting.
@@ -56,7 +65,8 @@ func hubSteps(meanwhile ...node.Step) []node.Step {
 
 func openYurtSteps(g gates) []cluster.Step {
 	return []cluster.Step{
-		edge.ConfineNodes(), edge.InstallDNS(),
-		openyurt.InstallManager(), openyurt.AwaitManager(), openyurt.InstallHubChart(), openyurt.CreatePools(g.openYurt),
+		edge.ConfineNodes(), edge.GuardHubs(), edge.InstallDNS(),
+		openyurt.InstallManager(), openyurt.AwaitManager(), openyurt.HeedReadiness(),
+		openyurt.InstallHubChart(), openyurt.CreatePools(g.openYurt),
 	}
 }

@@ -85,6 +85,13 @@ rules:
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames: [yurtfleet-node-certificates]
     verbs: [delete]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [yurtfleet-topology-services, yurtfleet-topology-slices, yurtfleet-generated-slices]
+    verbs: [get, create, patch, delete]
+  # Whoever makes those policies must be able to read what they look up. Services are annotated to correct their endpoints.
+  - {apiGroups: [""], resources: [services], verbs: [get, list, patch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list]}
   - apiGroups: [apps.openyurt.io, iot.openyurt.io, network.openyurt.io, raven.openyurt.io]
     resources: [nodebuckets, yurtappdaemons, yurtappsets, yurtstaticsets, platformadmins, poolservices, gateways]
     verbs: [list] # to see that none of the user's would be lost

@@ -25,6 +25,10 @@ type Owned struct {
 	Pools       []string `json:"pools,omitempty"`
 	// Edge stands for the edge nodes' DNS, and the policy on their certificates.
 	Edge bool `json:"edge,omitempty"`
+	// SlicePolicy stands for the policies on EndpointSlices.
+	SlicePolicy bool `json:"slicePolicy,omitempty"`
+	// TrueEndpoints is false while endpoints may remain that yurt-manager's webhooks have marked ready.
+	TrueEndpoints bool `json:"trueEndpoints,omitempty"`
 }
 
 // IsZero tells whether there is no record.

@@ -25,6 +25,7 @@ type Facts struct {
 	Addons   map[string]InstalledAddon
 	HasAddon []bool
 	Edge     EdgeFacts
+	Services ServiceFacts
 }
 
 func (c *Cluster) String() string { return "cluster" }
@@ -57,6 +58,7 @@ func (c *Cluster) Observe(ctx context.Context) error {
 		group.Go(func() error { return c.observePools(ctx, &facts) })
 	}
 	c.observeEdge(ctx, group, &facts.Edge)
+	c.observeSlices(ctx, group, &facts.Services)
 	if err := group.Wait(); err != nil {
 		return err
 	}
@@ -96,6 +98,7 @@ func (c *Cluster) observePools(ctx context.Context, facts *Facts) error {
 	if manager == nil {
 		return err
 	}
+	facts.Services.ManagerMarksReady = marksEndpointsReady(manager)
 	if facts.ManagerReplicas, facts.ManagerReady = int(*manager.Spec.Replicas), manager.Status.AvailableReplicas > 0; !facts.ManagerReady {
 		return nil
 	}

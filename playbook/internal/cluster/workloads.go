@@ -131,7 +131,8 @@ func readChart(ctx context.Context, source artifact.Source, chart artifact.Ref) 
 func (c *Cluster) FetchCharts(ctx context.Context) error {
 	release := c.Spec.Release()
 	installed := map[artifact.Ref]bool{
-		release.ManagerChart(): c.Facts.HasManager && !c.UpgradesManager(), release.HubChart(): c.Facts.HasHubRole && !c.UpgradesManager(),
+		release.ManagerChart(): c.Facts.HasManager && !c.UpgradesManager() && !c.ReconfiguresManager(),
+		release.HubChart():     c.Facts.HasHubRole && !c.UpgradesManager(),
 		release.FlannelChart(): c.Facts.HasFlannel || c.InPlace, release.RavenChart(): c.Facts.Edge.HasRavenChart || c.InPlace || !c.KeepsEdge(),
 	}
 	_, err := artifact.GetAll(ctx, c.Artifacts, slices.DeleteFunc(release.Charts(), func(chart artifact.Ref) bool { return installed[chart] }))

@@ -26,9 +26,10 @@ func imageOf(spec cluster.Spec) image {
 }
 
 type managerValues struct {
-	Replicas    int   `json:"replicaCount"`
-	Image       image `json:"image"`
-	NodeServant struct {
+	Replicas         int    `json:"replicaCount"`
+	Image            image  `json:"image"`
+	DisabledWebhooks string `json:"disableIndependentWebhooks"`
+	NodeServant      struct {
 		Image image `json:"image"` // or the chart takes "latest"
 	} `json:"nodeServant"`
 }
@@ -64,7 +65,7 @@ func InstallManager() cluster.Step {
 }
 
 func managerRelease(c *cluster.Cluster, replicas int) kube.Release {
-	values := managerValues{Image: imageOf(c.Spec), Replicas: replicas}
+	values := managerValues{Image: imageOf(c.Spec), Replicas: replicas, DisabledWebhooks: cluster.EndpointWebhooks}
 	values.NodeServant.Image = values.Image
 	return kube.Release{
 		Namespace: c.Manager.Namespace,
@@ -72,7 +73,7 @@ func managerRelease(c *cluster.Cluster, replicas int) kube.Release {
 		EditPods: func(pod *corev1.PodSpec) {
 			kube.ProbeAtOnce(pod) // the chart waits 60 s for a server that is up in 4
 			pod.Tolerations = append(pod.Tolerations, masterTolerations(c.Inventory.Hosts)...)
-			if c.Spec.Foreign {
+			if c.Spec.Foreign || c.Facts.HasManager { // a later run's inventory need not list the masters
 				fitToNodes(pod, c.Nodes(), c.Inventory.Hosts)
 			}
 			spread(pod, c.Manager.Name)
@@ -91,6 +92,7 @@ func ownManager(ctx context.Context, c *cluster.Cluster) error {
 	}
 	return c.Own(ctx, func(owned *cluster.Owned) {
 		owned.OpenYurt, owned.Repository = c.Spec.OpenYurt, c.Spec.OpenYurtRepository
+		owned.TrueEndpoints = true
 		owned.Definitions = append(owned.Definitions, definitions...)
 	})
 }

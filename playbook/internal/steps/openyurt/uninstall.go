@@ -70,6 +70,9 @@ func UninstallSteps() []cluster.Step {
 		step("remove-edge-services", func(o cluster.Owned) bool { return o.Edge }, func(ctx context.Context, c *cluster.Cluster) error {
 			return errors.Join(c.API().Remove(ctx, c.EdgeDNSManifest("")), c.API().Remove(ctx, cluster.NodePolicy()))
 		}),
+		step("remove-slice-policy", func(o cluster.Owned) bool { return o.SlicePolicy }, func(ctx context.Context, c *cluster.Cluster) error {
+			return c.API().Remove(ctx, cluster.SlicePolicy())
+		}),
 		step("delete-pools", func(o cluster.Owned) bool { return len(o.Pools) > 0 }, deletePools),
 		step("remove-hub-chart", func(o cluster.Owned) bool { return o.HubChart }, func(ctx context.Context, c *cluster.Cluster) error {
 			return c.API().Uninstall(ctx, c.HubChart())

@@ -24,7 +24,8 @@ func UpgradeManager() cluster.Step {
 	}
 }
 
-func upgradeManager(ctx context.Context, c *cluster.Cluster) (err error) {
+// redeployManager upgrades yurt-manager's release to the Spec's chart and today's values, and waits for its pods.
+func redeployManager(ctx context.Context, c *cluster.Cluster) (err error) {
 	replicas := min(managerReplicas(c), max(c.Facts.ManagerReplicas, 1)) // new masters join later
 	release, chart := managerRelease(c, replicas), c.Spec.Release().ManagerChart()
 	release.Name, release.WebhookAnnotation = chart.Name, webhookTemplate
@@ -40,6 +41,13 @@ func upgradeManager(ctx context.Context, c *cluster.Cluster) (err error) {
 	}
 	if err := c.Deploy(ctx, release, true); err != nil {
 		return fmt.Errorf("upgrade the chart %s: %w", chart.Name, err)
+	}
+	return nil
+}
+
+func upgradeManager(ctx context.Context, c *cluster.Cluster) error {
+	if err := redeployManager(ctx, c); err != nil {
+		return err
 	}
 	if c.Owned().HubChart {
 		if err := cluster.WebhookRetry().Do(ctx, func(ctx context.Context) error {
