@@ -121,15 +121,11 @@ func (l *lab) assertReached(t *testing.T, nodes ...string) {
 }
 
 // inWebPod needs no API.
-func inWebPod(script string) string {
-	return crictl + `exec "$(` + crictl + `ps -q --name '^web$')" sh -ec '` + script + `'`
-}
+func inWebPod(script string) string { return inContainer("web", script) }
 
-// awaitShop waits until twenty requests in a row are answered, by exactly these pods.
 func (l *lab) awaitShop(t *testing.T, from, pods string) {
 	t.Helper()
-	l.await(t, from, "answers=$("+inWebPod("for i in $(seq 20); do timeout 3 wget -q -O - http://shop.default.svc.cluster.local/; done")+`)
-		echo $answers; test "$(echo $(echo "$answers" | sort -u))" = '`+pods+`'`)
+	l.awaitAnswers(t, from, "shop", pods)
 }
 
 func checkOutage(t *testing.T, l *lab) {
