@@ -131,6 +131,24 @@ func (l *lab) awaitHubOnline(t *testing.T, host string) {
 		grep -q "server_healthy_status.* 1$"; do sleep 0.2; done'`)
 }
 
+// flap heals the uplink, and cuts it as soon as a hub would have passed on what the cloud thinks.
+// A kubelet may report sooner by chance, so it goes on until two cuts have found an endpoint unready.
+func flap(t *testing.T, l *lab) {
+	for round, hits := 0, 0; hits < 2; round++ {
+		require.Less(t, round, 8, "the kubelets always reported before the cut")
+		l.do(t, "heal", "site-1")
+		l.awaitHubOnline(t, shopHosts()[round%2])
+		time.Sleep(3 * time.Second) // a hub resumes its watches within two
+		l.do(t, "cut", "site-1")
+		readiness := l.kubectl(t, shopReadiness)
+		t.Log("at the cut, the cloud had the endpoints ready:", readiness)
+		if strings.Contains(readiness, "false") {
+			hits++
+		}
+		time.Sleep(time.Minute) // the cloud gives the shop up again
+	}
+}
+
 func checkLongOutage(t *testing.T, l *lab) {
 	const allowed = 5 * time.Second
 	cut := time.Now()
@@ -142,17 +160,7 @@ func checkLongOutage(t *testing.T, l *lab) {
 	})
 
 	t.Log("the uplink comes back, and goes again while the cloud still has the shop for dead")
-	l.losesAtMost(t, allowed, func() {
-		for _, host := range shopHosts() {
-			l.do(t, "heal", "site-1")
-			l.awaitHubOnline(t, host)
-			time.Sleep(3 * time.Second) // a hub resumes its watches within two
-			l.do(t, "cut", "site-1")
-			t.Log("at that cut the cloud had the endpoints ready:", l.kubectl(t, shopReadiness))
-			time.Sleep(time.Minute)
-			l.awaitCloudSees(t, "false false")
-		}
-	})
+	l.losesAtMost(t, allowed, func() { flap(t, l) })
 
 	t.Log("edge-2 boots while cut off")
 	local := l.startProbe(t, "edge-1", "web-edge-1", 80)
