@@ -34,9 +34,6 @@ users_containers() {
 	done
 }
 
-# undo_wipe ENDPOINT ROLE stands in for the entries that a damaged journal has lost.
-undo_wipe() { wipe_foreign "$@"; }
-
 # forget_host removes our own state, once nothing is left to undo. The mark goes last.
 forget_host() {
 	forget_all_but resetting

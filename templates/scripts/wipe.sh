@@ -13,9 +13,7 @@ wipe_foreign() {
 	for link in cni0 flannel.1 kube-ipvs0 hub-dummy0; do
 		if has_link "$link"; then ip link delete "$link"; fi
 	done
-	objects=$(firewall_objects)
-	printf '%s\n' "$objects" | awk '!/ (KUBE-|FLANNEL-|kube-proxy$|flannel-ipv)/' >"$RUN/spared"
-	undo_firewall "$RUN/spared"
+	wipe_chains 'KUBE-|FLANNEL-|kube-proxy$|flannel-ipv'
 	for config in /etc/cni/net.d/*; do
 		case $config in *podman* | *nerdctl*) ;; *) remove "$config" ;; esac
 	done
@@ -27,6 +25,13 @@ wipe_foreign() {
 	for folder in /var/lib/yurthub /var/lib/openyurt /run/flannel /var/log/pods /var/log/containers /var/lib/kubelet /etc/kubernetes; do
 		wipe_folder "$folder"
 	done
+}
+
+# wipe_chains PATTERN removes the firewall's chains and tables whose names start so.
+wipe_chains() {
+	objects=$(firewall_objects)
+	printf '%s\n' "$objects" | awk -v names=" ($1)" '$0 !~ names' >"$RUN/spared"
+	undo_firewall "$RUN/spared"
 }
 
 # wipe_etcd FOLDER spares an etcd that is no pod, which keeps its data in the same place.

@@ -105,24 +105,29 @@ func checkDamage(t *testing.T, l *lab, host string, format journalFormat, every 
 	t.Logf("%s, %s: %d cases: %v", host, format, len(cases), outcomes)
 }
 
-// checkWaysOut follows the hints for journals of format 1 that are cut in mid-line.
-func checkWaysOut(t *testing.T, l *lab) {
-	cutAt := func(host, pattern string) {
-		l.convertJournal(t, host, formatOne)
-		l.sh(t, host, "rm -r /var/tmp/whole")
-		whole := l.sh(t, host, "cat "+journalPath)
-		l.writeJournal(t, host, whole[:regexp.MustCompile(pattern).FindStringIndex(whole)[1]])
-	}
-	l.sh(t, "edge-1", "mkdir /srv/data /var/lib/kubelet/volume; echo precious >/srv/data/file; mount --bind /srv/data /var/lib/kubelet/volume")
-	cutAt("edge-1", "tree\t/etc/kubernetes/man")
+// cutJournal leaves a journal of format 1 that ends with the first match.
+func (l *lab) cutJournal(t *testing.T, host, pattern string) {
+	l.convertJournal(t, host, formatOne)
+	whole := l.sh(t, host, "rm -r /var/tmp/whole; cat "+journalPath)
+	l.writeJournal(t, host, whole[:regexp.MustCompile(pattern).FindStringIndex(whole)[1]])
+}
+
+// checkWorkersWayOut follows the hint for edge-1, which has a volume of the user's mounted.
+func checkWorkersWayOut(t *testing.T, l *lab, cutAfter string) {
+	l.sh(t, "edge-1", "mkdir -p /srv/data /var/lib/kubelet/volume; echo precious >/srv/data/file; mount --bind /srv/data /var/lib/kubelet/volume")
+	l.cutJournal(t, "edge-1", cutAfter)
 	assert.Contains(t, l.run(t, 1, "status").host("edge-1").Error, "yurtfleet reset --host edge-1 --wipe-foreign")
 	l.run(t, 0, "reset", "--host", "edge-1", "--wipe-foreign", "--yes")
 	assert.NotContains(t, l.nodes(t), "edge-1")
-	assert.Equal(t, "precious", l.sh(t, "edge-1", "cat /srv/data/file; test ! -e /etc/kubernetes -a ! -e /var/lib/yurtfleet; pgrep -l 'kube|containerd|yurthub' || true"))
+	assert.Equal(t, "precious", l.sh(t, "edge-1", `cat /srv/data/file; test ! -e /etc/kubernetes/kubelet.conf -a ! -e /var/lib/yurtfleet
+		pgrep -l 'kube|containerd|yurthub' || true; systemctl list-units --no-legend 'yurtfleet-*.service'; iptables-save | grep YURTFLEET || true`))
 	l.run(t, 0, "apply")
+}
 
+// checkMastersWayOut follows the hint for the only master.
+func checkMastersWayOut(t *testing.T, l *lab, cutAfter string) {
 	l.kubectl(t, "create secret generic before --from-literal key=precious")
-	cutAt("master-1", "\nmark\t")
+	l.cutJournal(t, "master-1", cutAfter)
 	assert.Contains(t, l.run(t, 1, "plan").host("master-1").Error, "yurtfleet backup FILE; and then: yurtfleet restore FILE")
 	backup := filepath.Join(l.dir, "rescue.tar")
 	l.run(t, 0, "backup", backup)

@@ -52,3 +52,14 @@ func TestMasterLockout(t *testing.T) {
 	assert.True(t, l.run(t, 0, "apply").started("master-2", "recover"))
 	l.requireNodes(t, "master-1", "master-2")
 }
+
+// TestWaysOut loses more and more of a worker's journal, and then all of the master's.
+func TestWaysOut(t *testing.T) {
+	l := newLab(t, "--cloud", "0", "--edge", "1")
+	l.run(t, 0, "apply")
+	for _, cutAfter := range []string{"yurtfleet-bridge.service.*\n", "image\t.*\n", "/usr/local/bin/ctr", "^"} {
+		t.Run(cutAfter, func(t *testing.T) { checkWorkersWayOut(t, l, cutAfter) })
+	}
+	t.Run("master", func(t *testing.T) { checkMastersWayOut(t, l, "^") })
+	l.run(t, 0, "verify")
+}

@@ -33,7 +33,10 @@ func TestSafety(t *testing.T) {
 	s.run("the question names what goes", func(t *testing.T) { checkUsersData(t, l, bare["edge-1"]) })
 	s.run("a reset keeps the login", func(t *testing.T) { checkLoginStays(t, l) })
 	s.run("hosts undo their lockouts alone", lockouts.check)
-	s.run("a damaged journal has a way out", func(t *testing.T) { checkWaysOut(t, l) })
+	s.run("a damaged journal has a way out", func(t *testing.T) {
+		checkWorkersWayOut(t, l, "tree\t/etc/kubernetes/man")
+		checkMastersWayOut(t, l, "\nmark\t")
+	})
 	s.run("a wiped master starts no second cluster", func(t *testing.T) { checkWipedMaster(t, l) })
 	s.run("a cluster that was used is not rolled back", func(t *testing.T) { checkUsedCluster(t, l) })
 }

@@ -158,7 +158,7 @@ func (e entry) nonsense() string {
 	case "unit", "start":
 		plausible = strings.HasSuffix(e.name, ".service") && strings.Count(e.prior, ",") == 1
 	case "mark", "custom", "sysctl", "module", "swap", "ufw", "firewalld", "zone", "route", "firewall", "keeper_rules",
-		"pods", "cgroups", "image", "static_pod", "hook", "upload", "wipe":
+		"pods", "cgroups", "image", "static_pod", "hook", "upload", "wipe", "leftovers":
 		plausible = true
 	}
 	if plausible {

@@ -29,15 +29,19 @@ func (n *Node) MendJournal() []Line {
 	return []Line{Call("replace_journal", n.Facts.Journal.text())}
 }
 
-// SalvageJournal replaces a damaged journal with what is left of it, for a reset to undo.
-// What its lost entries would have removed of a node is wiped.
-func (n *Node) SalvageJournal() ([]Line, error) {
-	lines := []Line{Call("make_state"), Call("replace_journal", n.Facts.Journal.text())}
-	if !slices.ContainsFunc(n.Facts.System.traces, func(t trace) bool { return uninstaller(t.installer) == "" }) {
-		return lines, nil
+// SalvageJournal is a line that replaces a damaged journal with what is left of it, for a reset to undo.
+// The entries of scripts/salvage.sh stand in for those that are lost.
+func (n *Node) SalvageJournal() (Line, error) {
+	leftovers := func(which string) entry { return entry{claim{"leftovers", which}, "-", n.step} }
+	entries := slices.Concat([]entry{leftovers("runtime")}, n.Facts.Journal.entries, []entry{leftovers("services")})
+	if slices.ContainsFunc(n.Facts.System.traces, func(t trace) bool { return uninstaller(t.installer) == "" }) {
+		runtime, err := n.FindRuntime()
+		if err != nil {
+			return "", err
+		}
+		entries = append(entries, entry{claim{"wipe", runtime.Socket}, string(n.Host.Role), n.step})
 	}
-	runtime, err := n.FindRuntime()
-	return append(lines, Call("record", "wipe", runtime.Socket, string(n.Host.Role))), err
+	return Call("replace_journal", journalOf(entries, len(entries)).text()), nil
 }
 
 // salvage makes a journal of the entries that make sense. All count as committed, so that only a reset undoes them.

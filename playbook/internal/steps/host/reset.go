@@ -75,7 +75,7 @@ func beginReset(ctx context.Context, n *node.Node) error {
 	if err != nil {
 		return err
 	}
-	if err := n.Tidy(ctx, append([]node.Line{node.Call("begin_reset", uid)}, salvage...)...); err != nil {
+	if err := n.Tidy(ctx, node.Call("begin_reset", uid), salvage); err != nil {
 		return err
 	}
 	return n.Observe(ctx)
