@@ -95,7 +95,11 @@ func TestFleet(t *testing.T) {
 			l.assertSnapshot(t, host, bare[host])
 		}
 
-		// The host that missed the reset is not taken over, nor wiped, unasked.
+		// The host that missed the reset is not stranded, taken over, nor wiped, unasked.
+		assert.Contains(t, l.run(t, 2, "apply").summary.Error, "would strand them: edge-2")
+		l.edit(t, "    - {name: edge-2", "    # - {name: edge-2")
+		l.run(t, 0, "apply")
+		l.edit(t)
 		assert.Contains(t, l.run(t, 1, "apply").host("edge-2").Error, "another cluster")
 		assert.Contains(t, l.run(t, 1, "reset", "--host", "edge-2", "--yes").host("edge-2").Error, "--wipe-foreign")
 		l.run(t, 0, "reset", "--host", "edge-2", "--yes", "--wipe-foreign")
