@@ -138,6 +138,7 @@ func obstacles(host, hubDigest string) map[string]obstacle {
 
 		"place-coredns":        deny(host, "deployments", "request.name == 'coredns' && request.operation == 'UPDATE'"),
 		"confine-nodes":        deny(host, "configmaps", "request.name == 'yurtfleet' && has(object.data) && 'openyurt.json' in object.data"),
+		"guard-hubs":           deny(host, "configmaps", "request.name == 'yurtfleet' && has(object.data) && object.data.exists(key, object.data[key].contains('slicePolicy'))"),
 		"install-edge-dns":     deny(host, "daemonsets", "request.name == 'edge-dns'"),
 		"install-yurt-manager": deny(host, "deployments", "request.name == 'yurt-manager'"),
 		"await-yurt-manager":   neverReady("yurt-manager"),

@@ -121,9 +121,20 @@ func (r *trial) clear(ctx context.Context) error {
 	})
 }
 
+// awaitEndpoints waits out the minute after an outage in which an edge node sees no new Service.
+func (r *trial) awaitEndpoints(ctx context.Context) error {
+	return persist(ctx, r.n.Cluster.ReadyTimeout, func(ctx context.Context) error {
+		_, err := r.n.Query(ctx, node.Call("follows_endpoints"))
+		return err
+	})
+}
+
 func (r *trial) start(ctx context.Context) error {
 	if object := r.n.Object(); !kube.IsReady(object) {
 		return fmt.Errorf("its Node is not ready: %s", kube.NodeMessage(object))
+	}
+	if err := r.awaitEndpoints(ctx); err != nil {
+		return err
 	}
 	err := r.n.Cluster.Within(ctx, "it to be ready", func(ctx context.Context) (err error) {
 		if err := r.clear(ctx); err != nil {
