@@ -49,6 +49,28 @@ spec:
         'with the annotation {{.Annotation}}, each endpoint of the EndpointSlice ' + params.metadata.name +
         ' needs a nodeName; without one, yurthub would crash'
 ---
+# Those two look in a cache, which may lack the other half if one manifest has both. This needs no look-up.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: yurtfleet-new-services}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [services]}
+  matchConditions:
+    - name: it-has-a-topology
+      expression: object{{$topology}}
+  validations:
+    - expression: has(object.spec.selector)
+      message: >-
+        a Service without a selector cannot be created with the annotation {{.Annotation}}, as each of its endpoints
+        needs a nodeName or yurthub would crash; create it and its EndpointSlices first, and annotate it then
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: yurtfleet-new-services}
+spec: {policyName: yurtfleet-new-services, validationActions: [Deny]}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: yurtfleet-generated-slices}

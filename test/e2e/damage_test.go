@@ -53,56 +53,83 @@ func (l *lab) possessions(t *testing.T, host string) []string {
 		ctr -n k8s.io images list -q; ip -o link | cut -d : -f 2 | grep -v veth; systemctl is-active kubelet containerd`), "\n")
 }
 
-func checkDamageSample(t *testing.T, l *lab) {
-	for _, format := range []journalFormat{sealed, formatOne} {
-		t.Run(string(format), func(t *testing.T) {
-			for _, host := range []string{"master-1", "edge-1"} {
-				checkDamage(t, l, host, format, 70)
-			}
-		})
-	}
+// checkDamage takes every so many of the seeded cases, on master-1 and on edge-1.
+func checkDamage(t *testing.T, l *lab, every int) {
+	t.Run(string(sealed), func(t *testing.T) { checkRepairs(t, l, every) })
+	t.Run(string(formatOne), func(t *testing.T) {
+		checkRefusalsOf(t, l, "master-1", every)
+		checkRefusalsOf(t, l, "edge-1", every)
+	})
 	l.run(t, 0, "plan", "--exit-code")
 }
 
-// checkDamage takes a journal that has lost its last line, one that is cut inside that, and then every so many of the seeded cases.
-func checkDamage(t *testing.T, l *lab, host string, format journalFormat, every int) {
-	had := l.possessions(t, host)
-	restore := l.convertJournal(t, host, format)
-	whole := l.sh(t, host, "cat "+journalPath) + "\n"
-	restore()
+// damageOf starts with a journal that has lost its last line, and one that is cut in mid-line.
+func damageOf(whole string, every int) []damage.Case {
 	cases := []damage.Case{{Name: "no commit", Text: strings.TrimSuffix(whole, "commit\n")}, {Name: "cut in mid-line", Text: whole[:len(whole)-12]}}
 	for some := range slices.Chunk(damage.AtEachLine(whole, 1), every) {
 		cases = append(cases, some[0])
 	}
+	return cases
+}
+
+func (l *lab) journal(t *testing.T, host string) string {
+	return l.sh(t, host, "cat "+journalPath) + "\n"
+}
+
+func (l *lab) requirePossessions(t *testing.T, host string, had []string, after string) {
+	t.Helper()
+	now := l.possessions(t, host)
+	require.Empty(t, slices.DeleteFunc(slices.Clone(had), func(thing string) bool { return slices.Contains(now, thing) }), "%s, %s", host, after)
+}
+
+// checkRepairs damages both hosts for each run.
+func checkRepairs(t *testing.T, l *lab, every int) {
+	hosts := []string{"master-1", "edge-1"}
+	whole, had, cases := map[string]string{}, map[string][]string{}, map[string][]damage.Case{}
+	for _, host := range hosts {
+		whole[host], had[host] = l.journal(t, host), l.possessions(t, host)
+		cases[host] = damageOf(whole[host], every)
+	}
+	for i := range max(len(cases["master-1"]), len(cases["edge-1"])) {
+		caseOf := func(host string) damage.Case { return cases[host][i%len(cases[host])] }
+		for _, host := range hosts {
+			l.writeJournal(t, host, caseOf(host).Text)
+		}
+		succeed(t, l.yurtfleet(t, "apply"))
+		for _, host := range hosts {
+			require.Equal(t, whole[host], l.journal(t, host), "%s, %s", host, caseOf(host).Name)
+			l.requirePossessions(t, host, had[host], caseOf(host).Name)
+		}
+	}
+	t.Logf("repaired %d of the master's and %d of the worker's", len(cases["master-1"]), len(cases["edge-1"]))
+}
+
+// checkRefusalsOf has journals without a copy. One that still makes sense may be accepted, but none may cost the host anything.
+func checkRefusalsOf(t *testing.T, l *lab, host string, every int) {
+	had := l.possessions(t, host)
+	restore := l.convertJournal(t, host, formatOne)
+	cases := damageOf(l.journal(t, host), every)
+	restore()
 	outcomes := map[string]int{}
-	for i, c := range cases {
-		restore := l.convertJournal(t, host, format)
+	for _, c := range cases {
+		restore := l.convertJournal(t, host, formatOne)
 		l.writeJournal(t, host, c.Text)
 		output, _ := l.yurtfleet(t, "-o", "json", "apply", "--host", host).Output() // either outcome may be right
-		applied := parseRun(t, string(output))
-		result := applied.host(host)
-		refused := strings.Contains(result.Error, journalPath+" is damaged")
-		switch {
-		case format == sealed:
-			require.Equal(t, "changed", result.Result, "%s: %s", c.Name, output)
-			require.Equal(t, whole, l.sh(t, host, "cat "+journalPath)+"\n", "%s: it is repaired from its copy", c.Name)
-			outcomes["repaired"]++
-		case refused:
+		if result := parseRun(t, string(output)).host(host); strings.Contains(result.Error, journalPath+" is damaged") {
 			require.Contains(t, result.Error, "hint: take the host out with", c.Name)
 			if host != "master-1" { // whose reset would be refused for the nodes that it strands
-				output, _ = l.yurtfleet(t, "-o", "json", "reset", "--host", host, "--yes").Output()
+				output, _ = l.yurtfleet(t, "-o", "json", "reset", "--host", host, "--yes").Output() // it is to fail
 				require.Contains(t, parseRun(t, string(output)).host(host).Error, "is damaged", c.Name)
 			}
 			outcomes["refused"]++
-		default:
-			require.GreaterOrEqual(t, i, 2, "%s is not recognised: %s", c.Name, output)
-			outcomes["unnoticed, and apply "+result.Result]++
+		} else {
+			require.NotRegexp(t, "cut|no commit", c.Name, "it is not recognised: %s", output)
+			outcomes["accepted, and apply "+result.Result]++
 		}
-		now := l.possessions(t, host)
-		require.Empty(t, slices.DeleteFunc(slices.Clone(had), func(thing string) bool { return slices.Contains(now, thing) }), "%s: %s", c.Name, output)
+		l.requirePossessions(t, host, had, c.Name)
 		restore()
 	}
-	t.Logf("%s, %s: %d cases: %v", host, format, len(cases), outcomes)
+	t.Logf("%s: %d cases: %v", host, len(cases), outcomes)
 }
 
 // cutJournal leaves a journal of format 1 that ends with the first match.

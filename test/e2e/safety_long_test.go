@@ -16,14 +16,7 @@ func TestDamageAtEveryLine(t *testing.T) {
 	l := newLab(t, "--cloud", "0", "--edge", "1")
 	bare := l.snapshots(t, "master-1", "edge-1")
 	l.run(t, 0, "apply")
-	for _, format := range []journalFormat{formatOne, sealed} {
-		t.Run(string(format), func(t *testing.T) {
-			for _, host := range []string{"master-1", "edge-1"} {
-				t.Run(host, func(t *testing.T) { checkDamage(t, l, host, format, 1) })
-			}
-		})
-	}
-	l.run(t, 0, "plan", "--exit-code")
+	checkDamage(t, l, 1)
 	l.run(t, 0, "verify")
 	// The reset too meets a damaged journal.
 	for host := range bare {

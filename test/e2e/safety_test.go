@@ -27,7 +27,7 @@ func TestSafety(t *testing.T) {
 	s.run("a change that keeps new logins out is rolled back", lockouts.checkNewLogin)
 	lockouts.start(t)
 	s.run("another cluster is left alone", func(t *testing.T) { checkOtherCluster(t, l) })
-	s.run("a damaged journal removes nothing", func(t *testing.T) { checkDamageSample(t, l) })
+	s.run("a damaged journal removes nothing", func(t *testing.T) { checkDamage(t, l, 70) })
 	s.run("a paused runtime keeps its images", func(t *testing.T) { checkPausedRuntime(t, l, "edge-1") })
 	s.run("the workstation's limit is its own", func(t *testing.T) { checkFileLimit(t, l, "edge-1") })
 	s.run("the question names what goes", func(t *testing.T) { checkUsersData(t, l, bare["edge-1"]) })

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -82,7 +83,9 @@ func checkSlices(t *testing.T, l *lab) {
 	}
 	defer l.kubectl(t, "delete --ignore-not-found services,endpointslices pooled plain late mirrored")
 
-	l.kubectl(t, creation(bareService("pooled", pooled)))
+	refused("both may be in one manifest", creation(bareService("pooled", pooled)))
+	l.kubectl(t, creation(bareService("pooled", "")))
+	l.kubectl(t, "annotate service pooled"+annotate)
 	refused("the slice comes second", creation(handWrittenSlice("pooled", address, "")))
 	l.kubectl(t, creation(handWrittenSlice("pooled", address, `, "nodeName": "edge-1"`)))
 	l.awaitAnswers(t, "edge-1", "pooled", "web-edge-1")
@@ -98,10 +101,11 @@ func checkSlices(t *testing.T, l *lab) {
 	refused("the API's own Service", "annotate service kubernetes"+annotate)
 
 	l.kubectl(t, creation(handWrittenSlice("late", address, "")))
-	refused("the Service comes second", creation(bareService("late", pooled)))
+	refused("the Service comes second", creation(strings.Replace(bareService("late", pooled), `"spec": {`, `"spec": {"selector": {"app": "late"}, `, 1)))
 
 	// Kubernetes mirrors Endpoints to slices: here only once the address has a node.
-	l.kubectl(t, creation(bareService("mirrored", pooled)))
+	l.kubectl(t, creation(bareService("mirrored", "")))
+	l.kubectl(t, "annotate service mirrored"+annotate)
 	l.kubectl(t, creation(fmt.Sprintf(`{"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "mirrored"},
 		"subsets": [{"addresses": [{"ip": %q}], "ports": [{"port": 8080}]}]}`, address)))
 	l.await(t, "master-1", kubectl+"-n kube-system logs kube-controller-manager-master-1 | grep 'mirrored.*needs a nodeName'")
