@@ -87,7 +87,7 @@ rules:
     verbs: [delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [yurtfleet-topology-services, yurtfleet-topology-slices, yurtfleet-generated-slices]
+    resourceNames: [yurtfleet-topology-services, yurtfleet-topology-slices, yurtfleet-generated-slices, yurtfleet-new-services]
     verbs: [get, create, patch, delete]
   # Whoever makes those policies must be able to read what they look up. Services are annotated to correct their endpoints.
   - {apiGroups: [""], resources: [services], verbs: [get, list, patch]}
