@@ -108,7 +108,7 @@ func TestFailedLookFailsTheScript(t *testing.T) {
 			"the CA":             {`read_file() { [ "${1##*/}" != ca.crt ]; }`, "kubernetes_facts unix:///none", "ca.crt"},
 			"the addresses":      {silentSystemd + "; ip() { return 1; }", "machine_facts", "address"},
 			"the routes":         {"ip() { return 1; }", "inspect unix:///none /dev/null", "route"},
-			"the files":          {silentSystemd + "; sha256sum() { return 137; }; put_file f 644 x", "resource_facts", "file"},
+			"the files":          {"put_file f 644 x; " + silentSystemd + "; sha256sum() { return 137; }", "resource_facts", "file"},
 			"a unit that stops":  {silentSystemd, "stop_unit kubelet.service", "systemd did not tell"},
 			"a pod to restart":   {"cri() { return 1; }", "restart_static_pod etcd unix:///none", "did not list its containers"},
 			"a pod to replace":   {`cri() { return 1; }; manifest_of() { echo "$PWD/$1"; }`, "withdraw_static_pod etcd unix:///none", "did not list its containers"},
