@@ -131,6 +131,7 @@ needs_reload() {
 # start_unit UNIT start|restart: now, and at every boot.
 start_unit() {
 	claim_start "$1"
+	forget_starts "$1"
 	systemctl "$2" "$1" || die "$1 did not start; its log ends:
 $(unit_log "$1")"
 }

@@ -93,10 +93,10 @@ assume_running() (
 
 undo_unit() {
 	systemctl daemon-reload
+	forget_starts "$1"
 	case $2 in
 	,*) systemctl try-restart "$1" || true ;; # an older journal does not know whether it ran
 	active,*) systemctl restart "$1" || true ;; # its files are back, and the rest of the undo must go on
-	*) systemctl reset-failed "$1" 2>/dev/null || true ;;
 	esac
 }
 

@@ -82,7 +82,7 @@ wake_runtime() {
 		return 1
 	fi
 	if [ "$1" = unix:///run/containerd/containerd.sock ] && ! systemctl is-active --quiet containerd.service &&
-		timeout 60 systemctl start containerd.service 2>/dev/null && runtime_answers "$1"; then return 0; fi
+		forget_starts containerd.service && timeout 60 systemctl start containerd.service 2>/dev/null && runtime_answers "$1"; then return 0; fi
 	die "the runtime at $1 did not answer within 10 s, so its pods and images cannot be removed
 hint: start or restart it, and run this again"
 }

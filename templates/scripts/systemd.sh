@@ -32,6 +32,9 @@ unit_file_is_missing() {
 	esac
 }
 
+# forget_starts UNIT comes before a start. systemd refuses a unit that was started too often, by default five times in ten seconds.
+forget_starts() { systemctl reset-failed "$1" 2>/dev/null || true; }
+
 # has_unit UNIT
 has_unit() {
 	load_state=$(systemctl show --property LoadState --value "$1" 2>/dev/null) || systemd_is_silent "$1"

@@ -20,7 +20,8 @@ arm_timer() {
 	mkdir -p "$UNITS/default.target.wants"
 	ln -sfn "$UNITS/$TIMER" "$UNITS/default.target.wants/$TIMER"
 	sync "$STATE" "$UNITS" "$UNITS/default.target.wants"
-	systemctl start "$TIMER"
+	# systemd may still hold the last transaction's unit. That is the same, so its warning of a changed file is noise.
+	said=$(systemctl start "$TIMER" 2>&1) || die "$said"
 }
 
 disarm_timer() {
