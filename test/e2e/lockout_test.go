@@ -124,6 +124,14 @@ func (o *lockouts) ended(t *testing.T, host string) hostResult {
 // lostJobs are the results of commands that no run has fetched. They lie in memory.
 func lostJobs(line string) bool { return strings.Contains(line, " /run/yurtfleet-job-") }
 
+// assertBare first waits for the sessions of a connection that was cut. sshd ends them
+// at TCP's next retransmission, which can come two minutes after the port has opened again.
+func (o *lockouts) assertBare(t *testing.T, host string) {
+	t.Helper()
+	o.await(t, host, "! pgrep -f '[y]urtfleet_line'")
+	o.assertSnapshot(t, host, o.bare[host], artifactCache, lostJobs)
+}
+
 func (o *lockouts) check(t *testing.T) {
 	for _, host := range []string{portClosed, sudoBroken, rebooted, backTooLate} {
 		o.await(t, host, "test ! -e /var/lib/yurtfleet/journal -a ! -e /var/tmp/made")
@@ -131,13 +139,13 @@ func (o *lockouts) check(t *testing.T) {
 		t.Log(host, "\n", o.sh(t, host, "journalctl --quiet --unit yurtfleet-undo --output short-unix"))
 	}
 	for _, host := range []string{portClosed, sudoBroken} {
-		o.assertSnapshot(t, host, o.bare[host], artifactCache, lostJobs)
+		o.assertBare(t, host)
 	}
 
 	require.NoError(t, o.runs[backTooLate].Process.Signal(syscall.SIGCONT))
 	for _, host := range []string{backTooLate, waitedOut} {
 		assert.Equal(t, "rolled-back", o.ended(t, host).Result, o.outputs[host])
-		o.assertSnapshot(t, host, o.bare[host], artifactCache, lostJobs)
+		o.assertBare(t, host)
 		assert.NotContains(t, o.nodes(t), host)
 	}
 	assert.Contains(t, o.outputs[backTooLate].String(), "the host has rolled this run's changes back by itself")
