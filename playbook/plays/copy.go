@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
@@ -33,7 +34,7 @@ func Copy(ctx context.Context, options Options, file File) (Summary, error) {
 		if err != nil {
 			return UsageError{err}
 		}
-		f.onEach(ctx, "copy", func(h *machine, conn *transport.Conn) {
+		f.onEach(ctx, "copy", func(h *machine, conn node.Conn) {
 			upload := upload
 			upload.Progress = h.NewMeter().Add(size)
 			switch changed, err := conn.Upload(ctx, upload); {

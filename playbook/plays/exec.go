@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
@@ -29,7 +30,7 @@ type CommandResult struct {
 // Exec runs one command on the selected hosts, at most once on each whatever the link does. It needs no cluster.
 func Exec(ctx context.Context, options Options, command Command) (Summary, error) {
 	return run(options, func(f *fleet) error {
-		f.onEach(ctx, "exec", func(h *machine, conn *transport.Conn) {
+		f.onEach(ctx, "exec", func(h *machine, conn node.Conn) {
 			result, err := conn.RunDetached(ctx, transport.Command{Script: command.Script, Root: command.Sudo})
 			if err == nil || len(result.Stdout)+len(result.Stderr) > 0 {
 				h.summary.Command = &CommandResult{ExitCode: result.ExitCode, Stdout: result.Stdout, Stderr: result.Stderr, Truncated: result.Truncated}
@@ -49,7 +50,7 @@ func Exec(ctx context.Context, options Options, command Command) (Summary, error
 }
 
 // onEach does work that needs no cluster on each selected host that answers.
-func (f *fleet) onEach(ctx context.Context, step string, work func(h *machine, conn *transport.Conn)) {
+func (f *fleet) onEach(ctx context.Context, step string, work func(h *machine, conn node.Conn)) {
 	f.connectEach(ctx, f.selected(), func(h *machine, err error) {
 		defer f.tellOutcome(h)
 		if err != nil {

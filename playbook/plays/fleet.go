@@ -58,10 +58,13 @@ func run(options Options, play func(*fleet) error) (Summary, error) {
 	})
 	defer f.close()
 	f.selectedCount, f.cluster.Tell, f.cluster.IsOperator = len(selected), f.emit, options.Operator
-	holder := node.ThisRun()
+	holder, dial := node.ThisRun(), options.dial
+	if dial == nil {
+		dial = node.DialWith(f.dialer)
+	}
 	for i := range options.Inventory.Hosts {
 		listed := &options.Inventory.Hosts[i]
-		h := &machine{Node: node.New(listed, f.cluster, f.dialer, holder), summary: HostSummary{Host: *listed}}
+		h := &machine{Node: node.New(listed, f.cluster, dial, holder), summary: HostSummary{Host: *listed}}
 		h.summary.Result, h.NoRollback = playbook.Skipped, options.NoRollback
 		if h.selected = len(selected) > 0 && sameHost(selected[0], *listed); h.selected { // Select keeps the order
 			selected = selected[1:]

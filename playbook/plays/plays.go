@@ -8,6 +8,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
 // The values that zero stands for in Options.
@@ -42,6 +43,9 @@ type Options struct {
 	Prompt func(question string) (string, error)
 	// Events receives progress, from many goroutines.
 	Events func(playbook.Event)
+
+	// dial, if set, takes the place of SSH.
+	dial node.Dialer
 }
 
 // A Summary has an entry for each selected host, in the inventory's order. A

@@ -13,7 +13,6 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/network"
-	"github.com/yurtfleet/yurtfleet/transport"
 )
 
 // A Login is where SSH would go, after ssh_config.
@@ -42,7 +41,7 @@ func Preflight(ctx context.Context, options Options) (Summary, error) {
 			return err
 		}
 		if len(f.masters()) == 0 && f.Inventory.Cluster.Kubeconfig == "" {
-			f.onEach(ctx, playbook.ObserveStep, func(h *machine, _ *transport.Conn) { h.summary.Result = playbook.OK })
+			f.onEach(ctx, playbook.ObserveStep, func(h *machine, _ node.Conn) { h.summary.Result = playbook.OK })
 			return nil
 		}
 		// First all logins, which a master that does not answer would cut short.

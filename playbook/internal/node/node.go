@@ -33,9 +33,9 @@ type Node struct {
 	// NoRollback keeps the host from rolling this run back by itself.
 	NoRollback bool
 
-	dialer      *transport.Dialer
+	dialer      Dialer
 	dial        sync.Once
-	conn        *transport.Conn
+	conn        Conn
 	dialErr     error
 	holder      string
 	lease       lease
@@ -55,7 +55,7 @@ type Node struct {
 }
 
 // New returns a node that connects when it is first observed. Its locks name holder, from ThisRun.
-func New(host *inventory.Host, c *cluster.Cluster, dialer *transport.Dialer, holder string) *Node {
+func New(host *inventory.Host, c *cluster.Cluster, dialer Dialer, holder string) *Node {
 	if host.Name != "" { // also if it is not selected, or does not answer
 		c.Claims.Add(nameKey(host.Name), cluster.Claimant{Host: host})
 	}
@@ -76,12 +76,12 @@ func (n *Node) String() string { return cmp.Or(n.Name, n.Host.String()+n.Route) 
 
 // Connect logs in, once: later callers share the first one's attempt.
 func (n *Node) Connect(ctx context.Context) error {
-	n.dial.Do(func() { n.conn, n.dialErr = n.dialer.Dial(ctx, Target(n.Host)) })
+	n.dial.Do(func() { n.conn, n.dialErr = n.dialer(ctx, Target(n.Host)) })
 	return n.dialErr
 }
 
 // Conn is for work that is no step. It is set once Connect has succeeded.
-func (n *Node) Conn() *transport.Conn { return n.conn }
+func (n *Node) Conn() Conn { return n.conn }
 
 // LoginUser is the account that we log in to, once Connect has succeeded.
 func (n *Node) LoginUser() string { return n.conn.Route().User }
