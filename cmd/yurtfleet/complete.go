@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/yurtfleet/yurtfleet/internal/report"
+	"github.com/yurtfleet/yurtfleet/cmd/yurtfleet/internal/report"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/yurtfleet/yurtfleet/internal/operator"
+	"github.com/yurtfleet/yurtfleet/cmd/yurtfleet/internal/operator"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/yurtfleet/yurtfleet/internal/report"
+	"github.com/yurtfleet/yurtfleet/cmd/yurtfleet/internal/report"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/yurtfleet/yurtfleet/internal/report"
+	"github.com/yurtfleet/yurtfleet/cmd/yurtfleet/internal/report"
 )
 
 func (a *app) hasTerminal() bool { return term.IsTerminal(int(a.stdin.Fd())) }

@@ -19,7 +19,7 @@ import (
 )
 
 func example(t *testing.T) Spec {
-	text, err := os.ReadFile("../../examples/operator/yurtcluster.yaml")
+	text, err := os.ReadFile("../../../../examples/operator/yurtcluster.yaml")
 	require.NoError(t, err)
 	var resource struct {
 		metav1.TypeMeta `json:",inline"`
