@@ -3,7 +3,9 @@ package templates
 import (
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 )
 
 var (
@@ -16,7 +18,8 @@ var (
 // first that fails. Of the library it has only the functions that they can
 // reach, since it crosses the host's link each time.
 func Script(lines ...string) string {
-	variables, functions := library()
+	variables, all := library()
+	functions := slices.Clone(all) // each is struck out as it is included
 	body := strings.Join(lines, "\n") + "\n"
 	var script strings.Builder
 	script.WriteString("set -eu\n" + variables)
@@ -39,9 +42,11 @@ func Script(lines ...string) string {
 
 type function struct{ name, text string }
 
-// library reads the scripts. A function starts in the first column, and is one
+var library = sync.OnceValues(parseLibrary) //nolint:gochecknoglobals // parsed once from embedded files, and never changed
+
+// parseLibrary reads the scripts. A function starts in the first column, and is one
 // line or ends in the first column too.
-func library() (variables string, functions []function) {
+func parseLibrary() (variables string, functions []function) {
 	names, err := fs.Glob(files, "scripts/*.sh")
 	must(err)
 	for _, name := range names {

@@ -13,6 +13,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/archive"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // Diagnose gathers the selected hosts' logs, configs and facts, and what the API says, in a new .tar.gz. Secrets are masked.
@@ -64,7 +65,7 @@ func foldersOf(hosts []*machine) map[*machine]string {
 
 // diagnoseHost does without facts, as a host whose facts cannot be read is one to look at.
 func diagnoseHost(ctx context.Context, h *machine, add func(name, text string) error) error {
-	output, err := h.Query(ctx, node.Call("diagnostics", cmp.Or(h.Host.CRISocket, node.ContainerdSocket)))
+	output, err := h.Query(ctx, script.Diagnostics(cmp.Or(h.Host.CRISocket, node.ContainerdSocket)))
 	if err != nil {
 		return err
 	}

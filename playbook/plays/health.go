@@ -11,6 +11,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/containerd"
 )
 
@@ -56,7 +57,7 @@ func (f *fleet) examine(ctx context.Context, h *machine, drift func(*machine) []
 
 // hubHealth gives no state for a hub that could not be asked.
 func hubHealth(ctx context.Context, h *machine) (string, error) {
-	answer, err := h.Query(ctx, node.Call("hub_state"))
+	answer, err := h.Query(ctx, script.HubState())
 	if err != nil {
 		return "", fmt.Errorf("ask its yurthub: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // AsNode makes requests in the node's name: by impersonation or, without the right to that, with the kubelet's own keys.
@@ -20,7 +21,7 @@ func (n *Node) AsNode(ctx context.Context, requests func(*kube.Client) error) er
 			return err
 		}
 	}
-	keys, err := n.Query(ctx, Call("kubelet_keys"))
+	keys, err := n.Query(ctx, script.KubeletKeys())
 	if err != nil {
 		return fmt.Errorf("read the kubelet's certificate: %w", err)
 	}

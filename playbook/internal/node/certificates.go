@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/cert"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // A Certificate is one that a part of the node needs in order to work.
@@ -23,7 +25,7 @@ func HasExpired(c *x509.Certificate) bool { return c != nil && time.Now().After(
 
 // Certificates reads the host's.
 func (n *Node) Certificates(ctx context.Context) (found []Certificate, err error) {
-	output, err := n.Query(ctx, Call("certificates"))
+	output, err := n.Query(ctx, script.Certificates())
 	if err != nil {
 		return nil, fmt.Errorf("read the certificates: %w", err)
 	}

@@ -8,18 +8,17 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // An edit is a text on the host that a resource would replace.
 type edit struct {
 	name string
 	// old prints the present text. The new one is text, or what source prints.
-	old, source Line
+	old, source script.Line
 	text        string
 	secret      bool
 }
-
-func readFile(path string) Line { return Call("read_file", path) }
 
 // ChangeFor is what Converge would do.
 func (n *Node) ChangeFor(resource Resource) playbook.Change {
@@ -43,11 +42,11 @@ func (n *Node) BytesToUpload(files ...artifact.File) (total int64) {
 
 func (n *Node) diffs(ctx context.Context, edits []edit) ([]playbook.Diff, error) {
 	diffs := make([]playbook.Diff, len(edits))
-	var lines []Line
+	var lines []script.Line
 	var texts []*string
-	read := func(line Line, into *string) {
-		if line != "" {
-			lines, texts = append(lines, "encoded "+line), append(texts, into)
+	read := func(line script.Line, into *string) {
+		if !line.IsZero() {
+			lines, texts = append(lines, script.Encoded(line)), append(texts, into)
 		}
 	}
 	for i, e := range edits {

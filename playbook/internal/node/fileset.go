@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // A file of a set has the mark "file PATH". Its value is the set's name, and then secretSuffix if need be.
@@ -42,16 +43,16 @@ func (s FileSet) plan(facts *Facts, p *plan) {
 	for _, path := range facts.Journal.FilesOf(s.Name) {
 		if !slices.ContainsFunc(s.Files, func(f SetFile) bool { return f.Path == path }) {
 			secret := strings.HasSuffix(facts.Journal.Marks[MarkKey(fileMark+path)], secretSuffix)
-			p.add("give back "+path, Call("give_back", path))
+			p.add("give back "+path, script.GiveBack(path))
 			p.markFile(path, givenBack)
-			p.edits = append(p.edits, edit{name: path, old: Call("read_public", path), source: Call("read_original", path), secret: secret})
+			p.edits = append(p.edits, edit{name: path, old: script.ReadPublic(path), source: script.ReadOriginal(path), secret: secret})
 		}
 	}
 	for _, file := range s.Files {
 		file.plan(s.Name, facts, p)
 	}
 	for _, upload := range p.uploads {
-		p.lines = append(p.lines, Call("undo_upload", upload.SHA256))
+		p.lines = append(p.lines, script.UndoUpload(upload.SHA256))
 	}
 }
 
@@ -81,7 +82,7 @@ func (f SetFile) plan(set string, facts *Facts, p *plan) {
 	if f.Secret || f.Upload != nil { // neither has a diff, also when it leaves
 		set += secretSuffix
 	}
-	owner, mode := cmp.Or(f.Owner, "0:0"), fmt.Sprintf("%o", f.Mode)
+	owner, mode := cmp.Or(f.Owner, "0:0"), fs.FileMode(f.Mode)
 	marked, found := facts.Journal.Marks[MarkKey(fileMark+f.Path)], facts.Files[f.Path]
 	switch {
 	case found.SHA256 != digest || marked == "":
@@ -89,42 +90,42 @@ func (f SetFile) plan(set string, facts *Facts, p *plan) {
 		if f.Upload == nil {
 			p.edits = append(p.edits, f.editFrom(marked))
 		}
-	case found.Mode != fs.FileMode(f.Mode) || !facts.Owners[f.Path].is(owner) || marked != set:
-		p.add(fmt.Sprintf("%s (mode %s, owner %s)", f.Path, mode, cmp.Or(f.Owner, "root")))
+	case found.Mode != mode || !facts.Owners[f.Path].is(owner) || marked != set:
+		p.add(fmt.Sprintf("%s (mode %o, owner %s)", f.Path, mode, cmp.Or(f.Owner, "root")))
 	default:
 		return
 	}
 	if f.Upload == nil {
-		p.lines = append(p.lines, Call("put_file", f.Path, mode, f.Content, owner))
+		p.lines = append(p.lines, script.PutFile(f.Path, mode, f.Content, owner))
 	} else {
-		p.lines = append(p.lines, Call("put_artifact", f.Path, digest, mode, owner))
+		p.lines = append(p.lines, script.PutArtifact(f.Path, digest, mode, owner))
 		if !slices.ContainsFunc(p.uploads, func(other artifact.File) bool { return other.SHA256 == digest }) {
 			p.uploads = append(p.uploads, *f.Upload)
 		}
 	}
 	p.markFile(f.Path, set)
-	p.lines = append(p.lines, Call("mark", digestMark+f.Path, digest))
+	p.lines = append(p.lines, script.Mark(digestMark+f.Path, digest))
 }
 
 // editFrom shows neither a secret that is being replaced, nor a private file that is not yet ours, or that we did not make so.
 func (f SetFile) editFrom(marked string) edit {
-	e := edit{name: f.Path, old: readFile(f.Path), text: f.Content, secret: f.Secret || strings.HasSuffix(marked, secretSuffix)}
+	e := edit{name: f.Path, old: script.ReadFile(f.Path), text: f.Content, secret: f.Secret || strings.HasSuffix(marked, secretSuffix)}
 	if marked == "" || f.Mode&0o004 != 0 {
-		e.old = Call("read_public", f.Path)
+		e.old = script.ReadPublic(f.Path)
 	}
 	return e
 }
 
 func (p *plan) markFile(path, value string) {
 	p.marks = append(p.marks, Mark{Key: MarkKey(fileMark + path), Value: value})
-	p.lines = append(p.lines, Call("mark", fileMark+path, value))
+	p.lines = append(p.lines, script.Mark(fileMark+path, value))
 }
 
 // UploadClaims must run before the set's uploads, for a rollback to remove them.
-func (s FileSet) UploadClaims(facts *Facts) []Line {
-	var claims []Line
+func (s FileSet) UploadClaims(facts *Facts) []script.Line {
+	var claims []script.Line
 	for _, upload := range planOf(facts, s).uploads {
-		claims = append(claims, Call("claim_upload", upload.SHA256))
+		claims = append(claims, script.ClaimUpload(upload.SHA256))
 	}
 	return claims
 }

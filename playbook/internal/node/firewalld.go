@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 type firewalld struct {
@@ -87,14 +89,14 @@ func (f firewalld) admits(z zone, port Port, t traffic) bool {
 
 func (f firewalld) missing(t traffic) (rules Rules) {
 	// A rule must hold now, and after a reload or a boot.
-	need := func(rule Rule, zone, kind, value string, has func(zones) bool) {
+	need := func(rule Rule, zone string, kind script.ZoneSetting, value string, has func(zones) bool) {
 		var commands []string
 		option := fmt.Sprintf("--zone=%s --add-%s=%s", zone, kind, value)
 		if !has(f.runtime) {
-			commands, rule.lines = append(commands, "firewall-cmd "+option), append(rule.lines, Call("add_firewalld", "runtime", zone, kind, value))
+			commands, rule.lines = append(commands, "firewall-cmd "+option), append(rule.lines, script.AddFirewalld(script.Runtime, zone, kind, value))
 		}
 		if !has(f.permanent) {
-			commands, rule.lines = append(commands, "firewall-cmd --permanent "+option), append(rule.lines, Call("add_firewalld", "permanent", zone, kind, value))
+			commands, rule.lines = append(commands, "firewall-cmd --permanent "+option), append(rule.lines, script.AddFirewalld(script.Permanent, zone, kind, value))
 		}
 		if rule.Firewall, rule.Command = "firewalld", strings.Join(commands, "; "); commands != nil {
 			rules = append(rules, rule)
@@ -103,7 +105,7 @@ func (f firewalld) missing(t traffic) (rules Rules) {
 	// NetworkManager puts a link in its zone at runtime only.
 	linkZone := cmp.Or(f.runtime.ofLink(t.link), f.defaultZone)
 	for _, port := range t.ports {
-		need(Rule{Admits: port.describe(), Optional: t.canDoWithout(port)}, linkZone, "port", port.String(), func(all zones) bool {
+		need(Rule{Admits: port.describe(), Optional: t.canDoWithout(port)}, linkZone, script.ZonePort, port.String(), func(all zones) bool {
 			return slices.ContainsFunc(all, func(z zone) bool {
 				return (z.name == linkZone || slices.ContainsFunc(z.settings["sources"], t.comesFrom)) && f.admits(z, port, t)
 			})
@@ -112,9 +114,9 @@ func (f firewalld) missing(t traffic) (rules Rules) {
 	if linkZone == "trusted" && f.defaultZone == "trusted" {
 		return rules
 	}
-	need(Rule{Admits: "pods' traffic"}, "trusted", "source", t.pods.String(), func(all zones) bool { return all.binding("sources", t.podsAreIn) != "" })
+	need(Rule{Admits: "pods' traffic"}, "trusted", script.ZoneSource, t.pods.String(), func(all zones) bool { return all.binding("sources", t.podsAreIn) != "" })
 	if t.bridged { // other hosts then reach pods from their own addresses, and a zone forwards between its links
-		need(Rule{Admits: "forwarding to pods", Optional: true}, linkZone, "interface", "cni0", func(all zones) bool { return all.ofLink("cni0") != "" })
+		need(Rule{Admits: "forwarding to pods", Optional: true}, linkZone, script.ZoneInterface, "cni0", func(all zones) bool { return all.ofLink("cni0") != "" })
 	}
 	return rules
 }

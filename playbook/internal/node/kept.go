@@ -2,8 +2,9 @@ package node
 
 import (
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // keptFolder mirrors the files that a node needs in order to start, as they were when they last worked.
@@ -14,7 +15,7 @@ type Keep []string
 
 func (k Keep) plan(_ *Facts, p *plan) {
 	for _, path := range k {
-		p.add("keep "+path, Call("keep", path))
+		p.add("keep "+path, script.Keep(path))
 	}
 }
 
@@ -24,7 +25,7 @@ type Kept struct {
 	// Secret keeps the content out of plans.
 	Secret bool
 	// Restore, if set, takes the place of plain copying.
-	Restore Line
+	Restore script.Line
 }
 
 func (k Kept) plan(facts *Facts, p *plan) {
@@ -32,11 +33,11 @@ func (k Kept) plan(facts *Facts, p *plan) {
 		return
 	}
 	restore := k.Restore
-	if restore == "" {
-		restore = Call("restore_kept", k.Path)
+	if restore.IsZero() {
+		restore = script.RestoreKept(k.Path)
 	}
 	p.add("restore "+k.Path, restore)
-	p.edits = append(p.edits, edit{name: k.Path, old: readFile(k.Path), source: readFile(keptFolder + k.Path), secret: k.Secret})
+	p.edits = append(p.edits, edit{name: k.Path, old: script.ReadFile(k.Path), source: script.ReadFile(keptFolder + k.Path), secret: k.Secret})
 }
 
 // A KeptFile is a File that has a reference copy too.
@@ -45,7 +46,7 @@ type KeptFile File
 func (k KeptFile) plan(facts *Facts, p *plan) {
 	if !facts.Keeps(k) || facts.HasDrifted(k.Path) {
 		File(k).write(p)
-		p.lines = append(p.lines, Call("keep", k.Path))
+		p.lines = append(p.lines, script.Keep(k.Path))
 	}
 }
 
@@ -70,7 +71,4 @@ func (f *Facts) KeptPaths() (paths []string) {
 }
 
 // ReadKept is a line that prints a file's reference copy.
-func ReadKept(path string) Line { return readFile(keptFolder + path) }
-
-// ReadySeconds bounds a wait on the host.
-func (n *Node) ReadySeconds() string { return strconv.Itoa(int(n.Cluster.ReadyTimeout.Seconds())) }
+func ReadKept(path string) script.Line { return script.ReadFile(keptFolder + path) }

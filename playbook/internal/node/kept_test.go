@@ -5,13 +5,15 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 func TestKeptFiles(t *testing.T) {
 	file := KeptFile{Path: "/f", Content: "x"}
 	current := "file|644 " + File(file).state().SHA256 + " "
 	reference, original := current+keptFolder+"/f", current+"/f"
-	verified := Service{Unit: "u", Parts: Group{Kept{Path: "/f"}}, Verify: Call("verify")}
+	verified := Service{Unit: "u", Parts: Group{Kept{Path: "/f"}}, Verify: script.HastenHub()}
 	for name, c := range map[string]struct {
 		resource Resource
 		facts    []string
@@ -22,16 +24,16 @@ func TestKeptFiles(t *testing.T) {
 		"deleted":           {Kept{Path: "/f"}, []string{reference}, "restore_kept /f"},
 		"edited":            {Kept{Path: "/f"}, []string{reference, "file|644 0 /f"}, "restore_kept /f"},
 		"another mode":      {Kept{Path: "/f"}, []string{reference, strings.Replace(original, "644", "666", 1)}, "restore_kept /f"},
-		"its own way back":  {Kept{Path: "/f", Restore: Call("swap")}, []string{reference}, "swap"},
+		"its own way back":  {Kept{Path: "/f", Restore: script.TurnSwapOff()}, []string{reference}, "turn_swap_off"},
 		"current file":      {file, []string{reference, original}, ""},
 		"edited file":       {file, []string{reference, "file|644 0 /f"}, "put_file /f 644 x; keep /f"},
 		"outdated file":     {file, []string{"file|644 0 " + keptFolder + "/f", "file|644 0 /f"}, "put_file /f 644 x; keep /f"},
-		"verified restart":  {verified, []string{reference}, "claim_unit u; restore_kept /f; start_unit u restart; verify"},
+		"verified restart":  {verified, []string{reference}, "claim_unit u; restore_kept /f; start_unit u restart; hasten_hub"},
 		"nothing to verify": {verified, []string{reference, original, "unit|u active,enabled"}, ""},
 	} {
 		var lines []string
 		for _, line := range planOf(factsOf(t, c.facts...), c.resource).lines {
-			lines = append(lines, strings.ReplaceAll(string(line), "'", ""))
+			lines = append(lines, strings.ReplaceAll(line.String(), "'", ""))
 		}
 		assert.Equal(t, c.want, strings.Join(lines, "; "), name)
 	}

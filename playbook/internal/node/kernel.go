@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
@@ -12,7 +13,7 @@ type Module string
 
 func (m Module) plan(facts *Facts, p *plan) {
 	if facts.System.Modules[string(m)] == ModuleLoadable {
-		p.add("load "+string(m), Call("load_module", string(m)))
+		p.add("load "+string(m), script.LoadModule(string(m)))
 	}
 }
 
@@ -30,15 +31,15 @@ type SwapOff struct{}
 func (SwapOff) plan(facts *Facts, p *plan) {
 	// First, so that its undo comes when the files are gone.
 	if system := facts.System; len(system.Swaps) > 0 && system.SwapFitsInMemory() {
-		p.add("turn off "+strings.Join(system.Swaps, ", "), Call("turn_swap_off"))
+		p.add("turn off "+strings.Join(system.Swaps, ", "), script.TurnSwapOff())
 	}
 	// The unit is not started: that would wait for the end of a boot that may still be going on.
-	Prepared{By: Call("claim_unit", swapUnit), Resource: Group{
+	Prepared{By: script.ClaimUnit(swapUnit), Resource: Group{
 		File{Path: swapDropIn, Content: templates.Render("units/swap.conf", swapDropIn)},
 		File{Path: swapUnitFile, Content: templates.Render("units/"+swapUnit, nil)},
 	}}.plan(facts, p)
 	if _, enabled := facts.Files[swapUnitLink]; !enabled {
-		p.add("enable "+swapUnit, Call("put_symlink", swapUnitLink, swapUnitFile))
+		p.add("enable "+swapUnit, script.PutSymlink(swapUnitLink, swapUnitFile))
 	}
 }
 
@@ -48,6 +49,6 @@ type SwapKept struct{}
 func (SwapKept) plan(facts *Facts, p *plan) {
 	paths := []string{swapUnitLink, swapUnitFile, swapDropIn}
 	if slices.ContainsFunc(paths, func(path string) bool { return facts.Files[path] != FileState{} }) {
-		p.add("allow swap again", Call("claim_unit", swapUnit), Call("allow_swap", paths...))
+		p.add("allow swap again", script.ClaimUnit(swapUnit), script.AllowSwap(paths...))
 	}
 }

@@ -5,12 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 const (
@@ -78,7 +78,7 @@ func (n *Node) takeLease(ctx context.Context) error {
 	n.lease.mutex.Unlock()
 	var first, dead string
 	for {
-		output, err := n.Query(ctx, n.leaseCall("take_lease", dead), Call("has_job"))
+		output, err := n.Query(ctx, script.TakeLease(n.ownLease(), dead), script.HasJob())
 		if err != nil {
 			return fmt.Errorf("take the lock: %w", err)
 		}
@@ -110,7 +110,7 @@ func (n *Node) takeLease(ctx context.Context) error {
 func (n *Node) awaitJob(ctx context.Context) error {
 	n.Cluster.Tell(playbook.Event{Kind: playbook.Waiting, Target: n.String(), Message: "a command that an earlier run left going"})
 	for {
-		job, err := n.Query(ctx, n.fence(), Call("await_job", seconds(renewEvery)))
+		job, err := n.Query(ctx, n.fence(), script.AwaitJob(renewEvery))
 		if err != nil || len(job) == 0 {
 			return err
 		}
@@ -118,7 +118,7 @@ func (n *Node) awaitJob(ctx context.Context) error {
 }
 
 func (n *Node) renewLease(ctx context.Context) error {
-	output, err := n.Query(ctx, n.leaseCall("renew_lease", n.lease.bootID(), n.transaction.baseID()))
+	output, err := n.Query(ctx, script.RenewLease(n.ownLease(), n.lease.bootID(), n.transaction.baseID()))
 	if err != nil {
 		return fmt.Errorf("renew the lock: %w%s", err, n.timerHint())
 	}
@@ -137,31 +137,33 @@ func (n *Node) Unlock(ctx context.Context, asAsked bool) {
 	if n.lease.id == "" {
 		return
 	}
-	var lines []Line
+	var lines []script.Line
 	if n.neighbourhood.serves.Swap(false) {
-		lines = append(lines, Call("stop_serving"))
+		lines = append(lines, script.StopServing())
 	}
 	if n.lease.stopRenewing != nil {
 		n.lease.stopRenewing()
 		if asAsked && n.HasJoined() {
-			lines = append(lines, n.fence(), Call("drop_installed"))
+			lines = append(lines, n.fence(), script.DropInstalled())
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unlockTimeout)
 	defer cancel()
-	_, _ = n.Query(ctx, append(lines, Call("release_lease", n.lease.id))...) // else it lapses
+	_, _ = n.Query(ctx, append(lines, script.ReleaseLease(n.lease.id))...) // else it lapses
 	n.lease.mutex.Lock()
 	defer n.lease.mutex.Unlock()
 	n.lease.id, n.lease.stopRenewing = "", nil
 }
 
 // fence is the line that keeps a script from running once the lock is lost.
-func (n *Node) fence() Line { return n.leaseCall("fence", n.lease.bootID(), n.transaction.baseID()) }
+func (n *Node) fence() script.Line {
+	return script.Fence(n.ownLease(), n.lease.bootID(), n.transaction.baseID())
+}
 
-func (n *Node) leaseCall(function string, more ...string) Line {
+func (n *Node) ownLease() script.Lease {
 	n.lease.mutex.Lock()
 	defer n.lease.mutex.Unlock()
-	return Call(function, append([]string{n.lease.id, n.holder, seconds(leaseTerm)}, more...)...)
+	return script.Lease{ID: n.lease.id, Holder: n.holder, Term: leaseTerm}
 }
 
 func (l *lease) hold(boot string) {
@@ -180,8 +182,6 @@ func (l *lease) bootID() string {
 	}
 	return l.boot
 }
-
-func seconds(d time.Duration) string { return strconv.Itoa(int(d.Seconds())) }
 
 func pause(ctx context.Context, d time.Duration) error {
 	select {

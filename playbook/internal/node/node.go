@@ -14,6 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
@@ -91,9 +92,9 @@ func (n *Node) Observe(ctx context.Context) error {
 	if err := n.Connect(ctx); err != nil {
 		return err
 	}
-	lines := []Line{Call("facts", cmp.Or(n.Host.CRISocket, ContainerdSocket))}
+	lines := []script.Line{script.Facts(cmp.Or(n.Host.CRISocket, ContainerdSocket))}
 	if n.IsMaster() {
-		lines = append(lines, Call("admin_facts"))
+		lines = append(lines, script.AdminFacts())
 	}
 	output, err := n.Query(ctx, lines...)
 	if err != nil {

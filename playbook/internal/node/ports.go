@@ -8,6 +8,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/netfilter"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // A Port is one that a part of the node listens on.
@@ -97,7 +98,7 @@ type Rule struct {
 	// Denied is true if a rule of the user's says the opposite. That one is never overruled.
 	Denied bool
 
-	lines []Line
+	lines []script.Line
 }
 
 // Rules are a Resource that adds them.

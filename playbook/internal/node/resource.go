@@ -10,6 +10,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // A Resource is a piece of a host's desired state.
@@ -21,14 +22,14 @@ type Resource interface {
 type plan struct {
 	changes []string
 	uploads []artifact.File
-	lines   []Line
+	lines   []script.Line
 	marks   []Mark
 	// edits and restarts are only shown.
 	edits    []edit
 	restarts []string
 }
 
-func (p *plan) add(change string, lines ...Line) {
+func (p *plan) add(change string, lines ...script.Line) {
 	p.changes = append(p.changes, change)
 	p.lines = append(p.lines, lines...)
 }
@@ -95,7 +96,7 @@ func (g Group) plan(facts *Facts, p *plan) {
 
 // Prepared is a resource that needs a line run before any change to it.
 type Prepared struct {
-	By Line
+	By script.Line
 	Resource
 }
 
@@ -131,8 +132,8 @@ func (f File) plan(facts *Facts, p *plan) {
 }
 
 func (f File) write(p *plan) {
-	p.add(f.Path, Call("put_file", f.Path, fmt.Sprintf("%o", f.state().Mode), f.Content))
-	p.edits = append(p.edits, edit{name: f.Path, old: readFile(f.Path), text: f.Content, secret: f.Secret})
+	p.add(f.Path, script.PutFile(f.Path, f.state().Mode, f.Content, ""))
+	p.edits = append(p.edits, edit{name: f.Path, old: script.ReadFile(f.Path), text: f.Content, secret: f.Secret})
 }
 
 type binary struct {
@@ -143,7 +144,7 @@ type binary struct {
 func (b binary) plan(facts *Facts, p *plan) {
 	if facts.Files[b.path] != (FileState{Mode: 0o755, SHA256: b.file.SHA256}) {
 		p.uploads = append(p.uploads, b.file)
-		p.add(b.path, Call("put_artifact", b.path, b.file.SHA256))
+		p.add(b.path, script.PutArtifact(b.path, b.file.SHA256, 0o755, ""))
 	}
 }
 
@@ -154,8 +155,8 @@ func (b HostsBlock) plan(facts *Facts, p *plan) {
 	if !slices.Equal(slices.Sorted(slices.Values(facts.HostsBlock)), slices.Sorted(slices.Values(b))) {
 		place := func(line string) uint { return uint(slices.Index(facts.HostsBlock, line)) } // a new one's is the last
 		b = slices.SortedStableFunc(slices.Values(b), func(x, y string) int { return cmp.Compare(place(x), place(y)) })
-		p.add("/etc/hosts", Call("put_block", "/etc/hosts", strings.Join(b, "\n")))
-		p.edits = append(p.edits, edit{name: "/etc/hosts (our block)", old: Call("read_block", "/etc/hosts"), text: strings.Join(b, "\n") + "\n"})
+		p.add("/etc/hosts", script.PutBlock("/etc/hosts", b))
+		p.edits = append(p.edits, edit{name: "/etc/hosts (our block)", old: script.ReadBlock("/etc/hosts"), text: strings.Join(b, "\n") + "\n"})
 	}
 }
 
@@ -164,7 +165,7 @@ type Sysctl struct{ Key, Value string }
 
 func (s Sysctl) plan(facts *Facts, p *plan) {
 	if facts.Sysctls[s.Key] != s.Value {
-		p.add(s.Key, Call("set_sysctl", s.Key, s.Value))
+		p.add(s.Key, script.SetSysctl(s.Key, s.Value))
 	}
 }
 
@@ -177,7 +178,7 @@ type Mark struct {
 func (m Mark) plan(facts *Facts, p *plan) {
 	if facts.Journal.Marks[m.Key] != m.Value && m.Value != "" {
 		p.marks = append(p.marks, m)
-		p.add(string(m.Key)+" "+m.Value, Call("mark", string(m.Key), m.Value))
+		p.add(string(m.Key)+" "+m.Value, script.Mark(string(m.Key), m.Value))
 	}
 }
 
@@ -186,19 +187,19 @@ type Service struct {
 	Unit  string
 	Parts Group
 	// Claims run before our first start of the unit, for what it will create by itself.
-	Claims []Line
+	Claims []script.Line
 	// Dormant installs the parts, and leaves the first start to another program.
 	Dormant bool
 	// Verify, if set, runs after each start. It may fail if the unit does not work.
-	Verify Line
+	Verify script.Line
 }
 
 func (s Service) plan(facts *Facts, p *plan) {
 	parts := planOf(facts, s.Parts)
-	action := "start"
+	action := script.StartIfStopped
 	if len(parts.changes) > 0 {
-		action = "restart"
-		p.lines = append(p.lines, Call("claim_unit", s.Unit))
+		action = script.Restart
+		p.lines = append(p.lines, script.ClaimUnit(s.Unit))
 		p.include(parts)
 	} else if state := facts.Units[s.Unit]; state.Active && state.Enabled {
 		return
@@ -209,25 +210,16 @@ func (s Service) plan(facts *Facts, p *plan) {
 	if !facts.Journal.claims[claim{"start", s.Unit}] {
 		p.lines = append(p.lines, s.Claims...)
 	}
-	if action == "restart" && facts.Units[s.Unit].Active {
+	if action == script.Restart && facts.Units[s.Unit].Active {
 		p.restarts = append(p.restarts, s.Unit)
 	}
-	p.add(action+" "+s.Unit, Call("start_unit", s.Unit, action))
-	if s.Verify != "" {
+	p.add(string(action)+" "+s.Unit, script.StartUnit(s.Unit, action))
+	if !s.Verify.IsZero() {
 		p.lines = append(p.lines, s.Verify)
 	}
 }
 
-// Claims calls one claim function for each of the names.
-func Claims(function string, names ...string) []Line {
-	lines := make([]Line, len(names))
-	for i, name := range names {
-		lines[i] = Call(function, name)
-	}
-	return lines
-}
-
 // Together has claims share one write of the journal.
-func Together(claims ...[]Line) []Line {
-	return slices.Concat([]Line{Call("hold_entries")}, slices.Concat(claims...), []Line{Call("write_entries")})
+func Together(claims ...[]script.Line) []script.Line {
+	return slices.Concat([]script.Line{script.HoldEntries()}, slices.Concat(claims...), []script.Line{script.WriteEntries()})
 }

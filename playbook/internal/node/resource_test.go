@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 func TestPlans(t *testing.T) {
@@ -14,7 +16,7 @@ func TestPlans(t *testing.T) {
 	current, stale, running := "file|644 "+digest+" /f", "file|644 0 /f", "unit|u active,enabled"
 	const journal, started = "journal|format|1", "journal|start|u|inactive,|s"
 	file := File{Path: "/f", Content: "x"}
-	service := Service{Unit: "u", Parts: Group{file}, Claims: Claims("claim_tree", "/t")}
+	service := Service{Unit: "u", Parts: Group{file}, Claims: script.Each(script.ClaimTree, "/t")}
 	dormant := service
 	dormant.Dormant = true
 	for name, c := range map[string]struct {
@@ -29,8 +31,8 @@ func TestPlans(t *testing.T) {
 		"disabled":        {service, []string{journal, started, current, "unit|u active,disabled"}, "start_unit u start"},
 		"dormant":         {dormant, nil, "claim_unit u; put_file /f 644 x"},
 		"wrong mode":      {File{Path: "/f", Content: "x", Private: true}, []string{current}, "put_file /f 600 x"},
-		"prepared":        {Prepared{Call("first"), Sysctl{"k", "1"}}, []string{"sysctl|k 0"}, "first; set_sysctl k 1"},
-		"not prepared":    {Prepared{Call("first"), Sysctl{"k", "1"}}, []string{"sysctl|k 1"}, ""},
+		"prepared":        {Prepared{script.ClaimForwarding(), Sysctl{"k", "1"}}, []string{"sysctl|k 0"}, "claim_forwarding; set_sysctl k 1"},
+		"not prepared":    {Prepared{script.ClaimForwarding(), Sysctl{"k", "1"}}, []string{"sysctl|k 1"}, ""},
 		"new hosts":       {HostsBlock{"a", "b"}, []string{"hosts|a"}, "put_block /etc/hosts a\nb"},
 		"current hosts":   {HostsBlock{"a"}, []string{"hosts|a"}, ""},
 		"marks":           {Group{nil, Mark{"same", "1"}, Mark{"new", "2"}, Mark{"empty", ""}}, []string{journal, "journal|mark|same|1|s"}, "mark new 2"},
@@ -38,7 +40,7 @@ func TestPlans(t *testing.T) {
 		p := planOf(factsOf(t, c.facts...), c.resource)
 		var lines []string
 		for _, line := range p.lines {
-			lines = append(lines, strings.ReplaceAll(string(line), "'", ""))
+			lines = append(lines, strings.ReplaceAll(line.String(), "'", ""))
 		}
 		assert.Equal(t, c.want, strings.Join(lines, "; "), name)
 		assert.Equal(t, c.want == "", len(p.changes) == 0, name)

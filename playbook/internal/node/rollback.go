@@ -7,38 +7,42 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // UndoStep implements playbook.Target.
-func (n *Node) UndoStep(ctx context.Context) error { return n.undo(ctx, "step") }
+func (n *Node) UndoStep(ctx context.Context) error { return n.undo(ctx, script.UndoStep) }
 
 // Rollback implements playbook.Target.
-func (n *Node) Rollback(ctx context.Context) error { return n.undo(ctx, "open") }
+func (n *Node) Rollback(ctx context.Context) error { return n.undo(ctx, script.UndoOpen) }
 
 // Recover is Rollback for what an earlier run left open. It repairs the journal first.
-func (n *Node) Recover(ctx context.Context) error { return n.undo(ctx, "open", n.MendJournal()...) }
-
-// Restore undoes everything in the journal, after the given lines. Uploads that are not to be kept go first, as the disk may be full.
-func (n *Node) Restore(ctx context.Context, keepArtifacts bool, first ...Line) error {
-	artifacts := Call("drop_artifacts")
-	if keepArtifacts {
-		artifacts = Call("store_installed")
-	}
-	return n.undo(ctx, "all", append([]Line{artifacts, Call("guard_login", n.LoginUser())}, first...)...)
+func (n *Node) Recover(ctx context.Context) error {
+	return n.undo(ctx, script.UndoOpen, n.MendJournal()...)
 }
 
-func (n *Node) undo(ctx context.Context, scope string, first ...Line) error {
+// Restore undoes everything in the journal, after the given lines. Uploads that are not to be kept go first, as the disk may be full.
+func (n *Node) Restore(ctx context.Context, keepArtifacts bool, first ...script.Line) error {
+	artifacts := script.DropArtifacts()
+	if keepArtifacts {
+		artifacts = script.StoreInstalled()
+	}
+	return n.undo(ctx, script.UndoAll, append([]script.Line{artifacts, script.GuardLogin(n.LoginUser())}, first...)...)
+}
+
+func (n *Node) undo(ctx context.Context, scope script.Scope, first ...script.Line) error {
 	if err := n.CheckJournal(); err != nil {
 		return err
 	}
 	// The fence comes first too, or we might stop the kubeadm of a run that has taken over.
-	err := n.runDetached(ctx, nil, slices.Concat([]Line{n.fence(), Call("stop_kubeadm")}, n.prologue(), first, []Line{Call("undo", scope)}))
-	if err == nil && scope != "step" {
+	err := n.runDetached(ctx, nil, slices.Concat([]script.Line{n.fence(), script.StopKubeadm()}, n.prologue(), first, []script.Line{script.Undo(scope)}))
+	if err == nil && scope != script.UndoStep {
 		n.endTransaction()
 	}
 	interrupted := errors.Is(ctx.Err(), context.Canceled) // nothing is stuck, and the list would delay the exit
-	if err != nil && scope != "step" && !IsUnreachable(err) && !interrupted {
-		return fmt.Errorf("%w%s", err, n.leftToUndo(ctx, scope == "all"))
+	if err != nil && scope != script.UndoStep && !IsUnreachable(err) && !interrupted {
+		return fmt.Errorf("%w%s", err, n.leftToUndo(ctx, scope == script.UndoAll))
 	}
 	return err
 }
@@ -48,7 +52,7 @@ func (n *Node) leftToUndo(ctx context.Context, committedToo bool) string {
 	const timeout = 15 * time.Second
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
-	output, err := n.Query(ctx, Call("cat", journalPath))
+	output, err := n.Query(ctx, script.Cat(journalPath))
 	if err != nil {
 		return ""
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net"
 	"slices"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // CheckJournal refuses a host whose journal is damaged, and names the way out.
@@ -22,26 +24,26 @@ func (n *Node) CheckJournal() error {
 }
 
 // MendJournal lists what makes the host's journal agree with the facts, which must be fresh.
-func (n *Node) MendJournal() []Line {
+func (n *Node) MendJournal() []script.Line {
 	if !n.Facts.Journal.padded {
 		return nil
 	}
-	return []Line{Call("replace_journal", n.Facts.Journal.text())}
+	return []script.Line{script.ReplaceJournal(n.Facts.Journal.text())}
 }
 
 // SalvageJournal is a line that replaces a damaged journal with what is left of it, for a reset to undo.
 // The entries of scripts/salvage.sh stand in for those that are lost.
-func (n *Node) SalvageJournal() (Line, error) {
+func (n *Node) SalvageJournal() (script.Line, error) {
 	leftovers := func(which string) entry { return entry{claim{"leftovers", which}, "-", n.step} }
 	entries := slices.Concat([]entry{leftovers("runtime")}, n.Facts.Journal.entries, []entry{leftovers("services")})
 	if slices.ContainsFunc(n.Facts.System.traces, func(t trace) bool { return uninstaller(t.installer) == "" }) {
 		runtime, err := n.FindRuntime()
 		if err != nil {
-			return "", err
+			return script.Line{}, err
 		}
 		entries = append(entries, entry{claim{"wipe", runtime.Socket}, string(n.Host.Role), n.step})
 	}
-	return Call("replace_journal", journalOf(entries, len(entries)).text()), nil
+	return script.ReplaceJournal(journalOf(entries, len(entries)).text()), nil
 }
 
 // salvage makes a journal of the entries that make sense. All count as committed, so that only a reset undoes them.

@@ -6,47 +6,38 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/yurtfleet/yurtfleet/internal/shell"
-	"github.com/yurtfleet/yurtfleet/templates"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
 // errorLines is how much of a failed script's output an error shows.
 const errorLines = 40
 
-// A Line is a call of one function of the shell library in templates/scripts.
-type Line string
-
-// Call makes a Line. Its arguments stay text, whatever they hold.
-func Call(function string, args ...string) Line {
-	return Line(strings.TrimSpace(function + " " + shell.Quote(args...)))
-}
-
 // Query runs lines that change nothing, as root, and returns their output.
-func (n *Node) Query(ctx context.Context, lines ...Line) ([]byte, error) {
+func (n *Node) Query(ctx context.Context, lines ...script.Line) ([]byte, error) {
 	return run(ctx, n.conn.Query, nil, lines)
 }
 
 // RunOnce runs lines that the journal has no part in, but that must not start anew after a lost link.
-func (n *Node) RunOnce(ctx context.Context, lines ...Line) error {
-	return n.runDetached(ctx, nil, append([]Line{Call("hold_timer")}, lines...))
+func (n *Node) RunOnce(ctx context.Context, lines ...script.Line) error {
+	return n.runDetached(ctx, nil, append([]script.Line{script.HoldTimer()}, lines...))
 }
 
 // Tidy changes the host outside any transaction, as a reset does.
-func (n *Node) Tidy(ctx context.Context, lines ...Line) error {
+func (n *Node) Tidy(ctx context.Context, lines ...script.Line) error {
 	return n.runDetached(ctx, nil, append(n.prologue(), lines...))
 }
 
 // prologue starts every script that changes the host: it waits for its turn, and makes sure of the lock.
-func (n *Node) prologue() []Line { return []Line{Call("begin", n.step), n.fence()} }
+func (n *Node) prologue() []script.Line { return []script.Line{script.Begin(n.step), n.fence()} }
 
-func (n *Node) runDetached(ctx context.Context, stdin []byte, lines []Line) error {
+func (n *Node) runDetached(ctx context.Context, stdin []byte, lines []script.Line) error {
 	_, err := run(ctx, n.conn.RunDetached, stdin, lines)
 	return err
 }
 
-func run(ctx context.Context, how func(context.Context, transport.Command) (transport.Result, error), stdin []byte, lines []Line) ([]byte, error) {
-	result, err := how(ctx, transport.Command{Script: script(lines...), Stdin: stdin, Root: true})
+func run(ctx context.Context, how func(context.Context, transport.Command) (transport.Result, error), stdin []byte, lines []script.Line) ([]byte, error) {
+	result, err := how(ctx, transport.Command{Script: script.Text(lines...), Stdin: stdin, Root: true})
 	switch {
 	case err != nil:
 		return nil, err
@@ -56,14 +47,6 @@ func run(ctx context.Context, how func(context.Context, transport.Command) (tran
 		return nil, errors.New("the host's answer is too long to read")
 	}
 	return result.Stdout, nil
-}
-
-func script(lines ...Line) string {
-	text := make([]string, len(lines))
-	for i, line := range lines {
-		text[i] = string(line)
-	}
-	return templates.Script(text...)
 }
 
 func scriptError(result transport.Result) error {
@@ -83,7 +66,7 @@ func scriptError(result transport.Result) error {
 
 // UnitLog returns the end of a unit's log for an error message, or "" if it cannot be had.
 func (n *Node) UnitLog(ctx context.Context, unit string) string {
-	log, err := n.Query(ctx, Call("unit_log", unit))
+	log, err := n.Query(ctx, script.UnitLog(unit))
 	if err != nil {
 		return ""
 	}

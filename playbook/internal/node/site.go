@@ -3,19 +3,18 @@ package node
 import (
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/yurtfleet/yurtfleet/templates"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 const (
 	// sitePort is where a host serves artifacts to its neighbours.
-	sitePort = "10280"
+	sitePort = 10280
 	// maxFetchFailures is how often a host may fail to fetch from a neighbour, before it stops trying.
 	maxFetchFailures = 2
 	// maxStreams is how many files a host sends at a time, so that each arrives within its deadline on a slow network too.
@@ -129,7 +128,7 @@ func (t transfer) fetchFrom(ctx context.Context, from *supplier) error {
 	}
 	defer from.neighbourhood.streams.Release(1)
 	fetch := func() error {
-		_, err := t.to.Query(ctx, Call("fetch_offered", from.ip, sitePort, t.SHA256, strconv.FormatInt(t.Size, 10)))
+		_, err := t.to.Query(ctx, script.FetchOffered(from.ip, sitePort, t.SHA256, t.Size))
 		return err
 	}
 	offers := from.offers.Load()
@@ -161,8 +160,8 @@ func (s *supplier) offer(ctx context.Context, sum string, count int32) error {
 	err := s.Lock(ctx)
 	if err == nil {
 		s.neighbourhood.serves.Store(true)
-		keeper := templates.Script(string(s.leaseCall("outlast_lease", "")))
-		_, err = s.Query(ctx, s.fence(), Call("offer", sum, s.path, s.ip, sitePort, keeper, templates.Script("serve_offered")))
+		keeper := script.OutlastLease(s.ownLease())
+		_, err = s.Query(ctx, s.fence(), script.Offer(sum, s.path, s.ip, sitePort, keeper, script.ServeOffered()))
 	}
 	if err == nil {
 		s.offers.Add(1)

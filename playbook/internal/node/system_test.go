@@ -9,6 +9,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 func TestForeignInstall(t *testing.T) {
@@ -33,7 +34,7 @@ func TestForeignInstall(t *testing.T) {
 
 func TestSwapGoesOffOnlyIfItFits(t *testing.T) {
 	turnsOff := func(facts ...string) bool {
-		return slices.Contains(planOf(factsOf(t, facts...), SwapOff{}).lines, Call("turn_swap_off"))
+		return slices.Contains(planOf(factsOf(t, facts...), SwapOff{}).lines, script.TurnSwapOff())
 	}
 	assert.False(t, turnsOff("memory-available|1000"))
 	assert.True(t, turnsOff("memory-available|1000", "swap|/a 500 -2"))

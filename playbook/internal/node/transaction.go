@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
@@ -44,12 +45,12 @@ func (n *Node) Begin(step string) { n.step, n.Touched = step, true }
 func (n *Node) BeginCustom() { n.transaction.customStep = n.step }
 
 // Change runs lines that change the host, as part of the current step. They run once, whatever the link does.
-func (n *Node) Change(ctx context.Context, lines ...Line) error {
+func (n *Node) Change(ctx context.Context, lines ...script.Line) error {
 	return n.ChangeWithSecrets(ctx, nil, lines...)
 }
 
 // ChangeWithSecrets is Change with standard input, which keeps a secret out of the script too.
-func (n *Node) ChangeWithSecrets(ctx context.Context, secrets []byte, lines ...Line) error {
+func (n *Node) ChangeWithSecrets(ctx context.Context, secrets []byte, lines ...script.Line) error {
 	if err := n.CheckJournal(); err != nil {
 		return err
 	}
@@ -63,36 +64,36 @@ func (n *Node) ChangeWithSecrets(ctx context.Context, secrets []byte, lines ...L
 		first = append(first, n.openTransaction()...)
 	}
 	if t.customStep == n.step {
-		first = append(first, Call("begin_custom"))
+		first = append(first, script.BeginCustom())
 	}
 	err := n.runDetached(ctx, secrets, slices.Concat(first, lines))
 	t.opened = t.opened || err == nil
 	return err
 }
 
-func (n *Node) openTransaction() []Line {
-	open := Call("open_transaction", n.transaction.id)
+func (n *Node) openTransaction() []script.Line {
+	open := script.OpenTransaction(n.transaction.id)
 	if n.NoRollback {
-		return []Line{open}
+		return []script.Line{open}
 	}
 	unit := templates.Render("units/yurtfleet-undo.service", struct{ Folder string }{stateFolder})
-	return []Line{open, Call("arm_timer", unit, script(Call("run_timer", n.transaction.id, seconds(undoAfter))))}
+	return []script.Line{open, script.ArmTimer(unit, script.RunTimer(n.transaction.id, undoAfter))}
 }
 
 // resumeTransaction starts a script that builds on this run's earlier changes, which must still be there.
-func (n *Node) resumeTransaction() []Line {
+func (n *Node) resumeTransaction() []script.Line {
 	if !n.transaction.opened {
 		return n.prologue()
 	}
-	return append(n.prologue(), Call("require_transaction", n.transaction.id))
+	return append(n.prologue(), script.RequireTransaction(n.transaction.id))
 }
 
 // ChangeAndCommit is ChangeWithSecrets and Commit in one script, for a change that no rollback may follow.
-func (n *Node) ChangeAndCommit(ctx context.Context, secrets []byte, lines ...Line) error {
+func (n *Node) ChangeAndCommit(ctx context.Context, secrets []byte, lines ...script.Line) error {
 	if err := n.checkLogin(ctx); err != nil {
 		return err
 	}
-	err := n.ChangeWithSecrets(ctx, secrets, append(lines, Call("commit"))...)
+	err := n.ChangeWithSecrets(ctx, secrets, append(lines, script.Commit())...)
 	if err == nil {
 		n.noteCommit()
 	}
@@ -107,7 +108,7 @@ func (n *Node) Commit(ctx context.Context) error {
 	if err := n.checkLogin(ctx); err != nil {
 		return fmt.Errorf("%w: %w", playbook.ErrCommitRefused, err)
 	}
-	switch err := n.runDetached(ctx, nil, append(n.resumeTransaction(), Call("commit"))); {
+	switch err := n.runDetached(ctx, nil, append(n.resumeTransaction(), script.Commit())); {
 	case errors.Is(err, errUndoneAlone):
 		return fmt.Errorf("%w: %w", playbook.ErrCommitRefused, err)
 	case err != nil:

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 type ufw struct {
@@ -46,7 +48,7 @@ func (u ufw) missing(t traffic) (rules Rules) {
 		if (i >= 0 && u.rules[i].allows) || (i < 0 && u.policies[policy] == "ACCEPT") {
 			return
 		}
-		rule.Firewall, rule.Command, rule.Denied, rule.lines = "ufw", "ufw "+words, i >= 0, []Line{Call("add_ufw", words)}
+		rule.Firewall, rule.Command, rule.Denied, rule.lines = "ufw", "ufw "+words, i >= 0, []script.Line{script.AddUFW(words)}
 		rules = append(rules, rule)
 	}
 	const anywhere = "0.0.0.0/0"

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // unknownUnit is the state of a unit that systemd did not tell of.
@@ -47,12 +50,12 @@ func (n *Node) ImagesUnknown() bool {
 
 // LearnImages waits for the runtime to list its images if they are unknown, and then gathers the facts again.
 func (n *Node) LearnImages(ctx context.Context) error {
-	const patience = "60" // seconds
+	const patience = time.Minute
 	if !n.ImagesUnknown() {
 		return nil
 	}
 	socket := n.Runtime().Socket
-	if _, err := n.Query(ctx, Call("await_images", socket, patience)); err != nil {
+	if _, err := n.Query(ctx, script.AwaitImages(socket, patience)); err != nil {
 		return err
 	}
 	if err := n.Observe(ctx); err != nil {

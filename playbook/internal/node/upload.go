@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
@@ -32,7 +33,7 @@ func (n *Node) UploadAndUse(ctx context.Context, files []artifact.File, use func
 		return nil
 	}
 	if !n.Facts.hasStore {
-		if err := n.Change(ctx, Call("make_state")); err != nil {
+		if err := n.Change(ctx, script.MakeState()); err != nil {
 			return err
 		}
 		n.Facts.hasStore = true

@@ -11,6 +11,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 const pluginFolder = "/opt/cni/bin"
@@ -60,7 +61,7 @@ func FitExisting() node.Step {
 
 func fitExisting(ctx context.Context, n *node.Node) error {
 	socket := n.Runtime().Socket
-	output, err := n.Query(ctx, node.Call("cri", socket, "info"))
+	output, err := n.Query(ctx, script.CRI(socket, "info"))
 	if err != nil {
 		return fmt.Errorf("the runtime at %s does not serve Kubernetes: %w\nhint: Docker's containerd has \"cri\" under disabled_plugins in /etc/containerd/config.toml; remove that and restart it", socket, err)
 	}
@@ -69,15 +70,15 @@ func fitExisting(ctx context.Context, n *node.Node) error {
 		return fmt.Errorf("read what the runtime at %s says of itself: %w", socket, err)
 	}
 	if info.Config.SandboxImage == "" && n.Runtime().TakesImages {
-		if output, err = n.Query(ctx, node.Call("sandbox_image")); err != nil {
+		if output, err = n.Query(ctx, script.SandboxImage()); err != nil {
 			return err
 		}
 		info.Config.SandboxImage = strings.TrimSpace(string(output))
 	}
 	if folder := info.pluginFolder(); folder != pluginFolder {
-		var links []node.Line
+		var links []script.Line
 		for _, plugin := range []string{"bridge", "host-local", "loopback", "portmap", "flannel", "yurtfleet-ipam"} {
-			links = append(links, node.Call("put_symlink", path.Join(folder, plugin), path.Join(pluginFolder, plugin)))
+			links = append(links, script.PutSymlink(path.Join(folder, plugin), path.Join(pluginFolder, plugin)))
 		}
 		if err := n.Change(ctx, links...); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // ImportStep is the name of ImportImages.
@@ -44,24 +45,24 @@ func importImages(ctx context.Context, n *node.Node) error {
 	}
 	socket := n.Runtime().Socket
 	var archives []artifact.File
-	imports := map[artifact.File]node.Line{}
+	imports := map[artifact.File]script.Line{}
 	for _, ref := range n.MissingImages() {
 		image, err := n.Cluster.Artifacts.Get(ctx, ref)
 		if err != nil {
 			return err
 		}
 		archives = append(archives, image.Files[0])
-		imports[image.Files[0]] = node.Call("import_image", socket, ref.Image(), image.Files[0].SHA256)
+		imports[image.Files[0]] = script.ImportImage(socket, ref.Image(), image.Files[0].SHA256)
 	}
 	err := n.UploadAndUse(ctx, archives, func(ctx context.Context, arrived []artifact.File) error {
-		var lines []node.Line
+		var lines []script.Line
 		for _, archive := range arrived {
 			lines = append(lines, imports[archive])
 		}
 		return n.Change(ctx, lines...)
 	})
 	if alias := sandboxAlias(n); alias != "" && err == nil {
-		return n.Change(ctx, node.Call("alias_image", socket, n.Release().Pause(n.Arch()).Image(), alias))
+		return n.Change(ctx, script.AliasImage(socket, n.Release().Pause(n.Arch()).Image(), alias))
 	}
 	return err
 }

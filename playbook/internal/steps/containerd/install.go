@@ -15,6 +15,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
@@ -58,12 +59,12 @@ func ourRuntime(n *node.Node) node.Resource {
 		registryFiles(settings.Registries),
 		node.Service{
 			Unit:   node.ContainerdUnit,
-			Verify: node.Call("await_runtime", node.ContainerdSocket),
+			Verify: script.AwaitRuntime(node.ContainerdSocket),
 			Claims: node.Together(
-				node.Claims("claim_tree", "/var/lib/containerd", "/run/containerd", "/opt/containerd", "/etc/cni/net.d", "/run/nri"),
-				node.Claims("claim_new_tree", moved...),
-				node.Claims("claim_folder", "/run/netns"),
-				node.Claims("claim_shims", "/usr/local/bin/containerd-shim-runc-v2"),
+				script.Each(script.ClaimTree, "/var/lib/containerd", "/run/containerd", "/opt/containerd", "/etc/cni/net.d", "/run/nri"),
+				script.Each(script.ClaimNewTree, moved...),
+				script.Each(script.ClaimFolder, "/run/netns"),
+				script.Each(script.ClaimShims, "/usr/local/bin/containerd-shim-runc-v2"),
 			),
 			Parts: node.Group{
 				n.Binaries("/usr/local/bin", n.Release().Runtime(n.Arch())...),

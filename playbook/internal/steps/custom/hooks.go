@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // A host that has joined cannot tell whether its after hooks have run, so the debt is written down before it joins.
@@ -113,9 +113,9 @@ func onceEach(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool, 
 	var steps []node.Step
 	for i, key := range markKeys(m, h.Hooks[m]) {
 		pending := func(n *node.Node) bool { return due(n) && n.Facts.Journal.Marks[key] != ran(n) }
-		steps = append(steps, hookStep(m, i, h.Hooks[m][i], pending, func(ctx context.Context, n *node.Node, run node.Line) error {
+		steps = append(steps, hookStep(m, i, h.Hooks[m][i], pending, func(ctx context.Context, n *node.Node, run script.Line) error {
 			n.BeginCustom()
-			if err := n.Change(ctx, run, node.Call("mark", string(key), ran(n))); err != nil {
+			if err := n.Change(ctx, run, script.Mark(string(key), ran(n))); err != nil {
 				return err
 			}
 			return n.Observe(ctx) // it may have changed anything, such as which runtime the host has
@@ -142,20 +142,19 @@ func markKeys(m inventory.Moment, hooks []inventory.Hook) []node.MarkKey {
 func atReset(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool) []node.Step {
 	var steps []node.Step
 	for i, hook := range h.Hooks[m] {
-		steps = append(steps, hookStep(m, i, hook, due, func(ctx context.Context, n *node.Node, run node.Line) error {
+		steps = append(steps, hookStep(m, i, hook, due, func(ctx context.Context, n *node.Node, run script.Line) error {
 			return n.Tidy(ctx, run)
 		}))
 	}
 	return steps
 }
 
-func hookStep(m inventory.Moment, index int, hook inventory.Hook, pending func(*node.Node) bool, send func(context.Context, *node.Node, node.Line) error) node.Step {
+func hookStep(m inventory.Moment, index int, hook inventory.Hook, pending func(*node.Node) bool, send func(context.Context, *node.Node, script.Line) error) node.Step {
 	step := node.Step{
 		Name:  nameOf(m) + ":" + cmp.Or(hook.Name, strconv.Itoa(index+1)),
 		Check: func(n *node.Node) playbook.Change { return playbook.ChangeIf(pending(n), "%s", summary(hook)) },
 		Apply: func(ctx context.Context, n *node.Node) error {
-			seconds := strconv.Itoa(int(hook.Timeout.Round(time.Second).Seconds()))
-			return send(ctx, n, node.Call("run_hook", slices.Concat([]string{seconds, hook.Check, hook.Run, hook.Undo}, variables(valuesOf(n)))...))
+			return send(ctx, n, script.RunHook(script.Hook{Timeout: hook.Timeout, Check: hook.Check, Run: hook.Run, Undo: hook.Undo, Variables: variables(valuesOf(n))}))
 		},
 	}
 	if hook.Retries > 0 {

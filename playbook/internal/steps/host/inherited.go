@@ -7,6 +7,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // LendCrictl gives an inherited node that has none a crictl, in our own folder.
@@ -24,7 +25,7 @@ func LendCrictl() node.Step {
 			if err := n.Upload(ctx, crictl.Files...); err != nil {
 				return err
 			}
-			return n.Change(ctx, node.Call("lend_tool", "crictl", crictl.Files[0].SHA256))
+			return n.Change(ctx, script.LendTool("crictl", crictl.Files[0].SHA256))
 		},
 	}
 }
@@ -63,7 +64,7 @@ func Withdraw() node.Step {
 			if err := n.Restore(ctx, false); err != nil {
 				return err
 			}
-			return n.Tidy(ctx, node.Call("forget_host"))
+			return n.Tidy(ctx, script.ForgetHost())
 		},
 	}
 }
@@ -73,7 +74,7 @@ type PackagedFile struct{ Package, Path string }
 
 // PackagedFiles asks dpkg or rpm.
 func PackagedFiles(ctx context.Context, n *node.Node) (files []PackagedFile, err error) {
-	output, err := n.Query(ctx, node.Call("packaged_files"))
+	output, err := n.Query(ctx, script.PackagedFiles())
 	if err != nil {
 		return nil, fmt.Errorf("ask the package manager: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/custom"
 )
 
@@ -25,7 +26,7 @@ func DescribeLosses(ctx context.Context, n *node.Node) (notes []string) {
 		notes = append(notes, "its journal is damaged, so it is wiped like a foreign host, and some of yurtfleet's programs and settings may stay")
 	}
 	if runtime, err := n.FindRuntime(); err == nil && runtime.Ours && n.Facts.Units[node.ContainerdUnit].Installed {
-		containers, err := linesOf(ctx, n, node.Call("users_containers", runtime.Socket))
+		containers, err := linesOf(ctx, n, script.UsersContainers(runtime.Socket))
 		if err != nil {
 			notes = append(notes, "containerd goes with all that it holds, and did not tell whether any container is your own")
 		}
@@ -34,7 +35,7 @@ func DescribeLosses(ctx context.Context, n *node.Node) (notes []string) {
 	if len(n.Facts.Journal.FilesOf(custom.FilesSet)) == 0 {
 		return notes
 	}
-	kept, err := linesOf(ctx, n, node.Call("login_files", n.LoginUser()))
+	kept, err := linesOf(ctx, n, script.LoginFiles(n.LoginUser()))
 	if err != nil {
 		notes = append(notes, "which files the login depends on is unknown: "+err.Error())
 	}
@@ -44,17 +45,17 @@ func DescribeLosses(ctx context.Context, n *node.Node) (notes []string) {
 	return notes
 }
 
-func linesOf(ctx context.Context, n *node.Node, line node.Line) ([]string, error) {
+func linesOf(ctx context.Context, n *node.Node, line script.Line) ([]string, error) {
 	output, err := n.Query(ctx, line)
 	return strings.FieldsFunc(string(output), func(r rune) bool { return r == '\n' }), err
 }
 
 // spareUsersFiles lists what keeps a reset from taking the login, or an edit, with it.
-func spareUsersFiles(n *node.Node) []node.Line {
-	lines := []node.Line{node.Call("keep_login_files", n.LoginUser())}
+func spareUsersFiles(n *node.Node) []script.Line {
+	lines := []script.Line{script.KeepLoginFiles(n.LoginUser())}
 	if edited := custom.EditedFiles(n); len(edited) > 0 {
 		folder := setAsideFolder + "/" + time.Now().UTC().Format("20060102-150405")
-		lines = append(lines, node.Call("set_aside", append([]string{folder}, edited...)...))
+		lines = append(lines, script.SetAside(folder, edited...))
 	}
 	return lines
 }

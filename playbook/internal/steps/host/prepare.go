@@ -9,6 +9,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/keeper"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
@@ -49,7 +50,7 @@ func sysctls() node.Resource {
 	const forward, file, unit = "net/ipv4/ip_forward", "/etc/sysctl.d/99-yurtfleet.conf", "yurtfleet-sysctl.service"
 	const bridged = "net/bridge/bridge-nf-call-iptables"
 	settings := node.Group{
-		node.Prepared{By: node.Call("claim_forwarding"), Resource: node.Sysctl{Key: forward, Value: "1"}},
+		node.Prepared{By: script.ClaimForwarding(), Resource: node.Sysctl{Key: forward, Value: "1"}},
 		node.Sysctl{Key: bridged, Value: "1"},
 	}
 	persisted := header + forward + " = 1\n" + bridged + " = 1\n"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // restoreTimeout keeps a stuck runtime from holding up a reset for ever.
@@ -66,7 +67,7 @@ func beginReset(ctx context.Context, n *node.Node) error {
 		uid = string(n.Object().UID)
 	}
 	if n.Facts.Journal.Damage == "" {
-		err := n.Tidy(ctx, append(n.MendJournal(), node.Call("begin_reset", uid))...)
+		err := n.Tidy(ctx, append(n.MendJournal(), script.BeginReset(uid))...)
 		n.Facts.Resetting = err == nil
 		return err
 	}
@@ -75,7 +76,7 @@ func beginReset(ctx context.Context, n *node.Node) error {
 	if err != nil {
 		return err
 	}
-	if err := n.Tidy(ctx, node.Call("begin_reset", uid), salvage); err != nil {
+	if err := n.Tidy(ctx, script.BeginReset(uid), salvage); err != nil {
 		return err
 	}
 	return n.Observe(ctx)
@@ -109,22 +110,22 @@ func WipeForeign(allowed bool) node.Step {
 			if err != nil {
 				return err
 			}
-			return n.Tidy(ctx, node.Call("wipe_foreign", runtime.Socket, string(n.Host.Role)))
+			return n.Tidy(ctx, script.WipeForeign(runtime.Socket, n.Host.Role))
 		},
 	}
 }
 
 // Forget removes our own folder, or all of it but the uploads.
 func Forget(keepArtifacts bool) node.Step {
-	function := "forget_host"
+	forget := script.ForgetHost()
 	if keepArtifacts {
-		function = "keep_only_artifacts"
+		forget = script.KeepOnlyArtifacts()
 	}
 	return node.Step{
 		Name: "forget-host",
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.ChangeIf(n.Facts.Resetting || (n.Facts.HasState && !keepArtifacts), "remove yurtfleet's folder")
 		},
-		Apply: func(ctx context.Context, n *node.Node) error { return n.Tidy(ctx, node.Call(function)) },
+		Apply: func(ctx context.Context, n *node.Node) error { return n.Tidy(ctx, forget) },
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
@@ -30,16 +31,16 @@ func Start() node.Step { return node.Ensure("start-keeper", Service) }
 
 // Service is the keeper, with the duties that the node calls for.
 func Service(n *node.Node) node.Resource {
-	return node.Prepared{By: node.Call("claim_new_tree", cluster.KeeperFolder), Resource: node.Service{
-		Unit: unitName, Claims: []node.Line{node.Call("claim_keeper_rules")},
+	return node.Prepared{By: script.ClaimNewTree(cluster.KeeperFolder), Resource: node.Service{
+		Unit: unitName, Claims: []script.Line{script.ClaimKeeperRules()},
 		Parts: node.Group{
-			node.File{Path: Script, Content: script()},
+			node.File{Path: Script, Content: program()},
 			node.File{Path: "/etc/systemd/system/" + unitName, Content: templates.Render("units/"+unitName, unit{Script: Script, Environment: duties(n)})},
 		},
 	}}
 }
 
-func script() string {
+func program() string {
 	filter, hold := templates.Render("units/yurtfleet-filter.sh", nil), templates.Render("units/yurtfleet-keeper-hold.sh", nil)
 	return templates.Render("units/yurtfleet-keeper.sh", struct{ Filter, Hold string }{filter, hold})
 }

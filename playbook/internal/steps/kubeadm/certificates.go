@@ -9,6 +9,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // RenewMaster gives a master new certificates from the CAs that it has, and restarts its static pods one by one.
@@ -26,14 +27,14 @@ func RenewMaster(atOnce bool) node.Step {
 					return err
 				}
 			}
-			lines := []node.Line{node.Call("take_kubeadm_config"), node.Call("renew_master_certificates", n.Name)}
+			lines := []script.Line{script.TakeKubeadmConfig(), script.RenewMasterCertificates(n.Name)}
 			for _, part := range components() {
-				if lines = append(lines, node.Call("restart_static_pod", part.name, criSocket(n))); !atOnce {
+				if lines = append(lines, script.RestartStaticPod(part.on(n))); !atOnce {
 					lines = append(lines, awaitPods(n, []component{part})...)
 				}
 			}
 			// Last: a kubelet that starts while its API server is down takes minutes to start any pod.
-			lines = append(lines, node.Call("systemctl", "restart", kubeletUnit))
+			lines = append(lines, script.RestartUnit(kubeletUnit))
 			if err := n.ChangeWithSecrets(ctx, renewalConfig(n), lines...); err != nil {
 				return err
 			}
@@ -69,11 +70,11 @@ func RenewKubelet() node.Step {
 				return err
 			}
 			units := keyUsers(n)
-			lines := append(node.Claims("claim_unit", units...), node.Call("put_kubelet_keys"))
+			lines := append(script.Each(script.ClaimUnit, units...), script.PutKubeletKeys())
 			for _, unit := range units {
-				lines = append(lines, node.Call("systemctl", "restart", unit))
+				lines = append(lines, script.RestartUnit(unit))
 			}
-			if err := n.ChangeWithSecrets(ctx, keys, append(lines, node.Call("await_kubelet", n.ReadySeconds(), "1"))...); err != nil {
+			if err := n.ChangeWithSecrets(ctx, keys, append(lines, script.AwaitKubelet(n.Cluster.ReadyTimeout, 1))...); err != nil {
 				return fmt.Errorf("install the kubelet's certificate: %w", err)
 			}
 			return n.Observe(ctx)

@@ -1,9 +1,12 @@
 package kubeadm
 
-import "github.com/yurtfleet/yurtfleet/playbook/internal/node"
+import (
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
+)
 
 // claims names all that kubeadm, the kubelet and the system pods change on a host.
-func claims(n *node.Node) []node.Line {
+func claims(n *node.Node) []script.Line {
 	trees := []string{
 		"/etc/kubernetes", "/etc/kubernetes/manifests", "/etc/kubernetes/pki", "/var/lib/kubelet", "/var/lib/kubelet/pki", "/var/lib/kubelet/pods",
 		"/var/log/pods", "/var/log/containers", "/usr/libexec/kubernetes",
@@ -16,17 +19,17 @@ func claims(n *node.Node) []node.Line {
 		folders = append(folders, "/etc/ssl/certs")
 	}
 	// The kernel would load it on demand, but too late for the journal to see the settings that kube-proxy changes.
-	conntrack := []node.Line{node.Call("load_any_module", "nf_conntrack")}
+	conntrack := []script.Line{script.LoadAnyModule("nf_conntrack")}
 	return append(conntrack, node.Together(
-		node.Claims("claim_folder", folders...),
-		node.Claims("claim_tree", trees...),
-		node.Claims("claim_files", "/etc/kubernetes", "/etc/kubernetes/pki", "/etc/kubernetes/pki/etcd", "/var/lib/kubelet", "/var/lib/kubelet/pki", "/run/flannel"),
-		node.Claims("claim_old", "/opt/cni/bin/flannel", "/etc/cni/net.d/10-flannel.conflist"),
-		node.Claims("claim_new", "/run/xtables.lock"),
-		node.Claims("claim_any_sysctl", kubeletSysctls()...),
-		node.Claims("claim_any_sysctl", proxySysctls()...),
-		node.Claims("claim_link", "cni0", "flannel.1", "kube-ipvs0"),
-		[]node.Line{node.Call("claim_firewall"), node.Call("claim_pods", n.Runtime().Socket)},
+		script.Each(script.ClaimFolder, folders...),
+		script.Each(script.ClaimTree, trees...),
+		script.Each(script.ClaimFiles, "/etc/kubernetes", "/etc/kubernetes/pki", "/etc/kubernetes/pki/etcd", "/var/lib/kubelet", "/var/lib/kubelet/pki", "/run/flannel"),
+		script.Each(script.ClaimOld, "/opt/cni/bin/flannel", "/etc/cni/net.d/10-flannel.conflist"),
+		script.Each(script.ClaimNew, "/run/xtables.lock"),
+		script.Each(script.ClaimAnySysctl, kubeletSysctls()...),
+		script.Each(script.ClaimAnySysctl, proxySysctls()...),
+		script.Each(script.ClaimLink, "cni0", "flannel.1", "kube-ipvs0"),
+		[]script.Line{script.ClaimFirewall(), script.ClaimPods(n.Runtime().Socket)},
 	)...)
 }
 

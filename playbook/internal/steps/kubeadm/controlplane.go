@@ -14,6 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // ConfigureControlPlane gives a master's static pods the inventory's settings, and mends their manifests.
@@ -43,6 +44,10 @@ func drifted(n *node.Node) []component {
 	return slices.DeleteFunc(components(), func(part component) bool { return !n.Facts.HasDrifted(part.manifest()) })
 }
 
+func (c component) on(n *node.Node) script.StaticPod {
+	return script.StaticPod{Name: c.name, Socket: criSocket(n), Node: n.Name}
+}
+
 // runsWith returns the settings that the component has on this master.
 func (c component) runsWith(n *node.Node) (settings inventory.Overlay) {
 	_ = json.Unmarshal([]byte(n.Facts.Journal.Marks[node.MarkKey(c.name)]), &settings) // a damaged mark reads as none, and is outdated
@@ -54,14 +59,14 @@ func keptManifests(n *node.Node, parts []component) (manifests node.Group) {
 		if _, exists := n.Facts.Files[part.manifest()]; exists && n.IsMidUpgrade() { // it may be the new one
 			continue
 		}
-		manifests = append(manifests, node.Kept{Path: part.manifest(), Restore: node.Call("restore_static_pod", part.name, criSocket(n))})
+		manifests = append(manifests, node.Kept{Path: part.manifest(), Restore: script.RestoreStaticPod(part.on(n))})
 	}
 	return manifests
 }
 
-func awaitPods(n *node.Node, parts []component) (lines []node.Line) {
+func awaitPods(n *node.Node, parts []component) (lines []script.Line) {
 	for _, part := range parts {
-		lines = append(lines, node.Call("await_static_pod", part.name, criSocket(n), n.Name, n.ReadySeconds()))
+		lines = append(lines, script.AwaitStaticPod(part.on(n), n.Cluster.ReadyTimeout))
 	}
 	return lines
 }
@@ -130,7 +135,7 @@ func configureControlPlane(ctx context.Context, n *node.Node) error {
 func regenerate(ctx context.Context, n *node.Node, parts []component) error {
 	users := n.Cluster.ControlPlane()
 	written := users
-	lines := []node.Line{node.Call("take_kubeadm_config")}
+	lines := []script.Line{script.TakeKubeadmConfig()}
 	for _, part := range parts {
 		if part.name == etcdName {
 			membership, err := keptMembership(ctx, n)
@@ -143,12 +148,12 @@ func regenerate(ctx context.Context, n *node.Node, parts []component) error {
 			written.Etcd = withArgs(users.Etcd, membership)
 		}
 		if part.name == apiServerName && (needsNewCertificate(n) || cluster.JSON(part.runsWith(n)["certSANs"]) != cluster.JSON(part.settings(users)["certSANs"])) {
-			lines = append(lines, node.Call("renew_api_certificate"))
+			lines = append(lines, script.RenewAPICertificate())
 		}
 		mark := part.mark(users)
 		lines = append(lines,
-			node.Call("regenerate_static_pod", slices.Concat([]string{part.name, criSocket(n), n.Name, n.ReadySeconds()}, part.phase)...),
-			node.Call("mark", string(mark.Key), mark.Value))
+			script.RegenerateStaticPod(part.on(n), n.Cluster.ReadyTimeout, part.phase...),
+			script.Mark(string(mark.Key), mark.Value))
 	}
 	c := nodeConfig(n)
 	c.Cluster = &clusterConfig{TokenDescription: tokenDescription(n), Configuration: clusterConfiguration(n.Cluster, written, n.AsMaster(), asListed(n))}

@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // LeaveEtcd has a peer remove the master's etcd member. kubeadm's own reset only warns when that fails.
@@ -57,7 +57,7 @@ func (p Peer) HasMember(ctx context.Context, name string) (bool, error) {
 
 func (p Peer) members(ctx context.Context) ([]etcdMember, error) {
 	var list struct{ Members []etcdMember }
-	output, err := p.Master.Query(ctx, node.Call("etcdctl", p.CRISocket, "member", "list", "--write-out=json"))
+	output, err := p.Master.Query(ctx, script.Etcdctl(p.CRISocket, "member", "list", "--write-out=json"))
 	if err == nil {
 		err = json.Unmarshal(output, &list)
 	}
@@ -71,8 +71,7 @@ func (p Peer) removeMember(ctx context.Context, name, address string) error {
 	members, err := p.members(ctx)
 	for _, member := range members {
 		if member.is(name, address) {
-			const hex = 16
-			if err := p.Master.RunOnce(ctx, node.Call("remove_etcd_member", p.CRISocket, strconv.FormatUint(member.ID, hex))); err != nil {
+			if err := p.Master.RunOnce(ctx, script.RemoveEtcdMember(p.CRISocket, member.ID)); err != nil {
 				return fmt.Errorf("remove the etcd member: %w", err)
 			}
 		}

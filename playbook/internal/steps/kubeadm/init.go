@@ -5,6 +5,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // Init makes the host the first master of a new cluster, and opens the gate.
@@ -22,7 +23,7 @@ func Init(controlPlane *playbook.Gate) node.Step {
 func initCluster(ctx context.Context, n *node.Node) error {
 	c := nodeConfig(n)
 	c.Cluster = newClusterConfig(n.Cluster, tokenDescription(n))
-	if err := run(ctx, n, c, nil, node.Call("run_kubeadm", "init", "--skip-token-print")); err != nil {
+	if err := run(ctx, n, c, nil, script.RunKubeadm("init", "--skip-token-print")); err != nil {
 		return err
 	}
 	if err := meetAPI(ctx, n); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/keeper"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
@@ -19,7 +20,7 @@ const (
 	kubeletDropIn     = "/etc/kubernetes/kubelet.conf.d/50-yurtfleet.conf"
 	manifestFolder    = "/etc/kubernetes/manifests"
 	// kubeletStreak is how many health checks in a row, five a second, a restarted kubelet must pass.
-	kubeletStreak = "15"
+	kubeletStreak = 15
 )
 
 func isKubelet(ref artifact.Ref) bool { return ref.Name == "kubelet" }
@@ -49,7 +50,7 @@ func InstallKubelet() node.Step {
 		}
 		return node.Group{n.VersionMark(node.MarkKubelet), node.Service{
 			Unit: kubeletUnit, Parts: append(parts, keptForKubelet(others)), Dormant: !n.HasJoined(),
-			Verify: node.Call("await_kubelet", n.ReadySeconds(), kubeletStreak),
+			Verify: script.AwaitKubelet(n.Cluster.ReadyTimeout, kubeletStreak),
 		}}
 	})
 }
@@ -109,7 +110,7 @@ func Revive() node.Step {
 		if criSocket(n) == node.ContainerdSocket && n.Facts.Units[node.ContainerdUnit].Installed {
 			runtime = node.Service{Unit: node.ContainerdUnit}
 		}
-		return node.Prepared{By: node.Call("refuse_upgraded"), Resource: node.Group{
+		return node.Prepared{By: script.RefuseUpgraded(), Resource: node.Group{
 			runtime, keptManifests(n, components()), node.Service{Unit: kubeletUnit, Parts: kubeletParts},
 		}}
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // tokenLifetime matters only if we die before revoking the token.
@@ -44,7 +45,7 @@ func join(ctx context.Context, n *node.Node, secrets []byte) error {
 	if c.Token, err = tokenFor(ctx, n); err == nil {
 		_, secretHalf, _ := strings.Cut(c.Token, ".")
 		n.Cluster.Secrets.Add(secretHalf)
-		err = run(ctx, n, c, append(secrets, secretFile(discoveryPath, discovery)...), node.Call("run_kubeadm", "join"))
+		err = run(ctx, n, c, append(secrets, secretFile(discoveryPath, discovery)...), script.RunKubeadm("join"))
 	}
 	if err := errors.Join(err, revokeTokens(ctx, n)); err != nil {
 		return err
@@ -81,7 +82,7 @@ func Register() node.Step {
 			return playbook.ChangeIf(n.IsNode() && n.Object() == nil, "the Node is missing")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			if err := n.Change(ctx, node.Call("start_unit", kubeletUnit, "restart")); err != nil {
+			if err := n.Change(ctx, script.StartUnit(kubeletUnit, script.Restart)); err != nil {
 				return err
 			}
 			return awaitNode(ctx, n)

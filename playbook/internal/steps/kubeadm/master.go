@@ -9,6 +9,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // A Peer is a master that runs, and will stay. Another's steps may query it while its own track goes on.
@@ -38,12 +39,12 @@ const keyFolder = "/etc/kubernetes/pki/"
 
 func self(n *node.Node) Peer { return Peer{Master: n, CRISocket: n.Runtime().Socket} }
 
-func printSharedKeys() node.Line {
+func printSharedKeys() script.Line {
 	var paths []string
 	for _, name := range archive.SharedKeys() {
 		paths = append(paths, keyFolder+name)
 	}
-	return node.Call("print_secrets", paths...)
+	return script.PrintSecrets(paths...)
 }
 
 func joinMaster(ctx context.Context, n *node.Node, peer Peer) error {

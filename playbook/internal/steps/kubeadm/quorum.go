@@ -13,6 +13,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // etcdHealth names the members that have a vote.
@@ -39,7 +40,7 @@ func (p Peer) health(ctx context.Context) (health etcdHealth, err error) {
 	if err != nil {
 		return health, err
 	}
-	output, err := p.Master.Query(ctx, node.Call("etcd_health", p.CRISocket))
+	output, err := p.Master.Query(ctx, script.EtcdHealth(p.CRISocket))
 	if err != nil {
 		return health, err
 	}

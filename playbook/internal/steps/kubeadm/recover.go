@@ -9,6 +9,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // Recover rolls back what an earlier run left half done, on the host and in the cluster,
@@ -72,7 +73,7 @@ func spareServedEtcd(ctx context.Context, n *node.Node) error {
 	objects, err := APIObjects(ctx, n, kinds)
 	if err != nil {
 		n.Warn("its unfinished cluster does not answer, and is rolled back; any data of etcd's stays in /var/lib/yurtfleet/rolled-back-* until a reset")
-		return n.Tidy(ctx, node.Call("set_etcd_aside"))
+		return n.Tidy(ctx, script.SetEtcdAside())
 	}
 	ofEveryCluster := []string{
 		"node/" + n.Name, "service/kubernetes", "configmap/kube-root-ca.crt",
@@ -90,6 +91,6 @@ func spareServedEtcd(ctx context.Context, n *node.Node) error {
 
 // APIObjects asks a master's own kubectl for the objects of some kinds, as KIND/NAME, for a run that must also work without the API.
 func APIObjects(ctx context.Context, master *node.Node, kinds string) ([]string, error) {
-	output, err := master.Query(ctx, node.Call("api_objects", kinds))
+	output, err := master.Query(ctx, script.APIObjects(kinds))
 	return strings.Fields(string(output)), err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // Restore makes a blank host the only master of the backup's cluster.
@@ -28,7 +29,7 @@ func Restore(backup *archive.Backup) node.Step {
 
 func restore(ctx context.Context, n *node.Node, backup *archive.Backup) error {
 	snapshot := artifact.File{Path: backup.Snapshot.Path, SHA256: backup.Snapshot.SHA256, Offset: backup.Snapshot.Offset, Size: backup.Snapshot.Size}
-	if err := n.Change(ctx, node.Call("claim_upload", snapshot.SHA256)); err != nil {
+	if err := n.Change(ctx, script.ClaimUpload(snapshot.SHA256)); err != nil {
 		return err
 	}
 	if err := n.Upload(ctx, snapshot); err != nil {
@@ -40,10 +41,10 @@ func restore(ctx context.Context, n *node.Node, backup *archive.Backup) error {
 	}
 	c := nodeConfig(n)
 	c.Cluster = &clusterConfig{TokenDescription: tokenDescription(n), Configuration: clusterConfiguration(n.Cluster, n.Cluster.RecordedControlPlane())}
-	fillEtcd := node.Call("restore_snapshot", c.CRISocket, n.Release().EtcdImage(n.Arch()).Image(), snapshot.SHA256, n.Name, n.APIAddress())
+	fillEtcd := script.RestoreSnapshot(c.CRISocket, n.Release().EtcdImage(n.Arch()).Image(), snapshot.SHA256, n.Name, n.APIAddress())
 	// Two of these edit the Node, and give up sooner than the API does on the snapshot's webhooks.
 	const skipped = "addon,mark-control-plane,upload-config/kubelet"
-	if err := run(ctx, n, c, keys, fillEtcd, node.Call("run_kubeadm", "init", "--skip-token-print", "--skip-phases", skipped)); err != nil {
+	if err := run(ctx, n, c, keys, fillEtcd, script.RunKubeadm("init", "--skip-token-print", "--skip-phases", skipped)); err != nil {
 		return err
 	}
 	if err := meetAPI(ctx, n); err != nil {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
@@ -23,26 +23,26 @@ func secretFile(path string, content []byte) []byte {
 }
 
 // run claims what kubeadm, the kubelet and the system pods will create, and runs kubeadm.
-func run(ctx context.Context, n *node.Node, c config, secrets []byte, kubeadm ...node.Line) error {
+func run(ctx context.Context, n *node.Node, c config, secrets []byte, kubeadm ...script.Line) error {
 	lines := claims(n)
 	if c.Cluster == nil {
 		lines = append(lines, preferLiveMaster(n)...)
 	}
 	if n.IsMaster() {
-		lines = append(lines, node.Call("mark", string(node.MarkEtcdAddress), n.APIAddress()))
+		lines = append(lines, script.Mark(string(node.MarkEtcdAddress), n.APIAddress()))
 	}
 	// kubeadm makes none on a worker, whose kubelet would then log an error every second.
-	lines = append(lines, node.Call("mkdir", "-p", manifestFolder), node.Call("claim_start", kubeletUnit))
+	lines = append(lines, script.MakeFolder(manifestFolder), script.ClaimStart(kubeletUnit))
 	return n.ChangeWithSecrets(ctx, append(secrets, c.file()...), append(lines, kubeadm...)...)
 }
 
-func preferLiveMaster(n *node.Node) []node.Line {
+func preferLiveMaster(n *node.Node) []script.Line {
 	if spec := n.Cluster.Spec; spec.Endpoint == "" && len(n.Cluster.Masters) > 1 {
 		own := "-"
 		if n.IsMaster() {
 			own = n.APIAddress()
 		}
-		return []node.Line{node.Call("prefer_live_master", strconv.Itoa(spec.BindPort), own)}
+		return []script.Line{script.PreferLiveMaster(spec.BindPort, own)}
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/archive"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // A Snapshot names one of etcd's, in a master's state folder.
@@ -49,17 +50,17 @@ func (s Snapshot) Take(ctx context.Context, n *node.Node) error {
 	if err != nil {
 		return err
 	}
-	return n.Tidy(ctx, node.Call("save_snapshot", criSocket(n), string(s), string(manifest)))
+	return n.Tidy(ctx, script.SaveSnapshot(criSocket(n), string(s), string(manifest)))
 }
 
 // Drop needs the master's lock.
 func (s Snapshot) Drop(ctx context.Context, n *node.Node) error {
-	return n.Tidy(ctx, node.Call("drop_snapshot", string(s)))
+	return n.Tidy(ctx, script.DropSnapshot(string(s)))
 }
 
 // Describe needs no API.
 func (s Snapshot) Describe(ctx context.Context, n *node.Node) (manifest archive.Manifest, size int64, err error) {
-	output, err := n.Query(ctx, node.Call("describe_snapshot", string(s)))
+	output, err := n.Query(ctx, script.DescribeSnapshot(string(s)))
 	if err != nil {
 		return manifest, 0, err
 	}
@@ -92,7 +93,7 @@ func (s Snapshot) Download(ctx context.Context, n *node.Node, path string) error
 	}
 	return archive.CreateBackup(path, manifest, keys, size, func(to io.Writer) error {
 		for first := int64(0); first<<20 < size; first += mebibytesAtATime {
-			piece, err := n.Query(ctx, node.Call("read_snapshot", string(s), strconv.FormatInt(first, 10), strconv.Itoa(mebibytesAtATime)))
+			piece, err := n.Query(ctx, script.ReadSnapshot(string(s), first, mebibytesAtATime))
 			if err == nil {
 				_, err = to.Write(piece)
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
@@ -34,8 +35,8 @@ func needsKubeadm(n *node.Node) bool {
 }
 
 // keepUpgraded takes what kubeadm has written for the new references.
-func keepUpgraded(n *node.Node) []node.Line {
-	return append(node.Claims("keep", generatedFiles(n)...), node.Call("mark", string(node.MarkKubeadm), n.Cluster.Spec.Kubernetes))
+func keepUpgraded(n *node.Node) []script.Line {
+	return append(script.Each(script.Keep, generatedFiles(n)...), script.Mark(string(node.MarkKubeadm), n.Cluster.Spec.Kubernetes))
 }
 
 // mendKubeletFiles keeps an edit by hand from becoming the reference.
@@ -52,14 +53,14 @@ func UpgradeWorker() node.Step {
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			// First, so that an undo restarts the kubelet once its files are back.
-			if err := n.Change(ctx, node.Call("claim_unit", kubeletUnit)); err != nil {
+			if err := n.Change(ctx, script.ClaimUnit(kubeletUnit)); err != nil {
 				return err
 			}
 			if err := n.Converge(ctx, mendKubeletFiles(n)); err != nil {
 				return err
 			}
 			// Not instance-config.yaml: it replaces an annotation of the Node that no rollback brings back.
-			lines := slices.Concat(preferLiveMaster(n), node.Claims("claim_old", generatedFiles(n)...), []node.Line{node.Call("upgrade_node")}, keepUpgraded(n))
+			lines := slices.Concat(preferLiveMaster(n), script.Each(script.ClaimOld, generatedFiles(n)...), []script.Line{script.UpgradeNode()}, keepUpgraded(n))
 			if err := n.ChangeWithSecrets(ctx, upgradeFile(n, ""), lines...); err != nil {
 				return err
 			}
@@ -100,7 +101,7 @@ func beginMasterUpgrade(ctx context.Context, n *node.Node) error {
 	if err := publishSpec(ctx, n, n.Cluster.Spec); err != nil { // kubeadm takes the images' tags from there
 		return err
 	}
-	if err := n.ChangeWithSecrets(ctx, upgradeFile(n, ""), node.Call("run_kubeadm", "upgrade", "apply", "phase", "preflight", "--yes")); err != nil {
+	if err := n.ChangeWithSecrets(ctx, upgradeFile(n, ""), script.RunKubeadm("upgrade", "apply", "phase", "preflight", "--yes")); err != nil {
 		return err
 	}
 	if err := n.Cluster.Record(ctx); err != nil {
@@ -134,10 +135,10 @@ func upgradeMaster(ctx context.Context, n *node.Node) error {
 	if err != nil {
 		return err
 	}
-	lines := slices.Concat([]node.Line{node.Call("upgrade_master")}, keepUpgraded(n))
+	lines := slices.Concat([]script.Line{script.UpgradeMaster()}, keepUpgraded(n))
 	for _, part := range components() {
 		mark := part.mark(n.Cluster.RecordedControlPlane())
-		lines = append(lines, node.Call("mark", string(mark.Key), mark.Value))
+		lines = append(lines, script.Mark(string(mark.Key), mark.Value))
 	}
 	// In the same script, or a later run could roll the references back behind the manifests.
 	if err := n.ChangeAndCommit(ctx, append(upgradeFile(n, patchFolder), patch...), lines...); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // StageUpgrade uploads the programs that an upgrade will install.
@@ -138,9 +139,9 @@ func awaitControlPlane(ctx context.Context, n *node.Node) error {
 	if !n.IsMaster() || !n.HasJoined() {
 		return nil
 	}
-	var lines []node.Line
+	var lines []script.Line
 	for _, part := range components() {
-		lines = append(lines, node.Call("await_kubelets_own", part.name, criSocket(n), n.ReadySeconds()))
+		lines = append(lines, script.AwaitKubeletsOwn(part.on(n), n.Cluster.ReadyTimeout))
 	}
 	return n.RunOnce(ctx, append(lines, awaitPods(n, components())...)...)
 }
@@ -154,7 +155,7 @@ func (u *Upgrade) Unpin() node.Step {
 			return playbook.ChangeIf((u.begun || n.IsBehind()) && n.SupersededImages() != nil, "those of the old versions")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			return n.RunOnce(ctx, node.Call("unpin_images", append([]string{n.Runtime().Socket}, n.SupersededImages()...)...))
+			return n.RunOnce(ctx, script.UnpinImages(n.Runtime().Socket, n.SupersededImages()...))
 		},
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
@@ -74,10 +75,10 @@ func StartBridge() node.Step {
 		return node.Group{
 			node.Service{
 				Unit: name,
-				Claims: []node.Line{
-					node.Call("claim_route", unit.PodCIDR),
-					node.Call("claim_sysctl", "net/ipv4/conf/"+unit.Interface+"/proxy_arp"),
-					node.Call("claim_sysctl", "net/ipv4/neigh/"+unit.Interface+"/proxy_delay"),
+				Claims: []script.Line{
+					script.ClaimRoute(unit.PodCIDR),
+					script.ClaimSysctl("net/ipv4/conf/" + unit.Interface + "/proxy_arp"),
+					script.ClaimSysctl("net/ipv4/neigh/" + unit.Interface + "/proxy_delay"),
 				},
 				Parts: node.Group{
 					node.File{Path: unit.Script, Content: templates.Render("units/yurtfleet-bridge.sh", templates.Render("units/yurtfleet-filter.sh", nil))},

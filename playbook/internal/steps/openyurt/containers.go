@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // RestartContainers sends the containers of a converted node through the hub. Their pods stay.
@@ -34,7 +36,7 @@ func RestartContainers() node.Step {
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			which := restarts(n)
-			err := reroute(ctx, n, throughHub, func(pod *corev1.Pod) bool {
+			err := reroute(ctx, n, script.ThroughHub, func(pod *corev1.Pod) bool {
 				return which == inventory.RestartAll || (which == inventory.RestartSystem && kube.IsHostDaemon(pod))
 			})
 			if err != nil {
@@ -57,14 +59,14 @@ func ReleaseContainers() node.Step {
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.ChangeIf(hasHub(n) || n.Touched, "restart those that use the hub")
 		},
-		Apply: func(ctx context.Context, n *node.Node) error { return reroute(ctx, n, direct, everyPod) },
+		Apply: func(ctx context.Context, n *node.Node) error { return reroute(ctx, n, script.Direct, everyPod) },
 	}
 }
 
 func everyPod(*corev1.Pod) bool { return true }
 
 // reroute stops the chosen pods' containers that do not go the wanted way, and waits for the kubelet to replace them.
-func reroute(ctx context.Context, n *node.Node, wanted route, chosen func(*corev1.Pod) bool) error {
+func reroute(ctx context.Context, n *node.Node, wanted script.Route, chosen func(*corev1.Pod) bool) error {
 	var pods []corev1.Pod
 	err := n.WithAPI(ctx, func(api *kube.Client) (err error) {
 		pods, err = api.PodsOn(ctx, n.Name)
@@ -73,24 +75,25 @@ func reroute(ctx context.Context, n *node.Node, wanted route, chosen func(*corev
 	if err != nil {
 		return err
 	}
-	args := []string{n.Runtime().Socket, string(throughHub)}
-	if wanted == throughHub {
-		args[1] = string(direct)
+	unwanted := script.ThroughHub
+	if wanted == script.ThroughHub {
+		unwanted = script.Direct
 	}
+	var uids []string
 	byUID := map[string]*corev1.Pod{}
 	for i := range pods {
 		if pod := &pods[i]; chosen(pod) {
 			uid := cmp.Or(pod.Annotations[corev1.MirrorPodAnnotationKey], string(pod.UID)) // the runtime knows a static pod by its hash
-			byUID[uid], args = pod, append(args, uid)
+			byUID[uid], uids = pod, append(uids, uid)
 		}
 	}
-	output, err := n.Query(ctx, node.Call("containers_using", args...))
+	output, err := n.Query(ctx, script.ContainersUsing(n.Runtime().Socket, unwanted, uids...))
 	if err != nil {
 		return fmt.Errorf("list the node's containers: %w", err)
 	}
 	var ids, spared []string
 	var restarted []corev1.Pod
-	stops := []string{n.Runtime().Socket}
+	var stops []script.Stop
 	for line := range strings.Lines(string(output)) {
 		uid, id, _ := strings.Cut(strings.TrimSpace(line), " ")
 		switch pod := byUID[uid]; {
@@ -99,7 +102,8 @@ func reroute(ctx context.Context, n *node.Node, wanted route, chosen func(*corev
 			spared = append(spared, pod.Namespace+"/"+pod.Name)
 		default:
 			ids, restarted = append(ids, id), append(restarted, *pod)
-			stops = append(stops, fmt.Sprintf("%s:%d", id, *cmp.Or(pod.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))))
+			grace := *cmp.Or(pod.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+			stops = append(stops, script.Stop{ID: id, Grace: time.Duration(grace) * time.Second})
 		}
 	}
 	if spared != nil {
@@ -108,7 +112,7 @@ func reroute(ctx context.Context, n *node.Node, wanted route, chosen func(*corev
 	if ids == nil {
 		return nil
 	}
-	if err := n.RunOnce(ctx, node.Call("stop_containers", stops...)); err != nil {
+	if err := n.RunOnce(ctx, script.StopContainers(n.Runtime().Socket, stops...)); err != nil {
 		return err
 	}
 	return awaitReplaced(ctx, n, restarted, ids)

@@ -10,6 +10,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/keeper"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
@@ -43,9 +44,9 @@ func hub(n *node.Node) node.Resource {
 		itsKeeper = keeper.Service(n)
 	}
 	return node.Group{n.VersionMark(node.MarkHub), itsKeeper, node.Service{
-		Unit: node.HubUnit, Verify: node.Call("hasten_hub"),
-		Claims: append(node.Claims("claim_fresh", emptied...),
-			node.Call("claim_link", "hub-dummy0"), node.Call("claim_sysctl", "net/ipv4/ip_nonlocal_bind")),
+		Unit: node.HubUnit, Verify: script.HastenHub(),
+		Claims: append(script.Each(script.ClaimFresh, emptied...),
+			script.ClaimLink("hub-dummy0"), script.ClaimSysctl("net/ipv4/ip_nonlocal_bind")),
 		Parts: node.Group{
 			n.Binaries("/usr/local/bin", n.Hub()),
 			node.File{Path: "/etc/systemd/system/" + node.HubUnit, Content: templates.Render("units/"+node.HubUnit, unit)},
@@ -78,7 +79,7 @@ func RenewHubCertificate() node.Step {
 			return playbook.ChangeIf(n.HasOurHub(), "restart yurthub without it")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			return n.Change(ctx, node.Call("renew_hub_certificate"), node.Call("await_hub", n.ReadySeconds()))
+			return n.Change(ctx, script.RenewHubCertificate(), script.AwaitHub(n.Cluster.ReadyTimeout))
 		},
 	}
 }
@@ -92,7 +93,7 @@ func AwaitHub() node.Step {
 			return playbook.ChangeIf(n.NeedsHub() && n.Touched, "wait for yurthub")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			err := n.RunOnce(ctx, node.Call("await_hub", n.ReadySeconds()))
+			err := n.RunOnce(ctx, script.AwaitHub(n.Cluster.ReadyTimeout))
 			if err == nil {
 				return nil
 			}

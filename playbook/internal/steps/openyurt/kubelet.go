@@ -6,15 +6,8 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
-)
-
-// A route is how a kubelet or a container reaches the API.
-type route string
-
-const (
-	throughHub route = "hub"
-	direct     route = "direct"
 )
 
 // RouteKubelet makes the kubelet reach the API through the hub.
@@ -26,22 +19,22 @@ func RouteKubelet() node.Step {
 		config := node.File{Path: hubKubeconfig, Content: templates.Render("configs/hub-kubelet.conf", nil)}
 		flags := node.File{Path: flagsFile, Content: routedFlags(flagsOf(n), n.RegistrationLabels())}
 		if n.IsInherited() {
-			return kubeletWith(n, throughHub, config, flags)
+			return kubeletWith(n, script.ThroughHub, config, flags)
 		}
 		kept := []node.KeptFile{node.KeptFile(config), node.KeptFile(flags)}
 		if !n.Cluster.InPlace && n.Facts.Keeps(kept[0]) && n.Facts.Keeps(kept[1]) { // install-kubelet has mended any drift
 			return nil
 		}
-		return kubeletWith(n, throughHub, kept[0], kept[1])
+		return kubeletWith(n, script.ThroughHub, kept[0], kept[1])
 	})
-	turn := &turn{to: throughHub}
+	turn := &turn{to: script.ThroughHub}
 	step.Apply = turn.proving(step.Apply)
 	// Whatever has started meanwhile was told the address of a hub that is gone again.
 	step.Undo = func(ctx context.Context, n *node.Node) error {
 		if !turn.begun {
 			return nil
 		}
-		return reroute(ctx, n, direct, everyPod)
+		return reroute(ctx, n, script.Direct, everyPod)
 	}
 	return step
 }
@@ -57,9 +50,9 @@ func UnrouteKubelet() node.Step {
 		if n.IsInherited() {
 			file = flags
 		}
-		return node.Group{node.Mark{Key: node.MarkRouted, Value: "no"}, kubeletWith(n, direct, file)}
+		return node.Group{node.Mark{Key: node.MarkRouted, Value: "no"}, kubeletWith(n, script.Direct, file)}
 	})
-	step.Commit, step.Apply = true, (&turn{to: direct}).proving(step.Apply)
+	step.Commit, step.Apply = true, (&turn{to: script.Direct}).proving(step.Apply)
 	return step
 }
 
@@ -71,8 +64,8 @@ func flagsOf(n *node.Node) string {
 	return n.Facts.KubeletFlags
 }
 
-func kubeletWith(n *node.Node, way route, files ...node.Resource) node.Resource {
-	return node.Service{Unit: "kubelet.service", Parts: files, Verify: node.Call("kubelet_uses", n.ReadySeconds(), string(way))}
+func kubeletWith(n *node.Node, way script.Route, files ...node.Resource) node.Resource {
+	return node.Service{Unit: "kubelet.service", Parts: files, Verify: script.KubeletUses(n.Cluster.ReadyTimeout, way)}
 }
 
 // RouteSystemPods restarts kube-proxy and the CNI's pod on a node that is joining. They started with

@@ -7,6 +7,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 func hasHub(n *node.Node) bool { return n.HasOurHub() || n.HasForeignHub() }
@@ -43,7 +44,7 @@ func RemoveHub() node.Step {
 			return playbook.ChangeIf(hasHub(n), "remove yurthub and its cache")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			return n.Tidy(ctx, node.Call("release_hub"), node.Call("remove_foreign_hub")) // ours may have replaced theirs
+			return n.Tidy(ctx, script.ReleaseHub(), script.RemoveForeignHub()) // ours may have replaced theirs
 		},
 	}
 }

@@ -7,11 +7,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // A turn changes the route of a kubelet that runs pods. It outlasts a retry, whose facts show the new route.
 type turn struct {
-	to    route
+	to    script.Route
 	begun bool
 	// starts are the kubelet's from before.
 	starts []types.UID
@@ -20,7 +21,7 @@ type turn struct {
 // proving follows apply with a wait for word from the new kubelet, which is healthy by its own account even without an API.
 func (t *turn) proving(apply func(context.Context, *node.Node) error) func(context.Context, *node.Node) error {
 	return func(ctx context.Context, n *node.Node) (err error) {
-		if !t.begun && n.WasNode() && n.Cluster.Token == nil && isRouted(n.Facts.LiveKubeletFlags) != (t.to == throughHub) {
+		if !t.begun && n.WasNode() && n.Cluster.Token == nil && isRouted(n.Facts.LiveKubeletFlags) != (t.to == script.ThroughHub) {
 			if t.starts, err = n.Cluster.API().KubeletStarts(ctx, n.Name); err != nil {
 				return err
 			}

@@ -10,12 +10,12 @@ import (
 	"net"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
@@ -116,7 +116,7 @@ func (w way) try(ctx context.Context, n *node.Node) error {
 
 func (w way) tryFromShell(ctx context.Context, n *node.Node, timeout time.Duration) error {
 	host, port, _ := net.SplitHostPort(w.address) // we joined them
-	output, err := n.Query(ctx, node.Call("try_connect", host, port, strconv.Itoa(int(timeout.Seconds()))))
+	output, err := n.Query(ctx, script.TryConnect(host, port, timeout))
 	if reason := strings.TrimSpace(string(output)); reason != "" {
 		return errors.New(reason)
 	}

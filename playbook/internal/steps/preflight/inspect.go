@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // An inspection is what only a host that has not joined is asked.
@@ -18,12 +19,12 @@ type inspection struct {
 }
 
 func inspect(ctx context.Context, n *node.Node, needs []spaceNeed) (inspection, error) {
-	args := []string{n.Runtime().Socket}
+	var folders []string
 	for _, need := range needs {
-		args = append(args, need.folder)
+		folders = append(folders, need.folder)
 	}
 	asked := time.Now()
-	output, err := n.Query(ctx, node.Call("inspect", args...))
+	output, err := n.Query(ctx, script.Inspect(n.Runtime().Socket, folders...))
 	if err != nil {
 		return inspection{}, fmt.Errorf("inspect the host: %w", err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // checkPorts looks through the host's processes only if a port is taken.
@@ -18,7 +19,7 @@ func checkPorts(ctx context.Context, n *node.Node, seen inspection, ports []node
 	if len(taken) == 0 {
 		return nil, nil
 	}
-	owners, err := n.Query(ctx, node.Call("socket_owners", slices.Collect(maps.Values(taken))...))
+	owners, err := n.Query(ctx, script.SocketOwners(slices.Collect(maps.Values(taken))...))
 	if err != nil {
 		return nil, fmt.Errorf("find what uses the host's ports: %w", err)
 	}

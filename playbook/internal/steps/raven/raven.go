@@ -18,6 +18,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 func isOn(c *cluster.Cluster) bool { return c.KeepsEdge() && c.Spec.Raven != "" }
@@ -28,7 +29,7 @@ func PrepareMaster() node.Step {
 		if !n.IsMaster() || n.Cluster.Spec.Raven == "" {
 			return nil
 		}
-		return node.Prepared{By: node.Call("claim_raven"), Resource: node.Mark{Key: node.MarkRaven, Value: n.Cluster.Spec.Raven}}
+		return node.Prepared{By: script.ClaimRaven(), Resource: node.Mark{Key: node.MarkRaven, Value: n.Cluster.Spec.Raven}}
 	})
 }
 

@@ -10,11 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // findInCache names what a boot without the cloud would lack.
 func (r *trial) findInCache(ctx context.Context) error {
-	listing, err := r.n.Query(ctx, node.Call("cached_objects"))
+	listing, err := r.n.Query(ctx, script.CachedObjects())
 	if err != nil {
 		return err
 	}

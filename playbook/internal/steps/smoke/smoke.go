@@ -17,6 +17,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
@@ -124,7 +125,7 @@ func (r *trial) clear(ctx context.Context) error {
 // awaitEndpoints waits out the minute after an outage in which an edge node sees no new Service.
 func (r *trial) awaitEndpoints(ctx context.Context) error {
 	return persist(ctx, r.n.Cluster.ReadyTimeout, func(ctx context.Context) error {
-		_, err := r.n.Query(ctx, node.Call("follows_endpoints"))
+		_, err := r.n.Query(ctx, script.FollowsEndpoints())
 		return err
 	})
 }

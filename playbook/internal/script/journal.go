@@ -1,0 +1,59 @@
+// The journal, transactions and their undo: journal.sh, timer.sh, undo.sh and seal.sh.
+
+package script
+
+import (
+	"time"
+)
+
+// Begin waits for the host's turn, and names the step that the next entries belong to.
+func Begin(step string) Line { return call("begin", step) }
+
+// MakeState makes yurtfleet's folder.
+func MakeState() Line { return call("make_state") }
+
+// HoldEntries lets the claims up to WriteEntries share one write.
+func HoldEntries() Line { return call("hold_entries") }
+
+// WriteEntries writes the entries that were held.
+func WriteEntries() Line { return call("write_entries") }
+
+// Mark records a value in the journal.
+func Mark(key, value string) Line { return call("mark", key, value) }
+
+// Commit ends the open transaction.
+func Commit() Line { return call("commit") }
+
+// ReplaceJournal writes the journal and its copy anew.
+func ReplaceJournal(entries string) Line { return call("replace_journal", entries) }
+
+// OpenTransaction comes before the transaction's first change.
+func OpenTransaction(id string) Line { return call("open_transaction", id) }
+
+// RequireTransaction fails if the timer has undone the transaction.
+func RequireTransaction(id string) Line { return call("require_transaction", id) }
+
+// ArmTimer starts the unit that undoes an abandoned transaction.
+func ArmTimer(unit string, program Line) Line { return call("arm_timer", unit, Text(program)) }
+
+// RunTimer is the program of the timer's unit.
+func RunTimer(id string, after time.Duration) Line { return call("run_timer", id, seconds(after)) }
+
+// HoldTimer keeps the timer from going off while the script runs.
+func HoldTimer() Line { return call("hold_timer") }
+
+// BeginCustom notes that the step is one of the user's files or hooks.
+func BeginCustom() Line { return call("begin_custom") }
+
+// Undo undoes the journal's entries, the last one first.
+func Undo(scope Scope) Line { return call("undo", string(scope)) }
+
+// A Scope is how much of the journal Undo takes back.
+type Scope string
+
+// The scopes: everything, what follows the last commit, or the current step.
+const (
+	UndoAll  Scope = "all"
+	UndoOpen Scope = "open"
+	UndoStep Scope = "step"
+)

@@ -1,0 +1,12 @@
+// The host's own programs, where the library has nothing to add.
+
+package script
+
+// Cat prints a whole file.
+func Cat(path string) Line { return call("cat", path) }
+
+// MakeFolder makes a folder and its parents, with no entry in the journal.
+func MakeFolder(path string) Line { return call("mkdir", "-p", path) }
+
+// RestartUnit restarts a unit, with no entry in the journal.
+func RestartUnit(unit string) Line { return call("systemctl", "restart", unit) }
