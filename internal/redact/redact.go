@@ -9,16 +9,16 @@ import (
 	"sync"
 )
 
-// Mask stands where a secret stood.
+// Mask replaces a secret.
 const Mask = "***"
 
-// A Redactor masks the secrets that it has been told. The zero value is ready, and safe for concurrent use.
+// A Redactor masks the secrets that were added to it. The zero value is ready, and safe for concurrent use.
 type Redactor struct {
 	mutex   sync.RWMutex
 	secrets map[string]bool
 }
 
-// Add makes secrets known, also as an error would quote them.
+// Add registers secrets, each also in the escaped form that %q prints.
 func (r *Redactor) Add(secrets ...string) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -33,7 +33,7 @@ func (r *Redactor) Add(secrets ...string) {
 	}
 }
 
-// Bytes masks every stretch that some secret covers, so secrets that overlap leave no piece showing.
+// Bytes masks every secret in text. Secrets that overlap become one mask, so that no piece shows.
 func (r *Redactor) Bytes(text []byte) []byte {
 	hidden := r.find(text)
 	if hidden == nil {
@@ -60,7 +60,8 @@ func (r *Redactor) find(text []byte) (hidden []bool) {
 			if i < 0 {
 				break
 			}
-			if start += i; hidden == nil {
+			start += i
+			if hidden == nil {
 				hidden = make([]bool, len(text))
 			}
 			for j := range len(secret) {
@@ -74,7 +75,7 @@ func (r *Redactor) find(text []byte) (hidden []bool) {
 // String is Bytes for a string.
 func (r *Redactor) String(text string) string { return string(r.Bytes([]byte(text))) }
 
-// Error masks the message. errors.Is and errors.As see through it.
+// Error returns err with its whole message masked, hint included. errors.Is and errors.As see through it.
 func (r *Redactor) Error(err error) error {
 	if err == nil {
 		return nil

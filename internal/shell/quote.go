@@ -1,4 +1,4 @@
-// Package shell is the one way in which a value reaches a host's shell.
+// Package shell quotes values for a host's shell. Every value in a remote command goes through it.
 package shell
 
 import "strings"

@@ -1,4 +1,4 @@
-// Package textfile reads a file that a person has saved.
+// Package textfile reads a text file that a user wrote, in UTF-8 or UTF-16, up to a size limit.
 package textfile
 
 import (
@@ -16,7 +16,7 @@ const (
 	MaxHosts = 20_000
 )
 
-// Read returns UTF-8, from UTF-16 too if a byte-order mark says so. Bytes that are neither become U+FFFD.
+// Read returns the text as UTF-8, converting from UTF-16 if it has that byte-order mark. Invalid bytes become U+FFFD.
 func Read(r io.Reader, limit int64) ([]byte, error) {
 	raw, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
-// DefaultImage is the name that make image gives it.
+// DefaultImage is the name of the image that "make image" builds.
 const DefaultImage = "localhost/yurtfleet:dev"
 
 // Installation says how the operator is to be deployed.
@@ -18,9 +18,9 @@ type Installation struct {
 	Namespace, Image string
 	// Bundle, if set, is a folder on the masters.
 	Bundle string
-	// NodesOnly leaves out the right to install and remove OpenYurt itself.
+	// NodesOnly omits the permissions to install and remove OpenYurt itself.
 	NodesOnly bool
-	// NoDeployment leaves out what only a pod needs, for an operator that runs on a workstation.
+	// NoDeployment omits the roles and the Deployment, for an operator that runs on a workstation.
 	NoDeployment bool
 }
 

@@ -12,7 +12,7 @@ import (
 
 type matcher func(*corev1.Node) bool
 
-// compile is given the set's place in the spec, for its errors.
+// compile returns a matcher for the set. field is the set's path in the spec, for error messages.
 func (s NodeSet) compile(field string) (matcher, error) {
 	included, err := byName(s.Names, s.NamePattern)
 	if err != nil {
@@ -22,7 +22,8 @@ func (s NodeSet) compile(field string) (matcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s.excludedNamePattern: %w", field, err)
 	}
-	selector, err := metav1.LabelSelectorAsSelector(s.Selector) // none selects nothing, and an empty one all
+	// Nil selects nothing, and an empty selector everything.
+	selector, err := metav1.LabelSelectorAsSelector(s.Selector)
 	if err != nil {
 		return nil, fmt.Errorf("%s.selector: %w", field, err)
 	}
@@ -32,7 +33,8 @@ func (s NodeSet) compile(field string) (matcher, error) {
 }
 
 func byName(names []string, pattern string) (matcher, error) {
-	if _, err := regexp.Compile(pattern); err != nil { // alone, or a stray bracket could pair with ours
+	// Compile it alone first, as an unbalanced bracket could pair with the ones added below.
+	if _, err := regexp.Compile(pattern); err != nil {
 		return nil, err
 	}
 	whole, err := regexp.Compile("^(?:" + pattern + ")$")

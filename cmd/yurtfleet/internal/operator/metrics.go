@@ -32,8 +32,10 @@ func newMetrics() *metrics {
 		leader:   add.NewGauge(gauge("leader", "1 while this process holds the lease.")),
 		phase:    add.NewGaugeVec(gauge("phase", "1 for the YurtCluster's phase."), []string{"phase"}),
 		nodes:    add.NewGaugeVec(gauge("nodes", "Nodes, by the reason of their condition."), []string{"reason"}),
-		actions: add.NewCounterVec(prometheus.CounterOpts{Name: "yurtfleet_operator_actions_total", Help: "Rounds, and conversions and reverts of a node."},
-			[]string{"action", "result"}),
+		actions: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "yurtfleet_operator_actions_total",
+			Help: "Rounds, and conversions and reverts of a node.",
+		}, []string{"action", "result"}),
 	}
 }
 
@@ -56,7 +58,7 @@ func (m *metrics) count(action string, err error) {
 	m.actions.WithLabelValues(strings.ToLower(action), result).Inc()
 }
 
-// serve starts once the checks have passed. An operator that waits for the lease is ready too.
+// serve starts the health and metrics server. A standby that waits for the lease also reports ready.
 func (o *operator) serve(ctx context.Context) (stop func(), err error) {
 	if o.Listen == "" {
 		return func() {}, nil

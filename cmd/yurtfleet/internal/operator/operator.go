@@ -21,10 +21,11 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 )
 
-// name is that of the operator's Deployment, Lease, account and roles.
+// name is the name of the operator's Deployment, Lease, ServiceAccount and roles.
 const name = "yurtfleet-operator"
 
 // DefaultNamespace holds the operator, its Lease and its Secret.
@@ -32,7 +33,7 @@ const DefaultNamespace = "yurtfleet"
 
 // Options say where and how the operator runs.
 type Options struct {
-	// Kubeconfig is a path. Empty means that this is a pod, which has its own account.
+	// Kubeconfig is a path. Empty means that the operator runs in a pod, and uses its ServiceAccount.
 	Kubeconfig string
 	Namespace  string
 	// Bundle, if set, has yurthub and the charts, which are otherwise downloaded.
@@ -51,7 +52,7 @@ type operator struct {
 	recorder record.EventRecorder
 	metrics  *metrics
 
-	// Only the one worker uses these.
+	// Only the worker goroutine uses these, so they need no lock.
 	watches      watches
 	failures     map[string]failure
 	uninstallErr error
@@ -59,9 +60,12 @@ type operator struct {
 
 var errLostLease = errors.New("another operator has taken the lease")
 
-// Run works until ctx ends, whenever it holds the lease. Hosts that it is changing by then are rolled back.
+// Run reconciles while it holds the lease, until ctx ends. Hosts that it is changing then are rolled back.
 func Run(ctx context.Context, options Options, log *slog.Logger) error {
-	o := &operator{Options: options, isPod: options.Kubeconfig == "", log: log, metrics: newMetrics(), failures: map[string]failure{}}
+	o := &operator{
+		Options: options, isPod: options.Kubeconfig == "",
+		log: log, metrics: newMetrics(), failures: map[string]failure{},
+	}
 	if o.isPod {
 		path, err := writePodKubeconfig()
 		if err != nil {
@@ -73,7 +77,8 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 	if err := o.connect(ctx); err != nil {
 		return err
 	}
-	events := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{ // or one node's would crowd out another's
+	// Key events by their message, or the rate limit would let one node's events crowd out another's.
+	events := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{
 		SpamKeyFunc: func(e *corev1.Event) string { return e.Reason + e.Message },
 		KeyFunc:     func(e *corev1.Event) (string, string) { return e.Reason + e.Message, e.Message },
 	}))
@@ -86,7 +91,7 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 		return err
 	}
 	defer stopServing()
-	return o.whileLeading(ctx, o.work)
+	return o.runAsLeader(ctx, o.work)
 }
 
 func (o *operator) connect(ctx context.Context) error {
@@ -101,18 +106,20 @@ func (o *operator) connect(ctx context.Context) error {
 	if o.dynamic, err = dynamic.NewForConfig(config); err != nil {
 		return err
 	}
-	// The watches and the election would try for ever, and say nothing.
+	// Check access now: the informers and the leader election would retry for ever without an error.
 	_, resourceErr := o.dynamic.Resource(kube.YurtClusters()).List(ctx, metav1.ListOptions{})
 	_, namespaceErr := o.typed.CoreV1().Namespaces().Get(ctx, o.Namespace, metav1.GetOptions{})
 	if err := errors.Join(resourceErr, namespaceErr); err != nil {
-		return fmt.Errorf("look for YurtCluster resources and the namespace %s: %w\nhint: install them with: yurtfleet operator manifests | kubectl apply -f -", o.Namespace, err)
+		return hint.Add(fmt.Errorf("look for YurtCluster resources and the namespace %s: %w", o.Namespace, err),
+			"install them with: yurtfleet operator manifests | kubectl apply -f -")
 	}
 	return o.checkPolicy(ctx)
 }
 
-// whileLeading keeps the lease until work has returned, as a rollback takes its time.
-func (o *operator) whileLeading(ctx context.Context, work func(context.Context) error) error {
-	host, _ := os.Hostname() // only for people to read
+// runAsLeader waits for the lease and runs work. It holds the lease until work returns, even after ctx ends, so that a
+// rollback can finish.
+func (o *operator) runAsLeader(ctx context.Context, work func(context.Context) error) error {
+	host, _ := os.Hostname() // informational only
 	leading := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
@@ -120,7 +127,10 @@ func (o *operator) whileLeading(ctx context.Context, work func(context.Context) 
 			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "-" + rand.Text()},
 		},
 		LeaseDuration: 20 * time.Second, RenewDeadline: 15 * time.Second, RetryPeriod: 3 * time.Second, ReleaseOnCancel: true,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { leading <- term }, OnStoppedLeading: func() {}},
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(term context.Context) { leading <- term },
+			OnStoppedLeading: func() {},
+		},
 	})
 	if err != nil {
 		return err
@@ -151,9 +161,9 @@ func (o *operator) whileLeading(ctx context.Context, work func(context.Context) 
 	}
 }
 
-// work has a queue of one key, which gathers all changes during a round into the next.
+// work is the reconcile loop. Its queue has a single key, so all changes during a round cause one more round.
 func (o *operator) work(ctx context.Context) error {
-	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](time.Second, longestPause))
+	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](time.Second, maxBackoff))
 	defer context.AfterFunc(ctx, queue.ShutDown)()
 	if err := o.watch(ctx, func() { queue.Add(resourceName) }); err != nil {
 		return err
@@ -165,12 +175,14 @@ func (o *operator) work(ctx context.Context) error {
 		}
 		again, err := o.reconcile(ctx)
 		o.metrics.count("Reconcile", err)
-		if queue.Done(key); err != nil {
+		queue.Done(key)
+		if err != nil {
 			o.log.ErrorContext(ctx, "will try again", "error", err)
 			queue.AddRateLimited(key)
 			continue
 		}
-		if queue.Forget(key); again > 0 {
+		queue.Forget(key)
+		if again > 0 {
 			queue.AddAfter(key, again)
 		}
 	}

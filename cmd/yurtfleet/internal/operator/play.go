@@ -14,7 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// The keys of the Secret, besides Kubernetes' own for a private key.
+// The keys of the SSH Secret. The private key is under Kubernetes' standard key.
 const (
 	knownHostsKey   = "known_hosts"
 	passwordKey     = "password"
@@ -31,16 +31,17 @@ func checkSecret(secret *corev1.Secret) error {
 	return nil
 }
 
-// play runs one on the hosts. It logs in with the Secret alone, whatever the machine's own ssh_config says.
-func (r *round) play(ctx context.Context, hosts []inventory.Host, run func(plays.Options) (plays.Summary, error)) (plays.Summary, error) {
+// runPlay runs a play on the hosts. It logs in with the Secret alone, and ignores the machine's own ssh_config.
+func (r *round) runPlay(ctx context.Context, hosts []inventory.Host, run func(plays.Options) (plays.Summary, error)) (plays.Summary, error) {
 	folder, err := os.MkdirTemp("", "yurtfleet-operator-")
 	if err != nil {
 		return plays.Summary{}, err
 	}
 	defer os.RemoveAll(folder)
 	config, knownHosts := filepath.Join(folder, "ssh_config"), filepath.Join(folder, knownHostsKey)
-	const onlyTheSecret = "IdentityAgent none\nIdentityFile none\nGlobalKnownHostsFile none\nStrictHostKeyChecking yes\n"
-	if err := errors.Join(os.WriteFile(config, []byte(onlyTheSecret), 0o600), os.WriteFile(knownHosts, r.secret.Data[knownHostsKey], 0o600)); err != nil {
+	const sshConfig = "IdentityAgent none\nIdentityFile none\nGlobalKnownHostsFile none\nStrictHostKeyChecking yes\n"
+	if err := errors.Join(os.WriteFile(config, []byte(sshConfig), 0o600),
+		os.WriteFile(knownHosts, r.secret.Data[knownHostsKey], 0o600)); err != nil {
 		return plays.Summary{}, err
 	}
 	line := func(key string) inventory.Secret {
@@ -54,8 +55,10 @@ func (r *round) play(ctx context.Context, hosts []inventory.Host, run func(plays
 		inv.Hosts = append(inv.Hosts, h)
 	}
 	return run(plays.Options{Inventory: inv, Operator: true, ReadyTimeout: r.ReadyTimeout, Events: func(e playbook.Event) {
-		if e.Kind != playbook.StepCurrent && e.Kind != playbook.StepDone && e.Kind != playbook.Selected && e.Kind != playbook.Uploading {
-			r.log.InfoContext(ctx, string(e.Kind), "target", e.Target, "step", e.Step, "message", e.Message, "result", e.Result, "error", e.Err)
+		if e.Kind != playbook.StepCurrent && e.Kind != playbook.StepDone && e.Kind != playbook.Selected &&
+			e.Kind != playbook.Uploading {
+			r.log.InfoContext(ctx, string(e.Kind), "target", e.Target, "step", e.Step, "message", e.Message, "result",
+				e.Result, "error", e.Err)
 		}
 	}})
 }

@@ -12,17 +12,20 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
-// The admission policy that keeps one node from getting a client certificate in another's name, and the rule that does it.
+// The name and rule of the admission policy that stops a node from getting a client certificate in another node's name.
 const (
 	policyName = "yurtfleet-node-client-certificates"
 	policyRule = "object.spec.signerName != 'kubernetes.io/kube-apiserver-client' || " +
 		"!request.userInfo.groups.exists(g, g == 'system:nodes' || g.startsWith('system:bootstrappers'))"
 )
 
-// checkPolicy keeps a pod from working without it. yurt-manager approves a client certificate for any node's
-// name, and with a master's, a stolen edge host could get this pod's credentials, and so the Secret.
+// checkPolicy fails if the operator runs in a pod and the admission policy is not enforced. yurt-manager approves a
+// client certificate for any node's name. With a master's, a stolen edge host could get this pod's credentials, and so
+// the Secret.
 func (o *operator) checkPolicy(ctx context.Context) error {
 	if !o.isPod {
 		return nil
@@ -35,7 +38,8 @@ func (o *operator) checkPolicy(ctx context.Context) error {
 		err = errors.New("it has been weakened")
 	}
 	if err != nil {
-		return fmt.Errorf("the operator does not run in a cluster without the admission policy %s: %w\nhint: it is part of: yurtfleet operator manifests", policyName, err)
+		return hint.Add(fmt.Errorf("the operator does not run in a cluster without the admission policy %s: %w", policyName, err),
+			"it is part of: yurtfleet operator manifests")
 	}
 	return nil
 }
@@ -46,11 +50,11 @@ func isEnforced(policy admissionv1.ValidatingAdmissionPolicySpec, binding admiss
 		binding.PolicyName == policyName && slices.Contains(binding.ValidationActions, admissionv1.Deny)
 }
 
-// writePodKubeconfig makes a file that names the pod's token, and holds no secret itself.
+// writePodKubeconfig writes a temporary kubeconfig that points to the pod's token file, and holds no secret itself.
 func writePodKubeconfig() (path string, err error) {
 	config, err := rest.InClusterConfig()
 	if err != nil {
-		return "", fmt.Errorf("%w\nhint: outside a pod, give --kubeconfig", err)
+		return "", hint.Add(err, "outside a pod, give --kubeconfig")
 	}
 	kubeconfig := clientcmdapi.NewConfig()
 	kubeconfig.Clusters[name] = &clientcmdapi.Cluster{Server: config.Host, CertificateAuthority: config.CAFile}

@@ -10,27 +10,28 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// The pause after a node's first failure, and the longest that it doubles to.
+// The backoff after a node's first failure, and the limit that it doubles up to.
 const (
-	firstPause   = 10 * time.Second
-	longestPause = 10 * time.Minute
+	initialBackoff = 10 * time.Second
+	maxBackoff     = 10 * time.Minute
 )
 
-// A failure holds a node back until it is due, or until something changes that could mend it.
+// A failure is a node's last error. The node is not retried until the backoff is over, or its inputs change.
 type failure struct {
-	err           error
-	circumstances string
-	pause         time.Duration
-	due           time.Time
+	err     error
+	inputs  string
+	backoff time.Duration
+	due     time.Time
 }
 
-// A round is one look at the resource and the nodes, and the work that follows from it.
+// A round is one reconciliation: a snapshot of the resource and the nodes, and the work that follows from it.
 type round struct {
 	*operator
 	resource *YurtCluster
@@ -39,7 +40,8 @@ type round struct {
 	secret   *corev1.Secret
 }
 
-// reconcile reads only caches unless there is work, and says when to look again if nothing changes.
+// reconcile runs one round, and returns when to run the next if nothing changes (0 for never). It reads only caches
+// unless there is work to do.
 func (o *operator) reconcile(ctx context.Context) (again time.Duration, err error) {
 	resource, err := o.watches.resource()
 	if resource == nil {
@@ -49,33 +51,34 @@ func (o *operator) reconcile(ctx context.Context) (again time.Duration, err erro
 	}
 	r := round{operator: o, resource: resource, nodes: o.watches.nodes()}
 	spec := resource.Spec
-	if r.isDeleted() { // whatever else is wrong with it
+	if r.isDeleted() { // a deletion goes ahead even if the rest of the spec is invalid
 		spec = Spec{SSH: spec.SSH}
 	}
 	if r.wanted, err = resolve(spec, r.nodes); err != nil {
-		return 0, r.refuse(ctx, "InvalidSpec", err)
+		return 0, r.reportInvalid(ctx, "InvalidSpec", err)
 	}
-	if r.secret, err = o.watches.secret(spec.SSH.SecretName); err != nil && (!r.isDeleted() || len(r.owed()) > 0) {
-		return 0, r.refuse(ctx, "InvalidSecret", err)
+	r.secret, err = o.watches.secret(spec.SSH.SecretName)
+	if err != nil && (!r.isDeleted() || len(r.pending()) > 0) {
+		return 0, r.reportInvalid(ctx, "InvalidSecret", err)
 	}
 	if !r.isDeleted() {
 		if err := r.setFinalizer(ctx, true); err != nil {
 			return 0, err
 		}
 	}
-	due := slices.DeleteFunc(r.owed(), func(node *corev1.Node) bool { return !r.isDue(node) })
+	due := slices.DeleteFunc(r.pending(), func(node *corev1.Node) bool { return !r.isDue(node) })
 	if len(due) > 0 {
 		if err := r.checkPolicy(ctx); err != nil {
-			return 0, errors.Join(err, r.refuse(ctx, "MissingPolicy", err))
+			return 0, errors.Join(err, r.reportInvalid(ctx, "MissingPolicy", err))
 		}
 	}
-	if err := r.report(ctx); err != nil {
+	if err := r.updateStatus(ctx); err != nil {
 		return 0, err
 	}
 	if len(due) > 0 {
-		return time.Nanosecond, r.work(ctx, due)
+		return time.Nanosecond, r.runBatch(ctx, due)
 	}
-	if r.isDeleted() && len(r.owed()) == 0 {
+	if r.isDeleted() && len(r.pending()) == 0 {
 		return 0, r.finalize(ctx)
 	}
 	return r.nextRetry(), nil
@@ -83,12 +86,13 @@ func (o *operator) reconcile(ctx context.Context) (again time.Duration, err erro
 
 func (r *round) isDeleted() bool { return r.resource.DeletionTimestamp != nil }
 
-// owed lists the nodes that match and are not converted yet, and those of ours that match no more.
-func (r *round) owed() []*corev1.Node {
-	return slices.DeleteFunc(r.concerned(), r.wanted.isSettled)
+// pending lists the nodes to work on: those that match and are not up to date, and ours that no longer match.
+func (r *round) pending() []*corev1.Node {
+	return slices.DeleteFunc(r.managedNodes(), r.wanted.isUpToDate)
 }
 
-func (r *round) concerned() []*corev1.Node {
+// managedNodes lists the nodes that match the spec, and the workers that carry the operator's stamp.
+func (r *round) managedNodes() []*corev1.Node {
 	return slices.DeleteFunc(slices.Clone(r.nodes), func(node *corev1.Node) bool {
 		return !r.matches(node) && (node.Annotations[stampAnnotation] == "" || kube.IsMaster(node))
 	})
@@ -99,28 +103,32 @@ func (r *round) matches(node *corev1.Node) bool {
 	return matches
 }
 
-// isDue leaves a node that is offline until it is back. One that we have begun on may be down through our own half-done work.
+// isDue reports whether to work on the node now. A node that is not Ready waits, unless we have started on it: our own
+// unfinished work may be why it is down.
 func (r *round) isDue(node *corev1.Node) bool {
 	failed, hasFailed := r.failureOf(node)
-	return (kube.IsReady(node) || node.Annotations[stampAnnotation] == begun) && !isJoining(node) && (!hasFailed || !time.Now().Before(failed.due))
+	return (kube.IsReady(node) || node.Annotations[stampAnnotation] == stampInProgress) && !isJoining(node) &&
+		(!hasFailed || !time.Now().Before(failed.due))
 }
 
-// isJoining tells whether a run of the command line is still at work on the node.
+// isJoining reports whether a command-line run is still joining the node.
 func isJoining(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "yurtfleet.io/joining" })
 }
 
-func (r *round) circumstancesOf(node *corev1.Node) string {
-	return fmt.Sprintln(r.resource.UID, r.resource.Generation, r.secret.ResourceVersion, node.UID, kube.InternalIP(node), kube.IsReady(node), r.matches(node))
+// retryInputs summarizes all that could fix a failure. When it changes, the node is retried at once.
+func (r *round) retryInputs(node *corev1.Node) string {
+	return fmt.Sprintln(r.resource.UID, r.resource.Generation, r.secret.ResourceVersion, node.UID, kube.InternalIP(node),
+		kube.IsReady(node), r.matches(node))
 }
 
 func (r *round) failureOf(node *corev1.Node) (failure, bool) {
 	failed, found := r.failures[node.Name]
-	return failed, found && failed.circumstances == r.circumstancesOf(node)
+	return failed, found && failed.inputs == r.retryInputs(node)
 }
 
 func (r *round) nextRetry() (next time.Duration) {
-	for _, node := range r.owed() {
+	for _, node := range r.pending() {
 		if failed, found := r.failureOf(node); found && time.Until(failed.due) > 0 && (next == 0 || time.Until(failed.due) < next) {
 			next = time.Until(failed.due)
 		}
@@ -128,21 +136,24 @@ func (r *round) nextRetry() (next time.Duration) {
 	return next
 }
 
-// work takes one batch, so that the status keeps up, and a change of the spec is soon heeded.
-func (r *round) work(ctx context.Context, due []*corev1.Node) error {
+// runBatch converts or reverts one batch of nodes. Stopping after one keeps the status current, and lets a change of
+// the spec take effect soon.
+func (r *round) runBatch(ctx context.Context, due []*corev1.Node) error {
 	converts := r.matches(due[0])
 	due = slices.DeleteFunc(due, func(node *corev1.Node) bool { return r.matches(node) != converts })
 	due = due[:min(len(due), plays.DefaultConversionBatch)]
 	hosts := make([]inventory.Host, len(due))
 	for i, node := range due {
-		if hosts[i] = r.wanted.hosts[node.Name]; !converts {
-			hosts[i] = hostFor(node, r.wanted.plain)
+		hosts[i] = r.wanted.hosts[node.Name]
+		if !converts {
+			hosts[i] = hostFor(node, r.wanted.defaultHost)
 		}
-		if err := r.stamp(ctx, node.Name, begun); err != nil { // first, so that it is reverted should it stop matching meanwhile
+		// Stamp the node first, so that it is reverted if it stops matching meanwhile.
+		if err := r.stamp(ctx, node.Name, stampInProgress); err != nil {
 			return err
 		}
 	}
-	summary, runErr := r.play(ctx, hosts, func(options plays.Options) (plays.Summary, error) {
+	summary, runErr := r.runPlay(ctx, hosts, func(options plays.Options) (plays.Summary, error) {
 		if converts {
 			return plays.Convert(ctx, options)
 		}
@@ -155,15 +166,15 @@ func (r *round) work(ctx context.Context, due []*corev1.Node) error {
 	var errs []error
 	for i, node := range due {
 		if i < len(summary.Hosts) && summary.Hosts[i].Step == playbook.ObserveStep && node.Annotations[stampAnnotation] == "" {
-			errs = append(errs, r.stamp(ctx, node.Name, "")) // we never got in, and so owe it no revert
+			errs = append(errs, r.stamp(ctx, node.Name, "")) // We never logged in, so there is nothing to revert.
 		}
-		errs = append(errs, r.settle(ctx, node, hosts[i], errorOf(summary, i, runErr)))
+		errs = append(errs, r.recordResult(ctx, node, hosts[i], hostError(summary, i, runErr)))
 	}
 	return errors.Join(errs...)
 }
 
-// errorOf prefers the run's own error to that of a host which was only skipped for it.
-func errorOf(summary plays.Summary, host int, runErr error) error {
+// hostError returns a host's error. For a host that was skipped because the run failed, that is the run's error.
+func hostError(summary plays.Summary, host int, runErr error) error {
 	if host >= len(summary.Hosts) {
 		return runErr
 	}
@@ -177,8 +188,8 @@ func errorOf(summary plays.Summary, host int, runErr error) error {
 	}
 }
 
-// settle records how a run has ended for one node.
-func (r *round) settle(ctx context.Context, node *corev1.Node, host inventory.Host, err error) error {
+// recordResult records the result of a run for one node: its stamp, metrics, an event, and any backoff.
+func (r *round) recordResult(ctx context.Context, node *corev1.Node, host inventory.Host, err error) error {
 	action, stamp := "Revert", ""
 	if r.matches(node) {
 		action, stamp = "Convert", r.wanted.stamp(host)
@@ -187,8 +198,9 @@ func (r *round) settle(ctx context.Context, node *corev1.Node, host inventory.Ho
 		if err := r.stamp(ctx, node.Name, stamp); err != nil {
 			return err
 		}
-		if now := r.watches.node(node.Name); stamp != "" && now != nil && !r.wanted.isSettled(now) {
-			err = fmt.Errorf("it has a yurthub that something else installed, and is not in the pool %s\nhint: exclude it, which reverts it, and then include it again", host.Pool)
+		if now := r.watches.node(node.Name); stamp != "" && now != nil && !r.wanted.isUpToDate(now) {
+			err = hint.Add(fmt.Errorf("it has a yurthub that something else installed, and is not in the pool %s", host.Pool),
+				"exclude it, which reverts it, and then include it again")
 		}
 	}
 	r.metrics.count(action, err)
@@ -197,11 +209,11 @@ func (r *round) settle(ctx context.Context, node *corev1.Node, host inventory.Ho
 		r.event(corev1.EventTypeNormal, action+"ed", node.Name)
 		return nil
 	}
-	pause := firstPause
+	backoff := initialBackoff
 	if earlier, found := r.failureOf(node); found {
-		pause = min(2*earlier.pause, longestPause)
+		backoff = min(2*earlier.backoff, maxBackoff)
 	}
-	r.failures[node.Name] = failure{err: err, circumstances: r.circumstancesOf(node), pause: pause, due: time.Now().Add(pause)}
+	r.failures[node.Name] = failure{err: err, inputs: r.retryInputs(node), backoff: backoff, due: time.Now().Add(backoff)}
 	r.event(corev1.EventTypeWarning, action+"Failed", node.Name+": "+err.Error())
 	return nil
 }
@@ -215,14 +227,15 @@ func (r *round) finalize(ctx context.Context) error {
 		r.event(corev1.EventTypeWarning, "OpenYurtStays", "the operator did not convert "+r.nodes[i].Name+", which still needs it")
 		return r.setFinalizer(ctx, false)
 	}
-	_, err := r.play(ctx, nil, func(options plays.Options) (plays.Summary, error) {
+	_, err := r.runPlay(ctx, nil, func(options plays.Options) (plays.Summary, error) {
 		return plays.Revert(ctx, options, plays.RevertOptions{All: true})
 	})
 	if apierrors.IsForbidden(err) { // as with --nodes-only
-		r.event(corev1.EventTypeWarning, "OpenYurtStays", "the operator may not remove it, and yurtfleet revert --all does: "+err.Error())
+		r.event(corev1.EventTypeWarning, "OpenYurtStays",
+			"the operator may not remove it, and yurtfleet revert --all does: "+err.Error())
 	} else if err != nil {
 		r.uninstallErr = err
-		return errors.Join(err, r.report(ctx))
+		return errors.Join(err, r.updateStatus(ctx))
 	}
 	r.uninstallErr = nil
 	return r.setFinalizer(ctx, false)

@@ -11,8 +11,8 @@ const (
 	finalizer    = "yurtfleet.io/revert"
 	// stampAnnotation marks a Node as the operator's, and holds a digest of the settings that it was last converted with.
 	stampAnnotation = "yurtfleet.io/operator"
-	// begun is the stamp from before a node's first change until it is known to be converted.
-	begun = "begun"
+	// stampInProgress is a node's stamp from just before its first change until it is known to be converted.
+	stampInProgress = "begun"
 )
 
 // A YurtCluster says which nodes are OpenYurt's. templates/operator has its schema.
@@ -22,7 +22,7 @@ type YurtCluster struct {
 	Status            Status `json:"status"`
 }
 
-// Spec is what is wanted.
+// Spec is the desired state.
 type Spec struct {
 	ImageRepository   string  `json:"imageRepository"`
 	OpenYurtVersion   string  `json:"openyurtVersion"`
@@ -37,7 +37,8 @@ type Spec struct {
 	SSH SSH `json:"ssh"`
 }
 
-// A NodeSet is the union of its first three fields, less its last two. Patterns match whole names.
+// A NodeSet selects the nodes that match Names, NamePattern or Selector, except the excluded ones. Patterns match whole
+// names.
 type NodeSet struct {
 	Names               []string              `json:"names"`
 	NamePattern         string                `json:"namePattern"`
@@ -46,7 +47,7 @@ type NodeSet struct {
 	ExcludedNamePattern string                `json:"excludedNamePattern"`
 }
 
-// A Pool takes some of the cloud nodes, or some of the edge nodes.
+// A Pool assigns some cloud nodes, or some edge nodes, to a NodePool.
 type Pool struct {
 	Name     string  `json:"name"`
 	Nodes    NodeSet `json:"nodes"`
@@ -78,13 +79,13 @@ const (
 	Deleting   Phase = "Deleting"
 )
 
-// Status is how things stand.
+// Status is the observed state.
 type Status struct {
 	Phase              Phase  `json:"phase,omitempty"`
 	FailureReason      string `json:"failureReason,omitempty"`
 	FailureMessage     string `json:"failureMessage,omitempty"`
 	ObservedGeneration int64  `json:"observedGeneration,omitempty"`
-	// Converted reads as 3/4.
+	// Converted counts the converted nodes and the matching ones, as in "3/4".
 	Converted      string          `json:"converted,omitempty"`
 	NodeConditions []NodeCondition `json:"nodeConditions,omitempty"`
 }

@@ -12,31 +12,32 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 )
 
-// messageLimit keeps the resource of a large fleet within what etcd stores.
+// messageLimit caps each message, to keep a large fleet's resource within etcd's size limit.
 const messageLimit = 500
 
-func brief(err error) string { return fmt.Sprintf("%.*s", messageLimit, err) }
+func truncate(err error) string { return fmt.Sprintf("%.*s", messageLimit, err) }
 
-// report writes the status that the nodes show.
-func (r *round) report(ctx context.Context) error {
+// updateStatus computes the status from the nodes, and writes it.
+func (r *round) updateStatus(ctx context.Context) error {
 	status := Status{Phase: Succeed}
 	var converted int
-	for _, node := range r.concerned() {
+	for _, node := range r.managedNodes() {
 		condition := r.conditionOf(node)
 		if failed, found := r.failureOf(node); found && condition.Status != metav1.ConditionTrue && status.FailureReason == "" {
-			status.FailureReason, status.FailureMessage = condition.Reason, node.Name+": "+brief(failed.err)
+			status.FailureReason, status.FailureMessage = condition.Reason, node.Name+": "+truncate(failed.err)
 		}
 		if condition.Status == metav1.ConditionTrue {
 			converted++
 		} else {
 			status.Phase = Converting
 		}
-		status.NodeConditions = append(status.NodeConditions, r.dated(condition))
+		status.NodeConditions = append(status.NodeConditions, r.withTransitionTime(condition))
 	}
 	status.Converted = fmt.Sprintf("%d/%d", converted, len(r.wanted.hosts))
 	if r.isDeleted() {
-		if status.Phase = Deleting; r.uninstallErr != nil {
-			status.FailureReason, status.FailureMessage = "UninstallFailed", brief(r.uninstallErr)
+		status.Phase = Deleting
+		if r.uninstallErr != nil {
+			status.FailureReason, status.FailureMessage = "UninstallFailed", truncate(r.uninstallErr)
 		}
 	}
 	return r.setStatus(ctx, status)
@@ -48,10 +49,10 @@ func (r *round) conditionOf(node *corev1.Node) NodeCondition {
 		action = "Convert"
 	}
 	switch failed, hasFailed := r.failureOf(node); {
-	case r.wanted.isSettled(node):
+	case r.wanted.isUpToDate(node):
 		condition.Status, condition.Reason = metav1.ConditionTrue, "Converted"
 	case hasFailed:
-		condition.Reason, condition.Message = action+"Failed", brief(failed.err)
+		condition.Reason, condition.Message = action+"Failed", truncate(failed.err)
 	case !kube.IsReady(node):
 		condition.Reason, condition.Message = "NodeNotReady", "its turn comes when it is Ready"
 	default:
@@ -60,8 +61,8 @@ func (r *round) conditionOf(node *corev1.Node) NodeCondition {
 	return condition
 }
 
-// dated keeps the time of a condition that has not changed.
-func (r *round) dated(condition NodeCondition) NodeCondition {
+// withTransitionTime sets LastTransitionTime: to now, or to the earlier time if the reason has not changed.
+func (r *round) withTransitionTime(condition NodeCondition) NodeCondition {
 	earlier := r.resource.Status.NodeConditions
 	condition.LastTransitionTime = metav1.Now()
 	if i := slices.IndexFunc(earlier, func(c NodeCondition) bool { return c.Node == condition.Node && c.Reason == condition.Reason }); i >= 0 {
@@ -70,16 +71,17 @@ func (r *round) dated(condition NodeCondition) NodeCondition {
 	return condition
 }
 
-// refuse says why nothing is being changed.
-func (r *round) refuse(ctx context.Context, reason string, cause error) error {
+// reportInvalid records in the status, and as an event, why the operator changes nothing.
+func (r *round) reportInvalid(ctx context.Context, reason string, cause error) error {
 	status := r.resource.Status
-	if status.Phase = Invalid; r.isDeleted() {
+	status.Phase = Invalid
+	if r.isDeleted() {
 		status.Phase = Deleting
 	}
-	if status.FailureMessage != brief(cause) {
+	if status.FailureMessage != truncate(cause) {
 		r.event(corev1.EventTypeWarning, reason, cause.Error())
 	}
-	status.FailureReason, status.FailureMessage = reason, brief(cause)
+	status.FailureReason, status.FailureMessage = reason, truncate(cause)
 	return r.setStatus(ctx, status)
 }
 
@@ -90,5 +92,5 @@ func (r *round) setStatus(ctx context.Context, status Status) error {
 		return nil
 	}
 	r.resource.Status = status
-	return r.patchResource(ctx, []operation{{"add", "/status", status}}, "status")
+	return r.patchResource(ctx, []patchOperation{{"add", "/status", status}}, "status")
 }

@@ -17,17 +17,18 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// wanted is a spec, as it applies to the cluster's nodes.
+// wanted is the spec resolved against the cluster's nodes.
 type wanted struct {
 	spec    Spec
 	cluster inventory.Cluster
 	// hosts has the nodes that match, by name.
 	hosts map[string]inventory.Host
-	// plain is the model for a node that does not.
-	plain inventory.Host
+	// defaultHost has the settings for a node that does not match.
+	defaultHost inventory.Host
 }
 
-// resolve fails if the spec is invalid, by itself or for these nodes. Masters match nothing.
+// resolve applies the spec to the nodes. It fails if the spec is invalid, by itself or for these nodes. Masters never
+// match.
 func resolve(spec Spec, nodes []*corev1.Node) (*wanted, error) {
 	isCloud, cloudErr := spec.CloudNodes.compile("cloudNodes")
 	isEdge, edgeErr := spec.EdgeNodes.compile("edgeNodes")
@@ -39,10 +40,10 @@ func resolve(spec Spec, nodes []*corev1.Node) (*wanted, error) {
 		errs = append(errs, err)
 	}
 	w := &wanted{spec: spec, hosts: map[string]inventory.Host{}}
-	models := map[string]inventory.Host{}
+	hostTemplates := map[string]inventory.Host{}
 	for _, role := range []inventory.Role{inventory.Cloud, inventory.Edge} {
 		var err error
-		w.plain, err = w.model(role, Pool{Name: string(role)})
+		w.defaultHost, err = w.hostTemplate(role, Pool{Name: string(role)})
 		errs = append(errs, err)
 	}
 	if err := cmp.Or(errs...); err != nil {
@@ -64,27 +65,28 @@ func resolve(spec Spec, nodes []*corev1.Node) (*wanted, error) {
 		} else if i := slices.IndexFunc(spec.Pools, func(p Pool) bool { return p.Name == pool.Name }); i >= 0 {
 			pool = spec.Pools[i]
 		}
-		model, known := models[pool.Name]
+		hostTemplate, known := hostTemplates[pool.Name]
 		if !known {
 			var err error
-			if model, err = w.model(role, pool); err != nil {
+			if hostTemplate, err = w.hostTemplate(role, pool); err != nil {
 				return nil, err
 			}
-			models[pool.Name] = model
+			hostTemplates[pool.Name] = hostTemplate
 		}
-		if model.Role != role {
+		if hostTemplate.Role != role {
 			return nil, fmt.Errorf("the pool %s has both cloud and edge nodes, and a pool has one type", pool.Name)
 		}
-		w.hosts[node.Name] = hostFor(node, model)
+		w.hosts[node.Name] = hostFor(node, hostTemplate)
 	}
 	return w, nil
 }
 
-// placeInFile is how the inventory's errors begin, which means nothing to a reader of the spec.
-var placeInFile = regexp.MustCompile(`(?m)^spec:\d+(:\d+)?: `)
+// errorPosition matches the file position that begins an inventory error, which means nothing to a reader of the spec.
+var errorPosition = regexp.MustCompile(`(?m)^spec:\d+(:\d+)?: `)
 
-// model spells the settings for one pool's hosts as an inventory, so that they pass by the same rules.
-func (w *wanted) model(role inventory.Role, pool Pool) (inventory.Host, error) {
+// hostTemplate returns the settings for one pool's hosts. It writes them as an inventory and parses that, so that they get an
+// inventory's defaults and validation.
+func (w *wanted) hostTemplate(role inventory.Role, pool Pool) (inventory.Host, error) {
 	hub := w.spec.YurtHub.Edge
 	if role == inventory.Cloud {
 		hub = w.spec.YurtHub.Cloud
@@ -117,12 +119,14 @@ func (w *wanted) model(role inventory.Role, pool Pool) (inventory.Host, error) {
 	file.Cluster.Images.Repository, file.Cluster.YurtHub.Args = w.spec.ImageRepository, hub.Args
 	file.SSH.User, file.SSH.Port, file.SSH.Jump = cmp.Or(w.spec.SSH.User, "root"), w.spec.SSH.Port, w.spec.SSH.Jump
 	file.Pools = []string{pool.Name}
-	file.Hosts = map[inventory.Role][]host{role: {{Address: "model.invalid", Pool: pool.Name, Autonomy: cmp.Or(pool.Autonomy, hub.Autonomy)}}}
+	file.Hosts = map[inventory.Role][]host{
+		role: {{Address: "model.invalid", Pool: pool.Name, Autonomy: cmp.Or(pool.Autonomy, hub.Autonomy)}},
+	}
 	text, _ := json.Marshal(file) // strings and numbers always marshal
 
 	inv, err := inventory.Parse(bytes.NewReader(text), "spec", "/")
 	if err != nil {
-		return inventory.Host{}, errors.New(placeInFile.ReplaceAllString(err.Error(), ""))
+		return inventory.Host{}, errors.New(errorPosition.ReplaceAllString(err.Error(), ""))
 	}
 	if inv.Cluster.OpenYurt == inventory.None {
 		return inventory.Host{}, errors.New("openyurtVersion cannot be none; to go back to plain Kubernetes, delete the resource")
@@ -131,24 +135,26 @@ func (w *wanted) model(role inventory.Role, pool Pool) (inventory.Host, error) {
 	return inv.Hosts[0], plays.Check(inv)
 }
 
-// hostFor ties the host key to the node's name. A node says its own address, and so could send us to any other.
-func hostFor(node *corev1.Node, model inventory.Host) inventory.Host {
-	model.Name, model.Address = node.Name, cmp.Or(kube.InternalIP(node), node.Name)
-	model.SSH.HostKeyAlias, model.SSH.StrictHostKeys = node.Name, true
-	return model
+// hostFor returns the inventory host for a node. Its host key is checked under the node's name, because a node reports
+// its own address and could point us at any other host.
+func hostFor(node *corev1.Node, hostTemplate inventory.Host) inventory.Host {
+	hostTemplate.Name, hostTemplate.Address = node.Name, cmp.Or(kube.InternalIP(node), node.Name)
+	hostTemplate.SSH.HostKeyAlias, hostTemplate.SSH.StrictHostKeys = node.Name, true
+	return hostTemplate
 }
 
-// hubRevision goes up when a release of yurtfleet sets up a hub or its keeper in a way that running nodes need too.
+// hubRevision is raised when a release changes the setup of yurthub or its keeper in a way that converted nodes need
+// too.
 const hubRevision = 2
 
-// stamp changes whenever the node would need another run.
+// stamp returns a digest of the host's settings, which changes whenever the node needs another run.
 func (w *wanted) stamp(h inventory.Host) string {
 	settings, _ := json.Marshal([]any{hubRevision, w.cluster.OpenYurt, h.Role, h.Pool, h.HubArgs, h.Autonomy}) // plain values
 	return fmt.Sprintf("%.8x", sha256.Sum256(settings))
 }
 
-// isSettled tells whether a node that matches is as the spec wants it, as far as its Node shows.
-func (w *wanted) isSettled(node *corev1.Node) bool {
+// isUpToDate reports whether the node matches the spec and, as far as its Node shows, has the wanted settings.
+func (w *wanted) isUpToDate(node *corev1.Node) bool {
 	h, matches := w.hosts[node.Name]
 	return matches && node.Annotations[stampAnnotation] == w.stamp(h) && node.Labels[kube.PoolLabel] == h.Pool
 }

@@ -28,18 +28,20 @@ type watches struct {
 	resources, nodeCache, secrets cache.Store
 }
 
-// watch fills the caches, and calls changed for all that could give a round something to do.
+// watch starts the informers and waits for their caches. It calls changed on every change that may need a round.
 func (o *operator) watch(ctx context.Context, changed func()) error {
 	resources := dynamicinformer.NewFilteredDynamicInformer(o.dynamic, kube.YurtClusters(), "", 0, nil, nil).Informer()
 	nodes := coreinformers.NewNodeInformer(o.typed, 0, nil)
 	secrets := coreinformers.NewSecretInformer(o.typed, o.Namespace, 0, nil)
-	o.watches = watches{namespace: o.Namespace, resources: resources.GetStore(), nodeCache: nodes.GetStore(), secrets: secrets.GetStore()}
+	o.watches = watches{
+		namespace: o.Namespace, resources: resources.GetStore(), nodeCache: nodes.GetStore(), secrets: secrets.GetStore(),
+	}
 	for _, informer := range []cache.SharedIndexInformer{resources, nodes, secrets} {
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(any) { changed() },
 			DeleteFunc: func(any) { changed() },
 			UpdateFunc: func(old, now any) {
-				if matters(old, now) {
+				if isRelevantUpdate(old, now) {
 					changed()
 				}
 			},
@@ -55,21 +57,23 @@ func (o *operator) watch(ctx context.Context, changed func()) error {
 	return nil
 }
 
-// matters passes over a Node's heartbeats, and the resource's status.
-func matters(old, now any) bool {
+// isRelevantUpdate reports whether an update may need a round. A Node's heartbeats and the resource's status do not.
+func isRelevantUpdate(old, now any) bool {
 	switch now := now.(type) {
 	case *corev1.Node:
 		old, _ := old.(*corev1.Node)
 		return !maps.Equal(old.Labels, now.Labels) || old.Annotations[stampAnnotation] != now.Annotations[stampAnnotation] ||
-			kube.IsReady(old) != kube.IsReady(now) || kube.InternalIP(old) != kube.InternalIP(now) || isJoining(old) != isJoining(now)
+			kube.IsReady(old) != kube.IsReady(now) || kube.InternalIP(old) != kube.InternalIP(now) ||
+			isJoining(old) != isJoining(now)
 	case *unstructured.Unstructured:
 		old, _ := old.(*unstructured.Unstructured)
-		return old.GetUID() != now.GetUID() || old.GetGeneration() != now.GetGeneration() || !slices.Equal(old.GetFinalizers(), now.GetFinalizers())
+		return old.GetUID() != now.GetUID() || old.GetGeneration() != now.GetGeneration() ||
+			!slices.Equal(old.GetFinalizers(), now.GetFinalizers())
 	}
 	return true
 }
 
-// resource is nil if there is none.
+// resource returns the cached YurtCluster, or nil if there is none.
 func (w watches) resource() (*YurtCluster, error) {
 	item, _, _ := w.resources.GetByKey(resourceName)
 	object, found := item.(*unstructured.Unstructured)
@@ -97,7 +101,7 @@ func (w watches) nodes() (nodes []*corev1.Node) {
 	return nodes
 }
 
-// secret is empty, not nil, when there is an error.
+// secret returns the validated SSH Secret. With an error it returns an empty one, not nil.
 func (w watches) secret(name string) (*corev1.Secret, error) {
 	item, _, _ := w.secrets.GetByKey(w.namespace + "/" + name)
 	secret, found := item.(*corev1.Secret)
@@ -111,7 +115,7 @@ func (w watches) secret(name string) (*corev1.Secret, error) {
 	return secret, nil
 }
 
-// awaitCached returns once the store has that version of the object, a later one, or none.
+// awaitCached waits until the store has the written version of the object or a later one, or the object is gone.
 func awaitCached(ctx context.Context, store cache.Store, written metav1.Object) error {
 	const interval, timeout = 20 * time.Millisecond, time.Minute
 	return wait.PollUntilContextTimeout(ctx, interval, timeout, true, func(context.Context) (bool, error) {
@@ -119,7 +123,8 @@ func awaitCached(ctx context.Context, store cache.Store, written metav1.Object) 
 		if !found {
 			return true, nil
 		}
-		order, err := resourceversion.CompareResourceVersion(item.(metav1.Object).GetResourceVersion(), written.GetResourceVersion())
+		order, err := resourceversion.CompareResourceVersion(item.(metav1.Object).GetResourceVersion(),
+			written.GetResourceVersion())
 		return order >= 0, err
 	})
 }

@@ -14,20 +14,21 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 )
 
-// An operation is one of a JSON patch.
-type operation struct {
+// A patchOperation is one step of a JSON patch.
+type patchOperation struct {
 	Op    string `json:"op"`
 	Path  string `json:"path"`
 	Value any    `json:"value"`
 }
 
-// patchResource returns once the cache shows the write, so that the next round does not make it again.
-func (r *round) patchResource(ctx context.Context, operations []operation, subresources ...string) error {
-	patch, err := json.Marshal(append([]operation{{"test", "/metadata/uid", r.resource.UID}}, operations...))
+// patchResource patches the YurtCluster and waits until the cache shows it, so that the next round does not repeat it.
+func (r *round) patchResource(ctx context.Context, operations []patchOperation, subresources ...string) error {
+	patch, err := json.Marshal(append([]patchOperation{{"test", "/metadata/uid", r.resource.UID}}, operations...))
 	if err != nil {
 		return err
 	}
-	written, err := r.dynamic.Resource(kube.YurtClusters()).Patch(ctx, resourceName, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager}, subresources...)
+	written, err := r.dynamic.Resource(kube.YurtClusters()).Patch(ctx, resourceName, types.JSONPatchType, patch,
+		metav1.PatchOptions{FieldManager: kube.FieldManager}, subresources...)
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil
@@ -46,11 +47,11 @@ func (r *round) setFinalizer(ctx context.Context, wanted bool) error {
 	if wanted {
 		edited = append(edited, finalizer)
 	}
-	var operations []operation
-	if len(found) > 0 { // someone else's must not be lost
-		operations = append(operations, operation{"test", "/metadata/finalizers", found})
+	var operations []patchOperation
+	if len(found) > 0 { // do not overwrite a finalizer that was added meanwhile
+		operations = append(operations, patchOperation{"test", "/metadata/finalizers", found})
 	}
-	return r.patchResource(ctx, append(operations, operation{"add", "/metadata/finalizers", edited}))
+	return r.patchResource(ctx, append(operations, patchOperation{"add", "/metadata/finalizers", edited}))
 }
 
 // stamp sets the operator's annotation on a Node, or with an empty value removes it.
@@ -63,7 +64,8 @@ func (r *round) stamp(ctx context.Context, name, value string) error {
 		annotations[stampAnnotation] = &value
 	}
 	patch, _ := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": annotations}}) // strings always marshal
-	written, err := r.typed.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	written, err := r.typed.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch,
+		metav1.PatchOptions{FieldManager: kube.FieldManager})
 	if err != nil {
 		return fmt.Errorf("annotate the Node %s: %w", name, err)
 	}
@@ -72,6 +74,8 @@ func (r *round) stamp(ctx context.Context, name, value string) error {
 
 func (r *round) event(kind, reason, message string) {
 	r.log.Info(reason, "message", message)
-	resource := &corev1.ObjectReference{APIVersion: kube.YurtClusters().GroupVersion().String(), Kind: "YurtCluster", Name: resourceName, UID: r.resource.UID}
+	resource := &corev1.ObjectReference{
+		APIVersion: kube.YurtClusters().GroupVersion().String(), Kind: "YurtCluster", Name: resourceName, UID: r.resource.UID,
+	}
 	r.recorder.Eventf(resource, kind, reason, "%.*s", messageLimit, message)
 }
