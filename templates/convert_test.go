@@ -20,7 +20,8 @@ func TestReleaseHubUndoesOnlyTheHub(t *testing.T) {
 			`STEP=put-files; put_file "$PWD/users" 644 later; commit`,
 			// kubeadm has rewritten it meanwhile, so the copy from before the conversion must not come back.
 			`STEP=unroute-kubelet; put_file "$PWD/kubeadm-flags.env" 644 upgraded; commit`)
-		h.run("release_hub", "release_hub")
+		const release = "release_hub start-hub route-kubelet unroute-kubelet"
+		h.run(release, release)
 		assert.Equal(t, newHost(t, tools, before+"; printf joined >kubelet; printf later >users; printf upgraded >kubeadm-flags.env").tree(), h.tree())
 		journal, err := os.ReadFile(h.dir + "/state/journal")
 		require.NoError(t, err)

@@ -78,13 +78,14 @@ drop_emptied_chains() {
 	done
 }
 
-# release_hub undoes the journal's entries for the hub, by making them the open transaction: if this is cut short, any run finishes it.
+# release_hub STEP... undoes the entries of the hub's steps, by making them the open transaction: if this is cut short, any run finishes it.
 # The kubelet has been taken off the hub already, so its own entries only go.
 release_hub() {
 	[ -f "$JOURNAL" ] || return 0
-	entries=$(awk -F '\t' '
+	entries=$(awk -F '\t' -v steps="$*" '
+		BEGIN { split(steps, names, " "); for (i in names) hubs[names[i]] }
 		NR == 1 { next }
-		$4 !~ /^(start-hub|route-kubelet|unroute-kubelet|route-system-pods|restart-containers|renew-hub-certificate)$/ { print; next }
+		!($4 in hubs) { print; next }
 		$2 != "kubelet.service" && $2 !~ /\/kubeadm-flags\.env$/ { reopened = reopened $0 "\n" }
 		END { printf "%s", reopened }' "$JOURNAL")
 	replace_journal "$entries"

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
 )
 
 // verifyJournal decides how far the journal can be trusted. Its copy vouches for it, where
@@ -150,9 +152,9 @@ func (e entry) nonsense() string {
 	isPath := path.IsAbs(e.name) && path.Clean(e.name) == e.name
 	switch e.kind {
 	case "tree":
-		plausible = slices.Contains(knownTrees(), e.name) || (isPath && e.isRuntimeFolder())
+		plausible = slices.Contains(claimed.Trees(), e.name) || (isPath && e.isRuntimeFolder())
 	case "link":
-		plausible = slices.Contains([]string{"cni0", "flannel.1", "kube-ipvs0", "hub-dummy0"}, e.name)
+		plausible = slices.Contains(claimed.Links(), e.name)
 	case "path", "folder", "mode", "block", "length", "shims", "cgroup_options":
 		plausible = isPath
 	case "unit", "start":
@@ -169,17 +171,6 @@ func (e entry) nonsense() string {
 
 // isRuntimeFolder allows for a root or a state that the inventory has moved.
 func (e entry) isRuntimeFolder() bool {
-	holdsOthers := slices.ContainsFunc(knownTrees(), func(tree string) bool { return strings.HasPrefix(tree, strings.TrimSuffix(e.name, "/")+"/") })
-	return e.step == "install-runtime" && !holdsOthers
-}
-
-// knownTrees are the folders that steps claim with all that other programs put in them.
-func knownTrees() []string {
-	return []string{
-		"/etc/cni/net.d", "/etc/kubernetes", "/etc/kubernetes/cache", "/etc/kubernetes/manifests", "/etc/kubernetes/pki", "/etc/kubernetes/pki/etcd",
-		"/etc/systemd/system/yurthub.service.d", "/opt/cni/bin", "/opt/containerd", "/usr/libexec/kubernetes",
-		"/run/cni-ipam", "/run/containerd", "/run/flannel", "/run/nri", "/run/yurtfleet-keeper",
-		"/var/lib/cni", "/var/lib/containerd", "/var/lib/etcd", "/var/lib/kubelet", "/var/lib/kubelet/pki", "/var/lib/kubelet/pods",
-		"/var/lib/raven", "/var/lib/yurthub", "/var/log/containers", "/var/log/pods",
-	}
+	holdsOthers := slices.ContainsFunc(claimed.Trees(), func(tree string) bool { return strings.HasPrefix(tree, strings.TrimSuffix(e.name, "/")+"/") })
+	return e.step == claimed.RuntimeStep && !holdsOthers
 }

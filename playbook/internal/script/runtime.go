@@ -74,8 +74,8 @@ func StopContainers(socket string, stops ...Stop) Line {
 	return call("stop_containers", args...)
 }
 
-// ReleaseHub undoes the journal's entries for the hub.
-func ReleaseHub() Line { return call("release_hub") }
+// ReleaseHub undoes the journal's entries of the steps that set up the hub.
+func ReleaseHub(steps ...string) Line { return call("release_hub", steps...) }
 
 // RemoveForeignHub removes a hub that yurtadm or yurt-manager installed.
 func RemoveForeignHub() Line { return call("remove_foreign_hub") }

@@ -13,6 +13,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
@@ -21,7 +22,7 @@ import (
 
 // Install installs containerd on a host without a runtime. A containerd that was there is only started.
 func Install() node.Step {
-	step := node.Ensure("install-runtime", runtimeOf)
+	step := node.Ensure(claimed.RuntimeStep, runtimeOf)
 	step.Apply = func(ctx context.Context, n *node.Node) error {
 		wasUp := n.Facts.Units[node.ContainerdUnit].Active
 		if err := n.Converge(ctx, runtimeOf(n)); err != nil || wasUp {
@@ -61,7 +62,7 @@ func ourRuntime(n *node.Node) node.Resource {
 			Unit:   node.ContainerdUnit,
 			Verify: script.AwaitRuntime(node.ContainerdSocket),
 			Claims: node.Together(
-				script.Each(script.ClaimTree, "/var/lib/containerd", "/run/containerd", "/opt/containerd", "/etc/cni/net.d", "/run/nri"),
+				script.Each(script.ClaimTree, claimed.RuntimeTrees()...),
 				script.Each(script.ClaimNewTree, moved...),
 				script.Each(script.ClaimFolder, "/run/netns"),
 				script.Each(script.ClaimShims, "/usr/local/bin/containerd-shim-runc-v2"),

@@ -1,21 +1,18 @@
 package kubeadm
 
 import (
+	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // claims names all that kubeadm, the kubelet and the system pods change on a host.
 func claims(n *node.Node) []script.Line {
-	trees := []string{
-		"/etc/kubernetes", "/etc/kubernetes/manifests", "/etc/kubernetes/pki", "/var/lib/kubelet", "/var/lib/kubelet/pki", "/var/lib/kubelet/pods",
-		"/var/log/pods", "/var/log/containers", "/usr/libexec/kubernetes",
-		"/etc/cni/net.d", "/opt/cni/bin", "/var/lib/cni", "/run/flannel", "/run/cni-ipam",
-	}
+	trees := claimed.NodeTrees()
 	// What system pods mount, and what the runtime makes for them.
 	folders := []string{"/lib/modules", "/run/netns"}
 	if n.IsMaster() {
-		trees = append(trees, "/etc/kubernetes/pki/etcd", "/var/lib/etcd")
+		trees = append(trees, claimed.MasterTrees()...)
 		folders = append(folders, "/etc/ssl/certs")
 	}
 	// The kernel would load it on demand, but too late for the journal to see the settings that kube-proxy changes.
@@ -28,7 +25,7 @@ func claims(n *node.Node) []script.Line {
 		script.Each(script.ClaimNew, "/run/xtables.lock"),
 		script.Each(script.ClaimAnySysctl, kubeletSysctls()...),
 		script.Each(script.ClaimAnySysctl, proxySysctls()...),
-		script.Each(script.ClaimLink, "cni0", "flannel.1", "kube-ipvs0"),
+		script.Each(script.ClaimLink, claimed.NodeLinks()...),
 		[]script.Line{script.ClaimFirewall(), script.ClaimPods(n.Runtime().Socket)},
 	)...)
 }

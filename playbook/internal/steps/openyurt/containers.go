@@ -20,7 +20,7 @@ import (
 // RestartContainers sends the containers of a converted node through the hub. Their pods stay.
 func RestartContainers() node.Step {
 	return node.Step{
-		Name:        "restart-containers",
+		Name:        restartContainersStep,
 		ForwardOnly: true,
 		Check: func(n *node.Node) playbook.Change {
 			if !owesRestarts(n) || !n.WasNode() {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
@@ -27,7 +28,7 @@ type hubUnit struct {
 func StageHub() node.Step { return node.Stage("upload-hub", hub) }
 
 // StartHub runs yurthub, now and at every boot.
-func StartHub() node.Step { return node.Ensure("start-hub", hub) }
+func StartHub() node.Step { return node.Ensure(startHubStep, hub) }
 
 func hub(n *node.Node) node.Resource {
 	if !n.NeedsHub() {
@@ -35,9 +36,9 @@ func hub(n *node.Node) node.Resource {
 	}
 	unit := hubUnit{Flags: hubFlags(n), Keeper: keeper.Script, BootsOffline: n.Host.Role == inventory.Edge}
 	// A hub would trust the certificates and the cache that an earlier cluster left here.
-	emptied := []string{"/var/lib/yurthub", "/etc/kubernetes/cache"}
+	emptied := claimed.HubTrees()
 	if n.HasForeignHub() { // whose drop-in would override our command
-		emptied = append(emptied, "/etc/systemd/system/"+node.HubUnit+".d")
+		emptied = append(emptied, claimed.HubDropIns)
 	}
 	var itsKeeper node.Resource
 	if n.IsInherited() {
@@ -46,7 +47,7 @@ func hub(n *node.Node) node.Resource {
 	return node.Group{n.VersionMark(node.MarkHub), itsKeeper, node.Service{
 		Unit: node.HubUnit, Verify: script.HastenHub(),
 		Claims: append(script.Each(script.ClaimFresh, emptied...),
-			script.ClaimLink("hub-dummy0"), script.ClaimSysctl("net/ipv4/ip_nonlocal_bind")),
+			script.ClaimLink(claimed.HubLink), script.ClaimSysctl("net/ipv4/ip_nonlocal_bind")),
 		Parts: node.Group{
 			n.Binaries("/usr/local/bin", n.Hub()),
 			node.File{Path: "/etc/systemd/system/" + node.HubUnit, Content: templates.Render("units/"+node.HubUnit, unit)},
@@ -74,7 +75,7 @@ func hubFlags(n *node.Node) []string {
 // RenewHubCertificate has yurt-manager sign a new one.
 func RenewHubCertificate() node.Step {
 	return node.Step{
-		Name: "renew-hub-certificate",
+		Name: renewHubStep,
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.ChangeIf(n.HasOurHub(), "restart yurthub without it")
 		},

@@ -12,7 +12,7 @@ import (
 
 // RouteKubelet makes the kubelet reach the API through the hub.
 func RouteKubelet() node.Step {
-	step := node.Ensure("route-kubelet", func(n *node.Node) node.Resource {
+	step := node.Ensure(routeKubeletStep, func(n *node.Node) node.Resource {
 		if !n.NeedsHub() {
 			return nil
 		}
@@ -41,7 +41,7 @@ func RouteKubelet() node.Step {
 
 // UnrouteKubelet has the kubelet reach the API by itself again. A kubelet that cannot is put back.
 func UnrouteKubelet() node.Step {
-	step := node.Ensure("unroute-kubelet", func(n *node.Node) node.Resource {
+	step := node.Ensure(unrouteKubeletStep, func(n *node.Node) node.Resource {
 		if !isRouted(n.Facts.LiveKubeletFlags) && !isRouted(flagsOf(n)) {
 			return nil
 		}
@@ -72,7 +72,7 @@ func kubeletWith(n *node.Node, way script.Route, files ...node.Resource) node.Re
 // the API server's own address, and only what passes through the hub is cached for an offline boot.
 func RouteSystemPods() node.Step {
 	return node.Step{
-		Name: "route-system-pods",
+		Name: routeSystemPodsStep,
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.ChangeIf(owesRestarts(n) && !n.WasNode(), "restart them behind the hub")
 		},

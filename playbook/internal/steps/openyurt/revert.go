@@ -35,6 +35,20 @@ func CheckRevertible() node.Step {
 	}
 }
 
+// The steps whose entries in the journal are the hub's.
+const (
+	startHubStep          = "start-hub"
+	routeKubeletStep      = "route-kubelet"
+	unrouteKubeletStep    = "unroute-kubelet"
+	routeSystemPodsStep   = "route-system-pods"
+	restartContainersStep = "restart-containers"
+	renewHubStep          = "renew-hub-certificate"
+)
+
+func releaseHub() script.Line {
+	return script.ReleaseHub(startHubStep, routeKubeletStep, unrouteKubeletStep, routeSystemPodsStep, restartContainersStep, renewHubStep)
+}
+
 // RemoveHub comes last, once nothing uses the hub any more.
 func RemoveHub() node.Step {
 	return node.Step{
@@ -44,7 +58,7 @@ func RemoveHub() node.Step {
 			return playbook.ChangeIf(hasHub(n), "remove yurthub and its cache")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			return n.Tidy(ctx, script.ReleaseHub(), script.RemoveForeignHub()) // ours may have replaced theirs
+			return n.Tidy(ctx, releaseHub(), script.RemoveForeignHub()) // ours may have replaced theirs
 		},
 	}
 }
