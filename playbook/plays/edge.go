@@ -7,7 +7,6 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/edge"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/raven"
 )
@@ -37,7 +36,7 @@ func (c *convergence) connectEdge(ctx context.Context) error {
 func (c *convergence) mastersAreReadyForRaven() bool {
 	for _, object := range c.cluster.Nodes() {
 		if kube.IsMaster(object) && !slices.ContainsFunc(c.masters(), func(h *machine) bool {
-			return h.Name == object.Name && h.isDone() && h.Facts.Journal.Marks[node.MarkRaven] != ""
+			return h.Name == object.Name && h.isDone() && h.Facts.Journal.Marks.Raven != ""
 		}) {
 			return false
 		}

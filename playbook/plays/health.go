@@ -30,7 +30,7 @@ type Health struct {
 // examine fills in the host's Health, and returns what is wrong with it.
 func (f *fleet) examine(ctx context.Context, h *machine, drift func(*machine) []string) error {
 	marks := h.Facts.Journal.Marks
-	health := &Health{Kubelet: marks[node.MarkKubelet], Containerd: marks[node.MarkContainerd], YurtHub: marks[node.MarkHub]}
+	health := &Health{Kubelet: marks.Kubelet, Containerd: marks.Containerd, YurtHub: marks.Hub}
 	if h.summary.Health = health; h.ClusterID() == "" || h.Facts.Resetting {
 		return nil
 	}
@@ -41,7 +41,7 @@ func (f *fleet) examine(ctx context.Context, h *machine, drift func(*machine) []
 	problems := []error{err}
 	if h.Facts.Unknown.Units {
 		problems = append(problems, errors.New("its systemd does not answer"))
-	} else if !h.Facts.Units["kubelet.service"].Active {
+	} else if !h.Facts.Units[node.KubeletUnit].Active {
 		problems = append(problems, errors.New("its kubelet is not running"))
 	}
 	if h.ImagesUnknown() {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
 // lookAround does all that may refuse the reset, and changes nothing.
@@ -54,7 +52,7 @@ func (r *reset) lookAround(ctx context.Context) error {
 	return r.confirm(ctx)
 }
 
-func mayBeInEtcd(h *machine) bool { return h.Facts.Journal.Marks[node.MarkEtcdAddress] != "" }
+func mayBeInEtcd(h *machine) bool { return h.Facts.Journal.Marks.EtcdAddress != "" }
 
 // decide finds out whether a cluster stays, and connects to it unless the whole of it is to go.
 func (r *reset) decide(ctx context.Context) error {

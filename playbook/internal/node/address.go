@@ -22,7 +22,7 @@ var containerLinks = regexp.MustCompile(`^(docker|br-|virbr|lxcbr|lxdbr|podman|c
 // Address returns the node's IP and its interface. Once the host has joined, only one that FollowsLease can have another.
 func (n *Node) Address() (Address, error) {
 	marks := n.Facts.Journal.Marks
-	joinedWith, reported := marks[MarkIP], ""
+	joinedWith, reported := marks.IP, ""
 	if object := n.Object(); object != nil {
 		reported = kube.InternalIP(object)
 	}
@@ -30,7 +30,7 @@ func (n *Node) Address() (Address, error) {
 		joinedWith = reported
 	}
 	address, err := chooseAddress(n.Facts.Addresses, cmp.Or(n.Host.NodeIP, joinedWith), n.Host.NodeInterface, n.conn.Route().Host)
-	if link := cmp.Or(n.Host.NodeInterface, marks[MarkInterface]); err != nil && n.FollowsLease() && marks[MarkInterface] == link && link != "" {
+	if link := cmp.Or(n.Host.NodeInterface, marks.Interface); err != nil && n.FollowsLease() && marks.Interface == link && link != "" {
 		return chooseAddress(n.Facts.Addresses, "", link, cmp.Or(reported, n.conn.Route().Host))
 	}
 	return address, err
@@ -42,7 +42,7 @@ func (n *Node) FollowsLease() bool { return !n.IsMaster() && !n.IsInherited() &&
 // JoinedIP is what the node's files name. It stays the same when the node follows a lease.
 func (n *Node) JoinedIP() string {
 	if n.FollowsLease() {
-		return cmp.Or(n.Facts.Journal.Marks[MarkIP], n.IP())
+		return cmp.Or(n.Facts.Journal.Marks.IP, n.IP())
 	}
 	return n.IP()
 }
@@ -85,7 +85,7 @@ func describe(addresses []Address) string {
 
 // APIAddress is the IP that a master's API server advertises.
 func (n *Node) APIAddress() string {
-	recorded, _, _ := net.SplitHostPort(cmp.Or(n.Facts.Journal.Marks[MarkAPIServer], n.APIServer()))
+	recorded, _, _ := net.SplitHostPort(cmp.Or(n.Facts.Journal.Marks.APIServer, n.APIServer()))
 	if address := cmp.Or(recorded, n.Host.AdvertiseAddress); address != "" {
 		return address
 	}
@@ -96,7 +96,7 @@ func (n *Node) APIAddress() string {
 func (n *Node) AsMaster() cluster.Master {
 	master := cluster.Master{Name: n.Name, Address: n.APIAddress(), PublicAddress: n.Host.PublicAddress}
 	if n.HasJoined() {
-		master.PublicAddress = n.Facts.Journal.Marks[MarkPublicAddress]
+		master.PublicAddress = n.Facts.Journal.Marks.PublicAddress
 	}
 	return master
 }

@@ -110,7 +110,7 @@ func (n *Node) FetchArtifacts(ctx context.Context) error {
 	if n.BorrowsCrictl() {
 		refs = append(refs, release.Crictl(arch))
 	}
-	fetched, err := artifact.GetAll(ctx, n.Cluster.Artifacts, n.Cluster.Spec.KeepRuntime(refs, n.Facts.Journal.Committed[MarkContainerd]))
+	fetched, err := artifact.GetAll(ctx, n.Cluster.Artifacts, n.Cluster.Spec.KeepRuntime(refs, n.Facts.Journal.Committed.Containerd))
 	if err != nil {
 		return err
 	}

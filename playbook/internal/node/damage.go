@@ -87,7 +87,7 @@ func (j Journal) lossOfLines(facts *Facts) string {
 	if j.baseline == 0 && !j.startsLikeFirstTransaction() {
 		return "it is cut short"
 	}
-	if !slices.ContainsFunc(j.entries[:j.baseline], func(e entry) bool { return e.kind == "pods" }) && j.Committed[MarkCluster] == "" {
+	if !slices.ContainsFunc(j.entries[:j.baseline], func(e entry) bool { return e.kind == "pods" }) && j.Committed.Cluster == "" {
 		return ""
 	}
 	needed := []MarkKey{MarkName, MarkRole, MarkCluster, MarkCRISocket}
@@ -95,7 +95,7 @@ func (j Journal) lossOfLines(facts *Facts) string {
 		needed = append(needed, MarkAPIServer, MarkEtcdAddress)
 	}
 	for _, key := range needed {
-		if j.Committed[key] == "" {
+		if j.Committed.all[key] == "" {
 			return "it lacks the node's " + string(key)
 		}
 	}
@@ -121,7 +121,7 @@ func (j Journal) contradiction(facts *Facts) string {
 		return ""
 	}
 	for _, actual := range []Mark{{MarkCluster, facts.CA}, {MarkName, facts.KubeletName}, {MarkAPIServer, facts.APIServer}} {
-		if marked := j.Committed[actual.Key]; marked != "" && actual.Value != "" && marked != actual.Value {
+		if marked := j.Committed.all[actual.Key]; marked != "" && actual.Value != "" && marked != actual.Value {
 			return fmt.Sprintf("it has the %s %q, and the node %q", actual.Key, marked, actual.Value)
 		}
 	}

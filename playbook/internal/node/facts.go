@@ -95,8 +95,7 @@ func ParseValues(output string) map[string][]string {
 	return values
 }
 
-func parseFacts(output string) (Facts, error) {
-	values := ParseValues(output)
+func parseFacts(values map[string][]string) (Facts, error) {
 	text := func(key string) string { return strings.Join(values[key], "\n") }
 	journal, err := parseJournal(values["journal"])
 	if err != nil {

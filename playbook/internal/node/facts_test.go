@@ -14,7 +14,7 @@ import (
 // factsOf parses lines in which | stands for a tab.
 func factsOf(t *testing.T, lines ...string) *Facts {
 	t.Helper()
-	facts, err := parseFacts(strings.ReplaceAll(strings.Join(lines, "\n"), "|", "\t"))
+	facts, err := parseFacts(ParseValues(strings.ReplaceAll(strings.Join(lines, "\n"), "|", "\t")))
 	require.NoError(t, err)
 	return &facts
 }
@@ -33,7 +33,7 @@ func TestParseFacts(t *testing.T) {
 	assert.True(t, facts.HasKubeletConf)
 	assert.False(t, facts.HasState || facts.Journal.Exists)
 
-	_, err := parseFacts("file\trwx abc /f\n")
+	_, err := parseFacts(ParseValues("file\trwx abc /f\n"))
 	assert.ErrorContains(t, err, "rwx abc /f")
 }
 

@@ -42,7 +42,7 @@ func (s FileSet) plan(facts *Facts, p *plan) {
 	// Those that leave go first, as one may stand where another's folder is to be.
 	for _, path := range facts.Journal.FilesOf(s.Name) {
 		if !slices.ContainsFunc(s.Files, func(f SetFile) bool { return f.Path == path }) {
-			secret := strings.HasSuffix(facts.Journal.Marks[MarkKey(fileMark+path)], secretSuffix)
+			secret := strings.HasSuffix(facts.Journal.Marks.all[MarkKey(fileMark+path)], secretSuffix)
 			p.add("give back "+path, script.GiveBack(path))
 			p.markFile(path, givenBack)
 			p.edits = append(p.edits, edit{name: path, old: script.ReadPublic(path), source: script.ReadOriginal(path), secret: secret})
@@ -58,8 +58,8 @@ func (s FileSet) plan(facts *Facts, p *plan) {
 
 // FilesOf lists the paths of a FileSet that are on the host.
 func (j Journal) FilesOf(set string) (paths []string) {
-	for _, key := range slices.Sorted(maps.Keys(j.Marks)) {
-		if path, isFile := strings.CutPrefix(string(key), fileMark); isFile && strings.TrimSuffix(j.Marks[key], secretSuffix) == set {
+	for _, key := range slices.Sorted(maps.Keys(j.Marks.all)) {
+		if path, isFile := strings.CutPrefix(string(key), fileMark); isFile && strings.TrimSuffix(j.Marks.all[key], secretSuffix) == set {
 			paths = append(paths, path)
 		}
 	}
@@ -67,7 +67,7 @@ func (j Journal) FilesOf(set string) (paths []string) {
 }
 
 // DigestOf is that of what a FileSet last put at the path, or "" if the journal does not have it.
-func (j Journal) DigestOf(path string) string { return j.Marks[MarkKey(digestMark+path)] }
+func (j Journal) DigestOf(path string) string { return j.Marks.all[MarkKey(digestMark+path)] }
 
 // Digest is the SHA-256 of the file's content.
 func (f SetFile) Digest() string {
@@ -83,7 +83,7 @@ func (f SetFile) plan(set string, facts *Facts, p *plan) {
 		set += secretSuffix
 	}
 	owner, mode := cmp.Or(f.Owner, "0:0"), fs.FileMode(f.Mode)
-	marked, found := facts.Journal.Marks[MarkKey(fileMark+f.Path)], facts.Files[f.Path]
+	marked, found := facts.Journal.Marks.all[MarkKey(fileMark+f.Path)], facts.Files[f.Path]
 	switch {
 	case found.SHA256 != digest || marked == "":
 		p.add(f.Path)

@@ -10,7 +10,7 @@ import (
 
 func TestFileSetPlans(t *testing.T) {
 	facts := &Facts{
-		Journal: Journal{Marks: map[MarkKey]string{"file /a": "set", "file /key": "set secret", "file /b": "another", "file /c": givenBack}},
+		Journal: Journal{Marks: ParseMarks(map[MarkKey]string{"file /a": "set", "file /key": "set secret", "file /b": "another", "file /c": givenBack})},
 		Files:   map[string]FileState{"/a": {Mode: 0o644, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte("a")))}},
 		Owners:  parseOwners([]string{"7:8:me:us\t/a"}),
 	}

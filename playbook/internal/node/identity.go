@@ -10,19 +10,19 @@ import (
 
 // identify makes sure that this is the host we mean, and tells the run's other hosts what it goes by.
 func (n *Node) identify(facts Facts) error {
-	recorded := facts.Journal.Marks[MarkName]
+	recorded := facts.Journal.Marks.Name
 	if n.Name != "" && recorded != "" && recorded != n.Name {
 		return fmt.Errorf("the host at %s is the node %s, not %s\nhint: if hosts have swapped addresses, correct the inventory; to rename a node, reset it under its old name first",
 			n.Host.Address, recorded, n.Name)
 	}
 	// Or a master could be reset like a worker, with no thought for etcd or for the nodes that it leaves behind.
-	if facts.Journal.Committed[MarkAPIServer] != "" && !n.IsMaster() {
+	if facts.Journal.Committed.APIServer != "" && !n.IsMaster() {
 		return fmt.Errorf("the host is a master, and the inventory lists it as %s\nhint: list it as a master again, reset it, and then move it", n.Host.Role)
 	}
 	if n.Name == "" {
 		n.Name = cmp.Or(recorded, facts.KubeletName, strings.ToLower(facts.Hostname))
 	}
-	claimant := cluster.Claimant{Host: n.Host, Joined: facts.Journal.Committed[MarkCluster] != "" || facts.KubeletName == n.Name}
+	claimant := cluster.Claimant{Host: n.Host, Joined: facts.Journal.Committed.Cluster != "" || facts.KubeletName == n.Name}
 	for _, what := range []string{machineKey(&facts), nameKey(n.Name), idKey(&facts)} {
 		n.Cluster.Claims.Add(what, claimant)
 	}

@@ -15,34 +15,6 @@ const (
 	journalPath   = stateFolder + "/journal"
 )
 
-// A MarkKey names something that the journal remembers about the host.
-type MarkKey string
-
-// The marks. Their names are part of the journal's format.
-const (
-	MarkName          MarkKey = "name"
-	MarkRole          MarkKey = "role"
-	MarkIP            MarkKey = "node-ip"
-	MarkInterface     MarkKey = "node-interface" // which had that address
-	MarkCRISocket     MarkKey = "cri-socket"
-	MarkCgroupDriver  MarkKey = "cgroup-driver" // of a runtime that was there before us
-	MarkSandboxImage  MarkKey = "sandbox-image" // which stays over upgrades
-	MarkCluster       MarkKey = "cluster"       // the CA hash, once joined
-	MarkClusterName   MarkKey = "cluster-name"
-	MarkTransaction   MarkKey = "transaction"    // the id of the latest
-	MarkAPIServer     MarkKey = "api-server"     // a master's own, as ip:port
-	MarkEtcdAddress   MarkKey = "etcd-address"   // a master's, from just before it may be a member
-	MarkPublicAddress MarkKey = "public-address" // what a master's certificate was made for
-	MarkRouted        MarkKey = "routed"         // "yes" once the system pods have been restarted behind the hub
-	MarkKubeadm       MarkKey = "kubeadm"        // the version that kubeadm has set the node up for
-	MarkKubelet       MarkKey = "kubelet"        // these three are the versions that we have installed
-	MarkContainerd    MarkKey = "containerd"
-	MarkHub           MarkKey = "yurthub"
-	MarkRaven         MarkKey = "raven"     // the version that a master is ready for
-	MarkUpgrading     MarkKey = "upgrading" // the version that a master is bound to reach
-	MarkAdopted       MarkKey = "adopted"   // the CA hash, on a node that something else joined
-)
-
 // A Journal is what the host's journal tells steps. Writing and undoing it is
 // done on the host, in the same script as the change, so no lost link can part the two.
 type Journal struct {
@@ -51,7 +23,7 @@ type Journal struct {
 	// Open is true when entries follow the last commit. A damaged journal is never open.
 	Open bool
 	// Marks includes the open transaction's; Committed does not.
-	Marks, Committed map[MarkKey]string
+	Marks, Committed Marks
 	// Damage says what is wrong with a journal that cannot be trusted, and is otherwise empty.
 	Damage string
 	// Repairable is true if the host's file is damaged, but what it should hold is known. Recover repairs it.
@@ -128,18 +100,20 @@ func parseEntry(line string) (entry, bool) {
 
 func journalOf(entries []entry, baseline int) Journal {
 	journal := Journal{
-		Exists: len(entries) > 0, Open: len(entries) > baseline, Marks: map[MarkKey]string{},
+		Exists: len(entries) > 0, Open: len(entries) > baseline,
 		entries: entries, baseline: baseline, claims: map[claim]bool{},
 	}
+	marks := map[MarkKey]string{}
 	for i, e := range entries {
 		journal.claims[e.claim] = true
 		if e.kind == "mark" {
-			journal.Marks[MarkKey(e.name)] = e.prior
+			marks[MarkKey(e.name)] = e.prior
 		}
 		if i+1 == baseline {
-			journal.Committed = maps.Clone(journal.Marks)
+			journal.Committed = ParseMarks(maps.Clone(marks))
 		}
 	}
+	journal.Marks = ParseMarks(marks)
 	return journal
 }
 

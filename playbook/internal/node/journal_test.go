@@ -19,7 +19,7 @@ func TestParseJournal(t *testing.T) {
 	open, err := parseJournal(lines)
 	require.NoError(t, err)
 	assert.True(t, open.Exists && open.Open)
-	assert.Equal(t, []string{"old", "new"}, []string{open.Committed[MarkName], open.Marks[MarkName]})
+	assert.Equal(t, []string{"old", "new"}, []string{open.Committed.Name, open.Marks.Name})
 	closed, err := parseJournal(lines[:3])
 	require.NoError(t, err)
 	assert.False(t, closed.Open)
@@ -66,7 +66,7 @@ func (h joinedHost) read(text string) (Journal, error) {
 	}
 	marks := h.whole.Committed
 	facts := Facts{
-		HasKubeletConf: true, KubeletFlags: "flags", CA: marks[MarkCluster], KubeletName: marks[MarkName], APIServer: marks[MarkAPIServer],
+		HasKubeletConf: true, KubeletFlags: "flags", CA: marks.Cluster, KubeletName: marks.Name, APIServer: marks.APIServer,
 		Files: map[string]FileState{ca: {}, keptFolder + ca: {}},
 	}
 	var err error
@@ -102,7 +102,7 @@ func TestNoDamageReadsAsAnOpenTransaction(t *testing.T) {
 					require.NotEmpty(t, journal.Damage, "seed %d, %s", seed, c.Name)
 				}
 				for _, key := range []MarkKey{MarkName, MarkCluster, MarkAPIServer} {
-					require.Equal(t, h.whole.Committed[key], journal.Committed[key], "seed %d, %s: the host is still known for what it is", seed, c.Name)
+					require.Equal(t, h.whole.Committed.all[key], journal.Committed.all[key], "seed %d, %s: the host is still known for what it is", seed, c.Name)
 				}
 				assertRemovesNoMore(t, h.whole, journal, c.Name)
 			}

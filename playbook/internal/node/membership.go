@@ -17,7 +17,7 @@ func (n *Node) ClusterName() string {
 	if !n.HasJoined() && !n.IsAdopted() {
 		return ""
 	}
-	if name := n.Facts.Journal.Marks[MarkClusterName]; name != "" {
+	if name := n.Facts.Journal.Marks.ClusterName; name != "" {
 		return name
 	}
 	// A journal of format 1 has no such mark, but the API's made-up name holds the cluster's.
@@ -51,7 +51,7 @@ func (n *Node) HasOtherClusterName() bool {
 // JoinedID is the hash of the CA of the cluster to which we have joined the host for good, or in which we have adopted it.
 func (n *Node) JoinedID() string {
 	committed := n.Facts.Journal.Committed
-	return cmp.Or(committed[MarkCluster], committed[MarkAdopted])
+	return cmp.Or(committed.Cluster, committed.Adopted)
 }
 
 // HasOtherCA tells whether that is another cluster than the one that the run has found.
@@ -65,7 +65,7 @@ func (n *Node) CheckMembership() error {
 	joined, name := n.JoinedID(), n.ClusterName()
 	switch found := n.Cluster.FoundID; {
 	case found != "":
-		if ca := cmp.Or(joined, n.Facts.Journal.Marks[MarkCluster], found); ca != found {
+		if ca := cmp.Or(joined, n.Facts.Journal.Marks.Cluster, found); ca != found {
 			return fmt.Errorf("the host is a node of another cluster, whose CA is %s", ca)
 		}
 	case n.HasOtherClusterName():

@@ -100,16 +100,17 @@ func (n *Node) Observe(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("gather facts: %w", err)
 	}
-	facts, err := parseFacts(string(output))
+	values := ParseValues(string(output))
+	facts, err := parseFacts(values)
 	if err != nil {
 		return err
 	}
-	facts.Journal = verifyJournal(&facts, ParseValues(string(output)))
+	facts.Journal = verifyJournal(&facts, values)
 	if err := n.identify(facts); err != nil {
 		return err
 	}
 	n.Facts = facts
-	n.adopted = n.adopted || (facts.CA != "" && facts.Journal.Committed[MarkAdopted] == facts.CA)
+	n.adopted = n.adopted || (facts.CA != "" && facts.Journal.Committed.Adopted == facts.CA)
 	return nil
 }
 

@@ -28,7 +28,7 @@ func (n *Node) OwnsObject() bool {
 	if object == nil {
 		return false
 	}
-	hasJoined := n.Facts.Journal.Marks[MarkCluster] == n.Cluster.ID() || (n.IsInherited() && n.Facts.KubeletName == n.Name)
+	hasJoined := n.Facts.Journal.Marks.Cluster == n.Cluster.ID() || (n.IsInherited() && n.Facts.KubeletName == n.Name)
 	return string(object.UID) == n.Facts.leavingUID || registeredBy(object, &n.Facts, hasJoined)
 }
 

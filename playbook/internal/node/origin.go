@@ -6,15 +6,18 @@ const hubUnitFile = "/etc/systemd/system/" + HubUnit
 // HubUnit is yurthub's.
 const HubUnit = "yurthub.service"
 
+// KubeletUnit is the kubelet's, whoever installed it.
+const KubeletUnit = "kubelet.service"
+
 // HasJoined tells whether kubeadm has made the host a node of some cluster, at our bidding.
-func (n *Node) HasJoined() bool { return n.Facts.Journal.Marks[MarkCluster] != "" }
+func (n *Node) HasJoined() bool { return n.Facts.Journal.Marks.Cluster != "" }
 
 // ClusterID is the hash of the CA of the cluster that the host is a node of, whoever made it one.
 func (n *Node) ClusterID() string {
 	if n.joinedByOthers() {
 		return n.Facts.CA
 	}
-	return n.Facts.Journal.Committed[MarkCluster]
+	return n.Facts.Journal.Committed.Cluster
 }
 
 func (n *Node) joinedByOthers() bool {
@@ -31,7 +34,7 @@ func (n *Node) IsInherited() bool { return n.joinedByOthers() && n.Facts.CA == n
 func (n *Node) IsNode() bool { return n.HasJoined() || n.IsInherited() }
 
 // WasNode is IsNode, but for a join that is still under way.
-func (n *Node) WasNode() bool { return n.Facts.Journal.Committed[MarkCluster] != "" || n.IsInherited() }
+func (n *Node) WasNode() bool { return n.Facts.Journal.Committed.Cluster != "" || n.IsInherited() }
 
 // IsAdopted tells whether an inherited node was put under our management. It stays true while a reset takes the journal away.
 func (n *Node) IsAdopted() bool { return n.adopted }
@@ -54,7 +57,7 @@ func (n *Node) APIServer() string {
 	if n.joinedByOthers() {
 		return n.Facts.APIServer
 	}
-	return n.Facts.Journal.Committed[MarkAPIServer]
+	return n.Facts.Journal.Committed.APIServer
 }
 
 // HasOurHub tells whether we have installed yurthub, or begun to.

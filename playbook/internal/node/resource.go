@@ -80,7 +80,8 @@ func (n *Node) Converge(ctx context.Context, resource Resource) error {
 		return err
 	}
 	for _, mark := range p.marks {
-		n.Facts.Journal.Marks[mark.Key] = mark.Value
+		n.Facts.Journal.Marks.all[mark.Key] = mark.Value
+		n.Facts.Journal.Marks = ParseMarks(n.Facts.Journal.Marks.all)
 	}
 	return nil
 }
@@ -176,7 +177,7 @@ type Mark struct {
 }
 
 func (m Mark) plan(facts *Facts, p *plan) {
-	if facts.Journal.Marks[m.Key] != m.Value && m.Value != "" {
+	if !facts.Journal.Marks.Has(m) && m.Value != "" {
 		p.marks = append(p.marks, m)
 		p.add(string(m.Key)+" "+m.Value, script.Mark(string(m.Key), m.Value))
 	}

@@ -27,7 +27,7 @@ type Runtime struct {
 // FindRuntime prefers a runtime that is on the host to installing one.
 func (n *Node) FindRuntime() (Runtime, error) {
 	facts := &n.Facts
-	socket := cmp.Or(facts.Journal.Marks[MarkCRISocket], n.Host.CRISocket)
+	socket := cmp.Or(facts.Journal.Marks.CRISocket, n.Host.CRISocket)
 	if found := slices.Sorted(maps.Keys(facts.CRISockets)); socket == "" && len(found) > 1 {
 		return Runtime{}, fmt.Errorf("the host has several container runtimes: %s\nhint: choose one with criSocket", strings.Join(found, ", "))
 	} else if socket == "" && len(found) == 1 {

@@ -82,7 +82,7 @@ func identityMarks(facts *Facts) (marks []entry) {
 	add(MarkName, facts.KubeletName)
 	add(MarkAPIServer, facts.APIServer)
 	add(MarkEtcdAddress, address)
-	if socket := facts.Journal.Marks[MarkCRISocket]; !facts.CRISockets[socket] && facts.CRISockets[ContainerdSocket] {
+	if socket := facts.Journal.Marks.CRISocket; !facts.CRISockets[socket] && facts.CRISockets[ContainerdSocket] {
 		add(MarkCRISocket, ContainerdSocket)
 	}
 	return marks

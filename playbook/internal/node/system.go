@@ -92,7 +92,7 @@ type Foreign struct {
 // ForeignInstall finds an installation that the journal does not own.
 func (n *Node) ForeignInstall() (Foreign, bool) {
 	wipe := fmt.Sprintf("yurtfleet reset --host %s --wipe-foreign", n.Host)
-	if joined := n.Facts.Journal.Committed[MarkCluster]; joined != "" && n.Facts.CA != "" && n.Facts.CA != joined { // moved by hand since
+	if joined := n.Facts.Journal.Committed.Cluster; joined != "" && n.Facts.CA != "" && n.Facts.CA != joined { // moved by hand since
 		return Foreign{Name: "kubeadm", Evidence: "another cluster's /etc/kubernetes/pki/ca.crt", Remedy: wipe, Wipeable: true}, true
 	}
 	claims := n.Facts.Journal.claims

@@ -57,7 +57,7 @@ func (n *Node) ChangeWithSecrets(ctx context.Context, secrets []byte, lines ...s
 	t := &n.transaction
 	if t.id == "" {
 		t.id = rand.Text()
-		t.base.Store(new(cmp.Or(t.committed, n.Facts.Journal.Committed[MarkTransaction], "-")))
+		t.base.Store(new(cmp.Or(t.committed, n.Facts.Journal.Committed.Transaction, "-")))
 	}
 	first := n.resumeTransaction()
 	if !t.opened {

@@ -35,7 +35,7 @@ func (n *Node) Moves() (moves []Move) {
 		return nil
 	}
 	for _, part := range []MarkKey{MarkKubeadm, MarkKubelet, MarkContainerd, MarkHub} {
-		if from, to := n.Facts.Journal.Committed[part], n.VersionMark(part).Value; from != "" && to != "" && from != to {
+		if from, to := n.Facts.Journal.Committed.all[part], n.VersionMark(part).Value; from != "" && to != "" && from != to {
 			moves = append(moves, Move{Part: part, From: from, To: to})
 		}
 	}
@@ -48,7 +48,7 @@ func (n *Node) IsBehind() bool { return len(n.Moves()) > 0 }
 // IsMidUpgrade is true of a master on which kubeadm has begun to replace the static pods, and not finished.
 func (n *Node) IsMidUpgrade() bool {
 	marks := n.Facts.Journal.Marks
-	return artifact.IsOlder(marks[MarkKubeadm], marks[MarkUpgrading])
+	return artifact.IsOlder(marks.Kubeadm, marks.Upgrading)
 }
 
 // NewPrograms lists the fetched executables that the host has not installed.
@@ -70,7 +70,7 @@ func (n *Node) SupersededImages() (names []string) {
 	needed := n.neededImages()
 	for claim := range n.Facts.Journal.claims {
 		image, err := artifact.ParseImage(claim.name, n.Arch())
-		if claim.kind == "image" && err == nil && n.Facts.Images[claim.name] && claim.name != n.Facts.Journal.Marks[MarkSandboxImage] && !slices.Contains(needed, image) &&
+		if claim.kind == "image" && err == nil && n.Facts.Images[claim.name] && claim.name != n.Facts.Journal.Marks.SandboxImage && !slices.Contains(needed, image) &&
 			slices.ContainsFunc(needed, func(other artifact.Ref) bool { return other.Name == image.Name }) {
 			names = append(names, claim.name)
 		}

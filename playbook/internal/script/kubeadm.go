@@ -3,6 +3,7 @@
 package script
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 )
@@ -19,9 +20,9 @@ func StopKubeadm() Line { return call("stop_kubeadm") }
 // PrintSecrets prints "PATH BASE64" for each.
 func PrintSecrets(paths ...string) Line { return call("print_secrets", paths...) }
 
-// PreferLiveMaster puts a master that answers first in /etc/hosts.
+// PreferLiveMaster puts a master that answers first in /etc/hosts. A worker gives no ownIP.
 func PreferLiveMaster(port int, ownIP string) Line {
-	return call("prefer_live_master", strconv.Itoa(port), ownIP)
+	return call("prefer_live_master", strconv.Itoa(port), cmp.Or(ownIP, "-"))
 }
 
 // UpgradeNode runs kubeadm upgrade node.

@@ -53,7 +53,7 @@ func FitExisting() node.Step {
 	return node.Step{
 		Name: "fit-runtime",
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(!n.Runtime().Ours && n.Facts.Journal.Marks[node.MarkCgroupDriver] == "", "use the runtime at %s", n.Runtime().Socket)
+			return playbook.ChangeIf(!n.Runtime().Ours && n.Facts.Journal.Marks.CgroupDriver == "", "use the runtime at %s", n.Runtime().Socket)
 		},
 		Apply: fitExisting,
 	}

@@ -25,7 +25,7 @@ func ImportImages() node.Step {
 			}
 			if alias := sandboxAlias(n); alias != "" {
 				names = append(names, alias)
-			} else if runtime := n.Runtime(); runtime.TakesImages && !runtime.Ours && !n.IsInherited() && n.Facts.Journal.Marks[node.MarkCgroupDriver] == "" {
+			} else if runtime := n.Runtime(); runtime.TakesImages && !runtime.Ours && !n.IsInherited() && n.Facts.Journal.Marks.CgroupDriver == "" {
 				names = append(names, "any pause image that the runtime asks for")
 			}
 			summary := strings.Join(names, ", ")
@@ -70,7 +70,7 @@ func importImages(ctx context.Context, n *node.Node) error {
 // sandboxAlias is the pause image that the runtime wants and lacks.
 // Any pause image does its job, so ours gets that name too.
 func sandboxAlias(n *node.Node) string {
-	wanted, err := artifact.ParseImage(n.Facts.Journal.Marks[node.MarkSandboxImage], n.Arch())
+	wanted, err := artifact.ParseImage(n.Facts.Journal.Marks.SandboxImage, n.Arch())
 	if err != nil || !n.Runtime().TakesImages || n.Facts.Images[wanted.Image()] || wanted == n.Release().Pause(n.Arch()) {
 		return ""
 	}

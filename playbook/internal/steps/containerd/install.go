@@ -47,7 +47,7 @@ func runtimeOf(n *node.Node) node.Resource {
 func ourRuntime(n *node.Node) node.Resource {
 	settings, spec := n.Cluster.Inventory.Cluster, n.Cluster.Spec
 	// A new one would cost a restart, at which containerd on cgroup v1 takes some pods for dead.
-	pause := cmp.Or(n.Facts.Journal.Marks[node.MarkSandboxImage], n.Release().Pause(n.Arch()).Image())
+	pause := cmp.Or(n.Facts.Journal.Marks.SandboxImage, n.Release().Pause(n.Arch()).Image())
 	text := config(pause, cluster.Merge(settings.Containerd, registrySettings(settings.Registries)))
 	var moved []string
 	for _, key := range []string{"root", "state"} {
@@ -70,7 +70,7 @@ func ourRuntime(n *node.Node) node.Resource {
 			Parts: node.Group{
 				n.Binaries("/usr/local/bin", n.Release().Runtime(n.Arch())...),
 				configFile(text),
-				unitFile(n.Facts.Files[unitPath].SHA256, version.Value != n.Facts.Journal.Marks[version.Key]),
+				unitFile(n.Facts.Files[unitPath].SHA256, !n.Facts.Journal.Marks.Has(version)),
 				proxyFiles(settings.Proxy, spec.PodCIDR, spec.ServiceCIDR, spec.APIName()),
 			},
 		},

@@ -15,21 +15,12 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-// A host that has joined cannot tell whether its after hooks have run, so the debt is written down before it joins.
-const (
-	markAfterHooks   node.MarkKey = "after-hooks"
-	markUpgradeHooks node.MarkKey = "upgrade-hooks"
-
-	owed = "owed"
-	done = "done"
-)
-
 // Before lists the hooks for a host that is about to be initialised or joined.
 func Before(h *inventory.Host) []node.Step {
 	before, after := moments(h)
 	steps := onceEach(h, before, isNew, forGood)
 	if len(h.Hooks[after]) > 0 {
-		steps = append(steps, markStep("owe-hooks", "note that the "+nameOf(after)+" hooks are due", node.Mark{Key: markAfterHooks, Value: owed}, func(n *node.Node) bool {
+		steps = append(steps, markStep("owe-hooks", "note that the "+nameOf(after)+" hooks are due", node.Owed(node.MarkAfterHooks), func(n *node.Node) bool {
 			return isNew(n) && !owes(n)
 		}))
 	}
@@ -42,7 +33,7 @@ func After(h *inventory.Host) []node.Step {
 	_, after := moments(h)
 	due := func(n *node.Node) bool { return owes(n) || isNew(n) && len(h.Hooks[after]) > 0 } // a plan sees it still new
 	return append(committedOnMaster(h, onceEach(h, after, due, forGood)),
-		markStep("settle-hooks", "note that the "+nameOf(after)+" hooks have run", node.Mark{Key: markAfterHooks, Value: done}, due))
+		markStep("settle-hooks", "note that the "+nameOf(after)+" hooks have run", node.Done(node.MarkAfterHooks), due))
 }
 
 func committedOnMaster(h *inventory.Host, steps []node.Step) []node.Step {
@@ -55,25 +46,26 @@ func committedOnMaster(h *inventory.Host, steps []node.Step) []node.Step {
 // BeforeUpgrade is Before for a node that is about to get new versions.
 func BeforeUpgrade(h *inventory.Host) []node.Step {
 	return append(onceEach(h, inventory.BeforeUpgrade, (*node.Node).IsBehind, forVersions),
-		markStep("owe-upgrade-hooks", "note that the after-upgrade hooks are due", node.Mark{Key: markUpgradeHooks, Value: owed}, func(n *node.Node) bool {
-			return n.IsBehind() && len(h.Hooks[inventory.AfterUpgrade]) > 0 && n.Facts.Journal.Marks[markUpgradeHooks] != owed
+		markStep("owe-upgrade-hooks", "note that the after-upgrade hooks are due", node.Owed(node.MarkUpgradeHooks), func(n *node.Node) bool {
+			return n.IsBehind() && len(h.Hooks[inventory.AfterUpgrade]) > 0 && !n.Facts.Journal.Marks.OwesUpgradeHooks
 		}))
 }
 
 // AfterUpgrade is After for a node that is Ready with them.
 func AfterUpgrade(h *inventory.Host) []node.Step {
 	due := func(n *node.Node) bool {
-		return n.Facts.Journal.Marks[markUpgradeHooks] == owed || n.IsBehind() && len(h.Hooks[inventory.AfterUpgrade]) > 0
+		return n.Facts.Journal.Marks.OwesUpgradeHooks || n.IsBehind() && len(h.Hooks[inventory.AfterUpgrade]) > 0
 	}
 	return append(committedOnMaster(h, onceEach(h, inventory.AfterUpgrade, due, forVersions)),
-		markStep("settle-upgrade-hooks", "note that the after-upgrade hooks have run", node.Mark{Key: markUpgradeHooks, Value: done}, due))
+		markStep("settle-upgrade-hooks", "note that the after-upgrade hooks have run", node.Done(node.MarkUpgradeHooks), due))
 }
 
 // forGood and forVersions give the mark of a hook that has run.
-func forGood(*node.Node) string { return done }
+func forGood(_ *node.Node, key node.MarkKey) node.Mark { return node.Done(key) }
 
-func forVersions(n *node.Node) string {
-	return strings.Join([]string{n.VersionMark(node.MarkKubelet).Value, n.VersionMark(node.MarkContainerd).Value, n.VersionMark(node.MarkHub).Value}, ",")
+func forVersions(n *node.Node, key node.MarkKey) node.Mark {
+	versions := []string{n.VersionMark(node.MarkKubelet).Value, n.VersionMark(node.MarkContainerd).Value, n.VersionMark(node.MarkHub).Value}
+	return node.Mark{Key: key, Value: strings.Join(versions, ",")}
 }
 
 // BeforeReset lists the hooks that run while the host is still a node, so not when a reset is resumed.
@@ -96,7 +88,7 @@ func moments(h *inventory.Host) (before, after inventory.Moment) {
 
 func isNew(n *node.Node) bool { return !n.HasJoined() }
 
-func owes(n *node.Node) bool { return n.Facts.Journal.Marks[markAfterHooks] == owed }
+func owes(n *node.Node) bool { return n.Facts.Journal.Marks.OwesAfterHooks }
 
 func markStep(name, summary string, mark node.Mark, due func(*node.Node) bool) node.Step {
 	return node.Step{
@@ -109,13 +101,13 @@ func markStep(name, summary string, mark node.Mark, due func(*node.Node) bool) n
 }
 
 // onceEach marks each hook that succeeds, in the same script, so that no later run repeats one that was committed.
-func onceEach(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool, ran func(*node.Node) string) []node.Step {
+func onceEach(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool, ran func(*node.Node, node.MarkKey) node.Mark) []node.Step {
 	var steps []node.Step
 	for i, key := range markKeys(m, h.Hooks[m]) {
-		pending := func(n *node.Node) bool { return due(n) && n.Facts.Journal.Marks[key] != ran(n) }
+		pending := func(n *node.Node) bool { return due(n) && !n.Facts.Journal.Marks.Has(ran(n, key)) }
 		steps = append(steps, hookStep(m, i, h.Hooks[m][i], pending, func(ctx context.Context, n *node.Node, run script.Line) error {
 			n.BeginCustom()
-			if err := n.Change(ctx, run, script.Mark(string(key), ran(n))); err != nil {
+			if err := n.Change(ctx, run, script.Mark(string(key), ran(n, key).Value)); err != nil {
 				return err
 			}
 			return n.Observe(ctx) // it may have changed anything, such as which runtime the host has

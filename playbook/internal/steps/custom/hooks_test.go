@@ -17,7 +17,7 @@ func TestWhichHooksAreDue(t *testing.T) {
 		h := &inventory.Host{Role: inventory.Master, Hooks: map[inventory.Moment][]inventory.Hook{
 			inventory.BeforeInit: {{Run: "b"}}, inventory.AfterInit: after,
 		}}
-		n := &node.Node{Host: h, Facts: node.Facts{Journal: node.Journal{Marks: state}}}
+		n := &node.Node{Host: h, Facts: node.Facts{Journal: node.Journal{Marks: node.ParseMarks(state)}}}
 		var names []string
 		for _, step := range slices.Concat(Before(h), After(h)) {
 			if step.Check(n).Summary != "" {
@@ -31,9 +31,9 @@ func TestWhichHooksAreDue(t *testing.T) {
 	assert.Equal(t, "before-init:1", due(nil))
 	assert.Equal(t, "before-init:1 owe-hooks after-init:1 after-init:db settle-hooks", due(nil, first, named))
 	assert.Empty(t, due(marks{node.MarkCluster: "id"}, first), "added to a running master")
-	assert.Empty(t, due(marks{node.MarkCluster: "id", markAfterHooks: done}, first), "likewise")
+	assert.Empty(t, due(marks{node.MarkCluster: "id", node.MarkAfterHooks: "done"}, first), "likewise")
 
-	halfway := marks{node.MarkCluster: "id", markAfterHooks: owed, markKeys(inventory.AfterInit, []inventory.Hook{first})[0]: done}
+	halfway := marks{node.MarkCluster: "id", node.MarkAfterHooks: "owed", markKeys(inventory.AfterInit, []inventory.Hook{first})[0]: "done"}
 	assert.Equal(t, "after-init:db settle-hooks", due(halfway, first, named))
 	assert.Equal(t, "after-init:1 after-init:3 settle-hooks", due(halfway, inventory.Hook{Run: "new"}, first, first), "the list was edited")
 	assert.Equal(t, "settle-hooks", due(halfway), "the hooks were removed")

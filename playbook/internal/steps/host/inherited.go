@@ -44,7 +44,7 @@ func Adopt() node.Step {
 // KeepRunning starts an adopted node's runtime and kubelet, whose files stay their installer's.
 func KeepRunning() node.Step {
 	return node.Ensure("start-kubelet", func(n *node.Node) node.Resource {
-		units := node.Group{node.Service{Unit: "kubelet.service"}}
+		units := node.Group{node.Service{Unit: node.KubeletUnit}}
 		if n.Runtime().Socket == node.ContainerdSocket && n.Facts.Units[node.ContainerdUnit].Installed {
 			return append(node.Group{node.Service{Unit: node.ContainerdUnit}}, units...)
 		}

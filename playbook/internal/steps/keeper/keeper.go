@@ -51,14 +51,14 @@ func duties(n *node.Node) []string {
 		variables = append(variables, "API_HOSTS="+APIHosts, "JOINED_IP="+n.JoinedIP(), "SERVICE_CIDR="+n.Cluster.Spec.ServiceCIDR)
 	}
 	if address, _ := n.Address(); n.FollowsLease() { // preflight found it
-		variables = append(variables, "INTERFACE="+cmp.Or(n.Facts.Journal.Marks[node.MarkInterface], address.Interface))
+		variables = append(variables, "INTERFACE="+cmp.Or(n.Facts.Journal.Marks.Interface, address.Interface))
 	}
 	if n.Host.Role == inventory.Edge {
 		variables = append(variables, "CLUSTER_DNS="+n.Cluster.Spec.DNSAddress())
 		variables = append(variables, holdVariables(n.Name, n.Host.HubArgs, HubServers(n))...)
 	}
 	// Also once Raven is off: a run that broke off may have left its server, and an API server that needs the keeper's file.
-	if n.IsMaster() && (n.Cluster.Spec.Raven != "" || n.Facts.Journal.Marks[node.MarkRaven] != "") {
+	if n.IsMaster() && (n.Cluster.Spec.Raven != "" || n.Facts.Journal.Marks.Raven != "") {
 		variables = append(variables, "RAVEN_DNS="+cluster.RavenDNS)
 	}
 	return variables

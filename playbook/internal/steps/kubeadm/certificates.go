@@ -34,7 +34,7 @@ func RenewMaster(atOnce bool) node.Step {
 				}
 			}
 			// Last: a kubelet that starts while its API server is down takes minutes to start any pod.
-			lines = append(lines, script.RestartUnit(kubeletUnit))
+			lines = append(lines, script.RestartUnit(node.KubeletUnit))
 			if err := n.ChangeWithSecrets(ctx, renewalConfig(n), lines...); err != nil {
 				return err
 			}
@@ -47,7 +47,7 @@ func RenewMaster(atOnce bool) node.Step {
 func renewalConfig(n *node.Node) []byte {
 	c := nodeConfig(n)
 	c.Cluster = &clusterConfig{TokenDescription: tokenDescription(n), Configuration: cluster.YAML(cluster.Merge(inventory.Overlay{
-		"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration", "kubernetesVersion": "v" + n.Facts.Journal.Marks[node.MarkKubeadm],
+		"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration", "kubernetesVersion": "v" + n.Facts.Journal.Marks.Kubeadm,
 	}, n.Cluster.Inventory.Cluster.ControlPlane.Kubeadm))}
 	c.BindPort = 6443 // which is in no certificate
 	return c.file()
@@ -84,7 +84,7 @@ func RenewKubelet() node.Step {
 
 // keyUsers are the units that log in with the kubelet's certificate.
 func keyUsers(n *node.Node) []string {
-	return slices.DeleteFunc([]string{node.HubUnit, kubeletUnit}, func(unit string) bool { return unit == node.HubUnit && !n.Facts.HasHubUnit })
+	return slices.DeleteFunc([]string{node.HubUnit, node.KubeletUnit}, func(unit string) bool { return unit == node.HubUnit && !n.Facts.HasHubUnit })
 }
 
 // HasExpiredKeys tells whether the node was cut off for so long that it can no longer renew its certificate by itself.

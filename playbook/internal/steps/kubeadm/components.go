@@ -61,7 +61,7 @@ func (c component) settings(users inventory.ControlPlane) inventory.Overlay {
 
 // mark remembers, on a master, the settings that its manifest was made from.
 func (c component) mark(users inventory.ControlPlane) node.Mark {
-	return node.Mark{Key: node.MarkKey(c.name), Value: cluster.JSON(c.settings(users))}
+	return node.SettingsMark(c.name, c.settings(users))
 }
 
 func settingsMarks(users inventory.ControlPlane) (marks node.Group) {

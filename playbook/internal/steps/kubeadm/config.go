@@ -45,7 +45,7 @@ func nodeConfig(n *node.Node) config {
 		KubeletArgs:           map[string]string{"node-ip": n.IP()},
 	}
 	// A foreign cluster's kubelets may be set up for either.
-	if driver := cmp.Or(n.Facts.Journal.Marks[node.MarkCgroupDriver], "systemd"); driver != "systemd" || n.Cluster.Spec.Foreign {
+	if driver := cmp.Or(n.Facts.Journal.Marks.CgroupDriver, "systemd"); driver != "systemd" || n.Cluster.Spec.Foreign {
 		c.KubeletArgs["cgroup-driver"] = driver
 	}
 	if labels := n.RegistrationLabels(); labels != "" {

@@ -2,7 +2,6 @@ package kubeadm
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,8 +33,7 @@ func ConfigureControlPlane() node.Step {
 // outdated lists the components whose settings on this master are not the inventory's.
 func outdated(n *node.Node) []component {
 	return slices.DeleteFunc(components(), func(part component) bool {
-		wanted := part.mark(n.Cluster.ControlPlane())
-		return n.Facts.Journal.Marks[wanted.Key] == wanted.Value && (part.name != apiServerName || !needsNewCertificate(n))
+		return n.Facts.Journal.Marks.Has(part.mark(n.Cluster.ControlPlane())) && (part.name != apiServerName || !needsNewCertificate(n))
 	})
 }
 
@@ -46,12 +44,6 @@ func drifted(n *node.Node) []component {
 
 func (c component) on(n *node.Node) script.StaticPod {
 	return script.StaticPod{Name: c.name, Socket: criSocket(n), Node: n.Name}
-}
-
-// runsWith returns the settings that the component has on this master.
-func (c component) runsWith(n *node.Node) (settings inventory.Overlay) {
-	_ = json.Unmarshal([]byte(n.Facts.Journal.Marks[node.MarkKey(c.name)]), &settings) // a damaged mark reads as none, and is outdated
-	return settings
 }
 
 func keptManifests(n *node.Node, parts []component) (manifests node.Group) {
@@ -82,7 +74,7 @@ func checkControlPlane(n *node.Node) playbook.Change {
 	for _, part := range outdated(n) {
 		change.Restarts = append(change.Restarts, part.name)
 		diffs = append(diffs, playbook.Diff{
-			Name: "settings of " + part.name, Old: cluster.YAML(part.runsWith(n)), New: cluster.YAML(part.settings(c.ControlPlane())),
+			Name: "settings of " + part.name, Old: cluster.YAML(n.Facts.Journal.Marks.Settings(part.name)), New: cluster.YAML(part.settings(c.ControlPlane())),
 		})
 	}
 	switch {
@@ -147,7 +139,7 @@ func regenerate(ctx context.Context, n *node.Node, parts []component) error {
 			}
 			written.Etcd = withArgs(users.Etcd, membership)
 		}
-		if part.name == apiServerName && (needsNewCertificate(n) || cluster.JSON(part.runsWith(n)["certSANs"]) != cluster.JSON(part.settings(users)["certSANs"])) {
+		if part.name == apiServerName && (needsNewCertificate(n) || cluster.JSON(n.Facts.Journal.Marks.Settings(part.name)["certSANs"]) != cluster.JSON(part.settings(users)["certSANs"])) {
 			lines = append(lines, script.RenewAPICertificate())
 		}
 		mark := part.mark(users)

@@ -26,14 +26,14 @@ func LeaveEtcd(peer Peer) node.Step {
 // mayBeMember is false for a master of another cluster, which may bear the name of one of this.
 func mayBeMember(n *node.Node) bool {
 	marks := n.Facts.Journal.Marks
-	return marks[node.MarkEtcdAddress] != "" && cmp.Or(marks[node.MarkCluster], n.Cluster.FoundID) == n.Cluster.FoundID
+	return marks.EtcdAddress != "" && cmp.Or(marks.Cluster, n.Cluster.FoundID) == n.Cluster.FoundID
 }
 
 func removeEtcdMember(ctx context.Context, n *node.Node, peer Peer) error {
 	if err := n.Lock(ctx); err != nil { // the member could be the work of a run that has taken over
 		return err
 	}
-	return peer.removeMember(ctx, n.Name, cmp.Or(n.Facts.Journal.Marks[node.MarkEtcdAddress], n.APIAddress()))
+	return peer.removeMember(ctx, n.Name, cmp.Or(n.Facts.Journal.Marks.EtcdAddress, n.APIAddress()))
 }
 
 type etcdMember struct {

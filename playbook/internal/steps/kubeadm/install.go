@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	kubeletUnit       = "kubelet.service"
 	kubeletKubeconfig = "/etc/kubernetes/kubelet.conf"
 	kubeletDropIn     = "/etc/kubernetes/kubelet.conf.d/50-yurtfleet.conf"
 	manifestFolder    = "/etc/kubernetes/manifests"
@@ -49,7 +48,7 @@ func InstallKubelet() node.Step {
 			others = slices.DeleteFunc(others, func(path string) bool { return path == file.Path })
 		}
 		return node.Group{n.VersionMark(node.MarkKubelet), node.Service{
-			Unit: kubeletUnit, Parts: append(parts, keptForKubelet(others)), Dormant: !n.HasJoined(),
+			Unit: node.KubeletUnit, Parts: append(parts, keptForKubelet(others)), Dormant: !n.HasJoined(),
 			Verify: script.AwaitKubelet(n.Cluster.ReadyTimeout, kubeletStreak),
 		}}
 	})
@@ -69,8 +68,8 @@ func kubeletFiles(users inventory.Kubelet, resolvConf, criSocket string) []node.
 	config := cluster.Merge(inventory.Overlay{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "resolvConf": resolvConf}, users.Config)
 	flags := cluster.Flags(withArgs(users.Args, inventory.Args{"config-dir": path.Dir(kubeletDropIn)}))
 	return []node.KeptFile{
-		{Path: "/etc/systemd/system/" + kubeletUnit, Content: templates.Render("units/kubelet.service", struct{ Keeper, CRISocket string }{keeper.Script, criSocket})},
-		{Path: "/etc/systemd/system/" + kubeletUnit + ".d/10-kubeadm.conf", Content: templates.Render("units/10-kubeadm.conf", flags)},
+		{Path: "/etc/systemd/system/" + node.KubeletUnit, Content: templates.Render("units/"+node.KubeletUnit, struct{ Keeper, CRISocket string }{keeper.Script, criSocket})},
+		{Path: "/etc/systemd/system/" + node.KubeletUnit + ".d/10-kubeadm.conf", Content: templates.Render("units/10-kubeadm.conf", flags)},
 		{Path: kubeletDropIn, Content: "# Written by yurtfleet. Add to it with kubelet.config.\n" + cluster.YAML(config)},
 	}
 }
@@ -111,10 +110,10 @@ func Revive() node.Step {
 			runtime = node.Service{Unit: node.ContainerdUnit}
 		}
 		return node.Prepared{By: script.RefuseUpgraded(), Resource: node.Group{
-			runtime, keptManifests(n, components()), node.Service{Unit: kubeletUnit, Parts: kubeletParts},
+			runtime, keptManifests(n, components()), node.Service{Unit: node.KubeletUnit, Parts: kubeletParts},
 		}}
 	})
 }
 
 // criSocket is a joined node's, also while its runtime is down.
-func criSocket(n *node.Node) string { return n.Facts.Journal.Marks[node.MarkCRISocket] }
+func criSocket(n *node.Node) string { return n.Facts.Journal.Marks.CRISocket }

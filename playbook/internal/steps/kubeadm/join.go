@@ -82,7 +82,7 @@ func Register() node.Step {
 			return playbook.ChangeIf(n.IsNode() && n.Object() == nil, "the Node is missing")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			if err := n.Change(ctx, script.StartUnit(kubeletUnit, script.Restart)); err != nil {
+			if err := n.Change(ctx, script.StartUnit(node.KubeletUnit, script.Restart)); err != nil {
 				return err
 			}
 			return awaitNode(ctx, n)
@@ -95,7 +95,7 @@ func awaitNode(ctx context.Context, n *node.Node) error {
 		return n.Cluster.API().Nodes.Await(ctx, n.Name, kube.Exists)
 	})
 	if err != nil {
-		return fmt.Errorf("%w%s", err, n.UnitLog(ctx, kubeletUnit))
+		return fmt.Errorf("%w%s", err, n.UnitLog(ctx, node.KubeletUnit))
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func awaitReady(ctx context.Context, n *node.Node) error {
 		return nil
 	}
 	pods := api.PodTroubleOn(ctx, n.Name, func(pod *corev1.Pod) bool { return pod.Spec.HostNetwork })
-	return fmt.Errorf("%w\nthe Node says: %s%s%s", err, kube.NodeMessage(n.Object()), pods, n.UnitLog(ctx, kubeletUnit))
+	return fmt.Errorf("%w\nthe Node says: %s%s%s", err, kube.NodeMessage(n.Object()), pods, n.UnitLog(ctx, node.KubeletUnit))
 }
 
 // AwaitDNS waits until the cluster can resolve its Services.

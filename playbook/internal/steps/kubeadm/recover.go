@@ -40,7 +40,7 @@ func recoverHost(ctx context.Context, n *node.Node, peer *Peer) error {
 		return err
 	}
 	journal := n.Facts.Journal
-	isNew := journal.Open && journal.Committed[node.MarkCluster] == ""
+	isNew := journal.Open && journal.Committed.Cluster == ""
 	// Not a host that something else has joined meanwhile.
 	wasJoining := isNew && n.Cluster.API() != nil && (journal.ClaimsPods() || !n.Facts.HasKubeletConf)
 	switch {
@@ -50,7 +50,7 @@ func recoverHost(ctx context.Context, n *node.Node, peer *Peer) error {
 		if err := removeEtcdMember(ctx, n, *peer); err != nil {
 			return err
 		}
-	case isNew && journal.Marks[node.MarkEtcdAddress] != "" && journal.ClaimsPods():
+	case isNew && journal.Marks.EtcdAddress != "" && journal.ClaimsPods():
 		if err := spareServedEtcd(ctx, n); err != nil {
 			return err
 		}

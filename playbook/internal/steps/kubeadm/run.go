@@ -32,13 +32,13 @@ func run(ctx context.Context, n *node.Node, c config, secrets []byte, kubeadm ..
 		lines = append(lines, script.Mark(string(node.MarkEtcdAddress), n.APIAddress()))
 	}
 	// kubeadm makes none on a worker, whose kubelet would then log an error every second.
-	lines = append(lines, script.MakeFolder(manifestFolder), script.ClaimStart(kubeletUnit))
+	lines = append(lines, script.MakeFolder(manifestFolder), script.ClaimStart(node.KubeletUnit))
 	return n.ChangeWithSecrets(ctx, append(secrets, c.file()...), append(lines, kubeadm...)...)
 }
 
 func preferLiveMaster(n *node.Node) []script.Line {
 	if spec := n.Cluster.Spec; spec.Endpoint == "" && len(n.Cluster.Masters) > 1 {
-		own := "-"
+		var own string
 		if n.IsMaster() {
 			own = n.APIAddress()
 		}

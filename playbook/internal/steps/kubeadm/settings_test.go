@@ -58,10 +58,11 @@ func TestOnlyChangedComponentsRestart(t *testing.T) {
 	ran := inventory.ControlPlane{APIServer: inventory.Args{"v": "2"}, Scheduler: inventory.Args{"v": "2"}}
 	asked := inventory.ControlPlane{APIServer: ran.APIServer, Etcd: inventory.Args{"log-level": "warn"}}
 	n := &node.Node{Host: new(inventory.Host), Cluster: cluster.New(&inventory.Inventory{Cluster: inventory.Cluster{ControlPlane: asked}}, 0)}
-	n.Facts.Journal.Marks = map[node.MarkKey]string{node.MarkCluster: "ca"}
+	marks := map[node.MarkKey]string{node.MarkCluster: "ca"}
 	for _, part := range components() {
-		n.Facts.Journal.Marks[part.mark(ran).Key] = part.mark(ran).Value
+		marks[part.mark(ran).Key] = part.mark(ran).Value
 	}
+	n.Facts.Journal.Marks = node.ParseMarks(marks)
 	change := checkControlPlane(n)
 	assert.Equal(t, []string{"etcd", "kube-scheduler"}, change.Restarts)
 	diffs, err := change.Diffs(t.Context())

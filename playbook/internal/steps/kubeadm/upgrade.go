@@ -31,7 +31,7 @@ func upgradeFile(n *node.Node, patches string) []byte {
 }
 
 func needsKubeadm(n *node.Node) bool {
-	return n.HasJoined() && artifact.IsOlder(n.Facts.Journal.Marks[node.MarkKubeadm], n.Cluster.Spec.Kubernetes)
+	return n.HasJoined() && artifact.IsOlder(n.Facts.Journal.Marks.Kubeadm, n.Cluster.Spec.Kubernetes)
 }
 
 // keepUpgraded takes what kubeadm has written for the new references.
@@ -53,7 +53,7 @@ func UpgradeWorker() node.Step {
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			// First, so that an undo restarts the kubelet once its files are back.
-			if err := n.Change(ctx, script.ClaimUnit(kubeletUnit)); err != nil {
+			if err := n.Change(ctx, script.ClaimUnit(node.KubeletUnit)); err != nil {
 				return err
 			}
 			if err := n.Converge(ctx, mendKubeletFiles(n)); err != nil {
@@ -75,7 +75,7 @@ func BeginMasterUpgrade() node.Step {
 		Name:         "begin-upgrade",
 		Irreversible: true,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(needsKubeadm(n) && n.Facts.Journal.Marks[node.MarkUpgrading] != n.Cluster.Spec.Kubernetes, "check the cluster, and pass the point of no return")
+			return playbook.ChangeIf(needsKubeadm(n) && n.Facts.Journal.Marks.Upgrading != n.Cluster.Spec.Kubernetes, "check the cluster, and pass the point of no return")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			return n.Cluster.InMastersTurn(ctx, func() error { return beginMasterUpgrade(ctx, n) })

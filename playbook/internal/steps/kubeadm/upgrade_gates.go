@@ -167,7 +167,7 @@ func awaitKubeletAt(ctx context.Context, n *node.Node, version string) error {
 		})
 	})
 	if err != nil {
-		return fmt.Errorf("%w\nthe Node says: %s%s", err, kube.NodeMessage(n.Object()), n.UnitLog(ctx, kubeletUnit))
+		return fmt.Errorf("%w\nthe Node says: %s%s", err, kube.NodeMessage(n.Object()), n.UnitLog(ctx, node.KubeletUnit))
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func UnrouteKubelet() node.Step {
 		if n.IsInherited() {
 			file = flags
 		}
-		return node.Group{node.Mark{Key: node.MarkRouted, Value: "no"}, kubeletWith(n, script.Direct, file)}
+		return node.Group{node.RoutedMark(false), kubeletWith(n, script.Direct, file)}
 	})
 	step.Commit, step.Apply = true, (&turn{to: script.Direct}).proving(step.Apply)
 	return step
@@ -65,7 +65,7 @@ func flagsOf(n *node.Node) string {
 }
 
 func kubeletWith(n *node.Node, way script.Route, files ...node.Resource) node.Resource {
-	return node.Service{Unit: "kubelet.service", Parts: files, Verify: script.KubeletUses(n.Cluster.ReadyTimeout, way)}
+	return node.Service{Unit: node.KubeletUnit, Parts: files, Verify: script.KubeletUses(n.Cluster.ReadyTimeout, way)}
 }
 
 // RouteSystemPods restarts kube-proxy and the CNI's pod on a node that is joining. They started with
@@ -86,9 +86,9 @@ func RouteSystemPods() node.Step {
 }
 
 func owesRestarts(n *node.Node) bool {
-	return n.NeedsHub() && n.Facts.Journal.Marks[node.MarkRouted] != "yes"
+	return n.NeedsHub() && !n.Facts.Journal.Marks.Routed
 }
 
 func markRouted(ctx context.Context, n *node.Node) error {
-	return n.Converge(ctx, node.Mark{Key: node.MarkRouted, Value: "yes"})
+	return n.Converge(ctx, node.RoutedMark(true))
 }

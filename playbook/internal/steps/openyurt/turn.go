@@ -34,7 +34,7 @@ func (t *turn) proving(apply func(context.Context, *node.Node) error) func(conte
 			return n.Cluster.API().AwaitKubeletStart(ctx, n.Name, t.starts)
 		})
 		if err != nil {
-			return fmt.Errorf("%w%s", err, n.UnitLog(ctx, "kubelet.service"))
+			return fmt.Errorf("%w%s", err, n.UnitLog(ctx, node.KubeletUnit))
 		}
 		return nil
 	}

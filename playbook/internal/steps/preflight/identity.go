@@ -14,7 +14,7 @@ import (
 
 func checkOwner(n *node.Node) error {
 	if n.HasJoined() {
-		if joined := n.Facts.Journal.Marks[node.MarkCluster]; joined != n.Cluster.FoundID || cmp.Or(n.Facts.CA, joined) != joined {
+		if joined := n.Facts.Journal.Marks.Cluster; joined != n.Cluster.FoundID || cmp.Or(n.Facts.CA, joined) != joined {
 			return fmt.Errorf("the host is a node of another cluster\nhint: if it should be this one, correct the masters' addresses or restore its backup; if that one is gone for good, run: yurtfleet reset --host %s --wipe-foreign", n.Host)
 		}
 		return nil
@@ -54,9 +54,9 @@ func checkUnchanged(n *node.Node) error {
 		return fmt.Errorf("%s is %s, but the host joined with %s\nhint: reset the host, then apply", key, asked, cmp.Or(joinedWith, "none"))
 	}
 	return errors.Join(
-		changed("its role", string(n.Host.Role), marks[node.MarkRole]),
-		changed("nodeIP", n.Host.NodeIP, marks[node.MarkIP]),
-		changed("criSocket", n.Host.CRISocket, marks[node.MarkCRISocket]),
+		changed("its role", string(n.Host.Role), string(marks.Role)),
+		changed("nodeIP", n.Host.NodeIP, marks.IP),
+		changed("criSocket", n.Host.CRISocket, marks.CRISocket),
 		changed("advertiseAddress", n.Host.AdvertiseAddress, n.APIAddress()),
 	)
 }

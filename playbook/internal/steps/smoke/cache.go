@@ -24,7 +24,7 @@ func (r *trial) findInCache(ctx context.Context) error {
 		return err
 	}
 	lacking := lackedBy(strings.Fields(string(listing)), r.Node, r.Name, pods)
-	for _, unit := range []string{"kubelet.service", node.HubUnit} {
+	for _, unit := range []string{node.KubeletUnit, node.HubUnit} {
 		if state, known := r.n.Facts.Units[unit]; known && !state.Enabled {
 			lacking = append(lacking, unit+", which is not enabled")
 		}
