@@ -17,7 +17,7 @@ func algorithms(s *settings) (ssh.Algorithms, error) {
 	list := func(keyword string, defaults, optional []string) []string {
 		// x/crypto/ssh adds the @libssh.org name of curve25519-sha256 by itself.
 		names := editList(strings.ReplaceAll(s.get(keyword), "@libssh.org", ""), defaults, optional)
-		if len(names) == 0 { // which x/crypto/ssh would read as "the defaults"
+		if len(names) == 0 { // x/crypto/ssh would take an empty list for its defaults
 			line := s.values[keyword]
 			err = fmt.Errorf("%s: %s leaves no algorithm that is supported", line.origin, line.spelling)
 		}
@@ -40,8 +40,8 @@ func plainAlgorithms() []string {
 	}
 }
 
-// editList reads a list that adds to (+), takes from (-), leads (^) or replaces
-// the defaults.
+// editList applies an ssh_config algorithm list to the defaults. A leading + appends, - removes and ^ prepends;
+// otherwise the list replaces them.
 func editList(value string, defaults, optional []string) []string {
 	if value == "" {
 		return defaults

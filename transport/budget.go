@@ -10,40 +10,41 @@ import (
 
 const (
 	noFileLimit = 1 << 30
-	// proxyFiles is what a ProxyCommand holds open: three pipes, and its process.
+	// proxyFiles is how many files a ProxyCommand holds open: three pipes, and its process.
 	proxyFiles = 4
 	// minIdle keeps a link open between one command and the next.
 	minIdle = time.Second
-	// shortageLasts is how long the budget stays small after one.
-	shortageLasts = 30 * time.Second
+	// shrinkDuration is how long the budget stays reduced after a resource limit was hit.
+	shrinkDuration = 30 * time.Second
 )
 
 var (
-	errMadeRoom = errors.New("closed while idle, to stay within the limit on open files")
-	errNoRoom   = errors.New("too many open files")
+	errClosedIdle = errors.New("closed while idle, to stay within the limit on open files")
+	errBudgetFull = errors.New("too many open files")
 )
 
-// A fileBudget keeps the links of a Dialer within the limit on open files. A dial that finds no
-// room waits for others to end, or closes a link that is idle, whose Conn dials again when it is used.
+// A fileBudget keeps a Dialer's links within the limit on open files. When it is full, a dial waits for other links to
+// end, or closes an idle one, whose Conn reconnects on its next use.
 type fileBudget struct {
-	turn chan struct{} // held by the first dial in the queue
+	queue chan struct{} // held by the first dial in the queue
 
 	mu         sync.Mutex
 	size, used int
 	fullSize   int
 	shrunk     time.Time
 	links      map[*link]int // those that are up, and the files that each holds
-	fullSince  time.Time     // zero unless the last dial found no room
+	fullSince  time.Time     // zero unless the last dial found the budget full
 }
 
-// newFileBudget leaves a third of a low limit to all else: uploads, downloads, name lookups, the agent and the log.
+// newFileBudget reserves a third of the limit, up to 1024, for everything else: uploads, downloads, name lookups, the
+// agent and the log.
 func newFileBudget(limit int) *fileBudget {
-	const mostReserved = 1024
-	size := limit - min(limit/3, mostReserved)
-	return &fileBudget{turn: make(chan struct{}, 1), size: size, fullSize: size, links: map[*link]int{}}
+	const maxReserved = 1024
+	size := limit - min(limit/3, maxReserved)
+	return &fileBudget{queue: make(chan struct{}, 1), size: size, fullSize: size, links: map[*link]int{}}
 }
 
-// files is how many a link to the endpoint holds open. One behind a jump host shares that one's.
+// files returns how many files a link to the endpoint holds open. A link through a jump host needs none of its own.
 func (e *endpoint) files() int {
 	switch {
 	case e.proxy != "":
@@ -54,26 +55,27 @@ func (e *endpoint) files() int {
 	return 1
 }
 
-// resolveWithinLimits is resolve, which reads files and may run commands, and so waits for room if it meets a limit.
+// resolveWithinLimits calls resolve, which reads files and may run commands. If that hits a resource limit, it waits
+// for the budget and tries again.
 func (d *Dialer) resolveWithinLimits(ctx context.Context, t Target) (*endpoint, error) {
 	e, err := d.resolve(t)
-	if !isShortage(err) {
+	if !isResourceLimit(err) {
 		return e, err
 	}
 	d.files.shrink()
-	err = d.withRoom(ctx, t.Address, proxyFiles, func() (err error) {
+	err = d.withFiles(ctx, t.Address, proxyFiles, func() (err error) {
 		e, err = d.resolve(t)
 		return err
 	})
 	if err == nil {
-		d.files.give(proxyFiles)
+		d.files.release(proxyFiles)
 	}
 	return e, err
 }
 
-// dialWithinLimits is dial, once there is room for it. The wait does not count against the host's timeout.
+// dialWithinLimits waits for the file budget and then dials. The wait does not count against the host's timeout.
 func (d *Dialer) dialWithinLimits(ctx context.Context, e *endpoint) (k *link, err error) {
-	err = d.withRoom(ctx, e.address(), e.files(), func() (err error) {
+	err = d.withFiles(ctx, e.address(), e.files(), func() (err error) {
 		k, err = d.dial(ctx, e)
 		return err
 	})
@@ -83,12 +85,13 @@ func (d *Dialer) dialWithinLimits(ctx context.Context, e *endpoint) (k *link, er
 	return k, err
 }
 
-// withRoom takes files from the budget for try, and tries again after a shortage. If try succeeds, the caller gives them back.
-func (d *Dialer) withRoom(ctx context.Context, address string, files int, try func() error) error {
+// withFiles acquires files from the budget and calls try, retrying if it hits a resource limit. If try succeeds, the
+// caller must release the files.
+func (d *Dialer) withFiles(ctx context.Context, address string, files int, try func() error) error {
 	const retries = 3
 	for retry := 0; ; retry++ {
-		if err := d.files.take(ctx, files, d.limits.room); errors.Is(err, errNoRoom) {
-			return blameWorkstation(address, localError{err, filesHint()})
+		if err := d.files.acquire(ctx, files, d.limits.fileWait); errors.Is(err, errBudgetFull) {
+			return workstationError(address, localError{err, filesHint()})
 		} else if err != nil {
 			return err
 		}
@@ -96,39 +99,39 @@ func (d *Dialer) withRoom(ctx context.Context, address string, files int, try fu
 		if err == nil {
 			return nil
 		}
-		d.files.give(files)
+		d.files.release(files)
 		switch {
-		case !isShortage(err) || errors.Is(err, errJump): // the jump host has had its retries
+		case !isResourceLimit(err) || errors.Is(err, errJump): // the jump host has had its retries
 			return err
 		case retry == retries && errors.Is(err, ErrWorkstation):
 			return err
-		case retry == retries: // as in the reading of a key
-			return blameWorkstation(address, localError{err, shortageHint(err)})
+		case retry == retries: // not from the dial itself, but from reading a key, for example
+			return workstationError(address, localError{err, resourceLimitHint(err)})
 		}
 		d.files.shrink()
-		if err := pauseAbout(ctx, d.limits.redial<<retry); err != nil {
+		if err := sleepWithJitter(ctx, d.limits.redial<<retry); err != nil {
 			return err
 		}
 	}
 }
 
-// take waits for room, in order of arrival. It gives up once no dial has found any for as long as patience.
-func (b *fileBudget) take(ctx context.Context, files int, patience time.Duration) error {
+// acquire waits for free files, in order of arrival. It gives up once the budget has been full for the whole timeout.
+func (b *fileBudget) acquire(ctx context.Context, files int, timeout time.Duration) error {
 	const poll = 10 * time.Millisecond
 	if files == 0 {
 		return nil
 	}
 	select {
-	case b.turn <- struct{}{}:
-		defer func() { <-b.turn }()
+	case b.queue <- struct{}{}:
+		defer func() { <-b.queue }()
 	case <-ctx.Done():
-		return ended(ctx)
+		return contextError(ctx)
 	}
-	for !b.tryTake(files) {
-		if b.fullFor() >= patience {
-			return fmt.Errorf("%w: all its connections have been in use for %s", errNoRoom, patience)
+	for !b.tryAcquire(files) {
+		if b.fullFor() >= timeout {
+			return fmt.Errorf("%w: all its connections have been in use for %s", errBudgetFull, timeout)
 		}
-		if err := pauseAbout(ctx, poll); err != nil {
+		if err := sleepWithJitter(ctx, poll); err != nil {
 			b.stopWaiting()
 			return err
 		}
@@ -136,10 +139,10 @@ func (b *fileBudget) take(ctx context.Context, files int, patience time.Duration
 	return nil
 }
 
-func (b *fileBudget) tryTake(files int) bool {
+func (b *fileBudget) tryAcquire(files int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.shrunk.IsZero() && time.Since(b.shrunk) > shortageLasts {
+	if !b.shrunk.IsZero() && time.Since(b.shrunk) > shrinkDuration {
 		b.size = b.fullSize
 	}
 	if b.used == 0 || b.used+files <= b.size {
@@ -154,21 +157,22 @@ func (b *fileBudget) tryTake(files int) bool {
 	return false
 }
 
-// stopWaiting keeps a wait that was called off from counting against a later one.
+// stopWaiting resets the clock after a cancelled wait, so that it does not count against a later one.
 func (b *fileBudget) stopWaiting() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.fullSince = time.Time{}
 }
 
-// fullFor is how long no dial has found room.
+// fullFor returns how long the budget has been full.
 func (b *fileBudget) fullFor() time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return time.Since(b.fullSince)
 }
 
-// closeIdlest does nothing while most of the budget is held by dials, which end by themselves.
+// closeIdlest closes the link that has been idle longest. It does nothing while dials in progress hold most of the
+// budget, as those end by themselves.
 func (b *fileBudget) closeIdlest() {
 	var idlest *link
 	longest, held := minIdle, 0
@@ -179,17 +183,17 @@ func (b *fileBudget) closeIdlest() {
 		}
 	}
 	if idlest != nil && 2*held > b.used {
-		idlest.usage.ifIdle(func() { idlest.fail(errMadeRoom) })
+		idlest.usage.ifIdle(func() { idlest.fail(errClosedIdle) })
 	}
 }
 
-func (b *fileBudget) give(files int) {
+func (b *fileBudget) release(files int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.used -= files
 }
 
-// watch gives a link's files back when it ends.
+// watch tracks a link, and releases its files when it ends.
 func (b *fileBudget) watch(k *link, files int) {
 	k.usage.begin() // its idle time starts now
 	k.usage.end()
@@ -204,7 +208,8 @@ func (b *fileBudget) watch(k *link, files int) {
 	})
 }
 
-// shrink follows a dial that met a limit all the same, as something else holds files too, or processes ran out first.
+// shrink reduces the budget after a dial hit a limit anyway: something else holds files too, or processes ran out
+// first.
 func (b *fileBudget) shrink() {
 	const least = 2 * proxyFiles
 	b.mu.Lock()

@@ -150,7 +150,7 @@ func TestMoreLiveHostsThanFiles(t *testing.T) {
 func TestLinksThatStayBusyEndTheWaitForRoom(t *testing.T) {
 	t.Parallel()
 	s, d := sshd.Start(t), newDialer(t, Options{})
-	d.files.size, d.limits.room = 1, 2*minIdle
+	d.files.size, d.limits.fileWait = 1, 2*minIdle
 	conn, err := d.Dial(t.Context(), targetOf(s))
 	require.NoError(t, err)
 	tunnel, err := conn.DialContext(t.Context(), "tcp", s.HostPort())
@@ -183,11 +183,11 @@ func TestTheBudgetRecoversFromAShortage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newFileBudget(300)
 		b.shrink()
-		require.NoError(t, b.take(t.Context(), 2*proxyFiles, time.Minute))
+		require.NoError(t, b.acquire(t.Context(), 2*proxyFiles, time.Minute))
 		brief, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		require.ErrorIs(t, b.take(brief, 1, time.Minute), context.DeadlineExceeded)
-		time.Sleep(shortageLasts * 2 / 3)
-		assert.NoError(t, b.take(t.Context(), 1, shortageLasts/2))
+		require.ErrorIs(t, b.acquire(brief, 1, time.Minute), context.DeadlineExceeded)
+		time.Sleep(shrinkDuration * 2 / 3)
+		assert.NoError(t, b.acquire(t.Context(), 1, shrinkDuration/2))
 	})
 }

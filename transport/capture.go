@@ -8,30 +8,31 @@ import (
 const (
 	// maxOutput is how much of each stream a Result keeps, from the end.
 	maxOutput = 16 << 20
-	// maxNoise is how much of the login's own output is kept for an error.
-	maxNoise = 4 << 10
+	// maxPreamble is how much is kept, for error messages, of what the login prints before the script starts.
+	maxPreamble = 4 << 10
 )
 
-// capture takes one stream apart: noise, marker, output, marker, trailer.
+// capture splits one output stream into its parts: preamble, marker, the script's output, marker, trailer.
 type capture struct {
 	marker []byte
 
-	noise, output, trailer []byte
-	begun, ended           bool
-	truncated              bool
+	preamble, output, trailer []byte
+	begun, closed             bool // whether the first and the second marker have come
+	truncated                 bool
 }
 
 func (c *capture) write(p []byte) {
 	if !c.begun {
-		c.noise = append(c.noise, p...)
+		c.preamble = append(c.preamble, p...)
 		var rest []byte
-		if c.noise, rest, c.begun = bytes.Cut(c.noise, c.marker); !c.begun {
-			c.noise = tail(c.noise, maxNoise+len(p))
+		c.preamble, rest, c.begun = bytes.Cut(c.preamble, c.marker)
+		if !c.begun {
+			c.preamble = tail(c.preamble, maxPreamble+len(p))
 			return
 		}
 		p = rest
 	}
-	if c.ended {
+	if c.closed {
 		if !c.done() {
 			c.trailer = append(c.trailer, p...)
 		}
@@ -41,7 +42,7 @@ func (c *capture) write(p []byte) {
 	c.output = append(c.output, p...)
 	if i := bytes.Index(c.output[from:], c.marker); i >= 0 {
 		c.trailer = bytes.Clone(c.output[from+i+len(c.marker):])
-		c.output, c.ended = c.output[:from+i], true
+		c.output, c.closed = c.output[:from+i], true
 	}
 	if len(c.output) > 2*maxOutput {
 		c.output, c.truncated = append(c.output[:0], tail(c.output, maxOutput+len(c.marker))...), true

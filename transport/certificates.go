@@ -20,8 +20,8 @@ type certificate struct {
 	path string
 }
 
-// readCertificates reads each CertificateFile, or without any, those beside the
-// keys. It does so for each login, since a certificate may be renewed in a run.
+// readCertificates reads each CertificateFile or, if there is none, the certificates beside the keys. It runs for each
+// login, since a certificate may be renewed during a run.
 func (l *login) readCertificates() []certificate {
 	paths := slices.Clone(l.certificateFiles)
 	for _, key := range slices.Concat([]string{l.keyFile}, l.files, l.defaultFiles) {
@@ -38,7 +38,7 @@ func (l *login) readCertificates() []certificate {
 		switch cert, ok := key.(*ssh.Certificate); {
 		case ok:
 			certificates = append(certificates, certificate{cert, path})
-			if err := checkDates(cert); err != nil { // the host's clock decides
+			if err := checkDates(cert); err != nil { // only a note: the host's clock decides
 				l.note(fmt.Errorf("%s %w", path, err))
 			}
 		case err == nil:
@@ -65,10 +65,11 @@ func checkDates(cert *ssh.Certificate) error {
 	return nil
 }
 
-// checkCertificate says why a key is not certified for this host. ssh.CertChecker
-// would refuse patterns as principals, and an empty list, which ssh takes for any host.
+// checkCertificate returns an error unless key is a valid certificate for this host. It does not use ssh.CertChecker,
+// which refuses patterns as principals, and an empty list, which ssh takes for any host.
 func (v *verifier) checkCertificate(key ssh.PublicKey) error {
 	cert, ok := key.(*ssh.Certificate)
+	matchesHost := func(pattern string) bool { return matchGlob(pattern, v.principal) }
 	switch {
 	case !ok:
 		return errors.New("is missing")
@@ -78,13 +79,13 @@ func (v *verifier) checkCertificate(key ssh.PublicKey) error {
 		return fmt.Errorf("is signed with %s, which CASignatureAlgorithms does not allow", cert.Signature.Format)
 	case cert.CertType != ssh.HostCert || len(cert.CriticalOptions) > 0:
 		return errors.New("is not a plain host certificate")
-	case len(cert.ValidPrincipals) > 0 && !slices.ContainsFunc(cert.ValidPrincipals, func(p string) bool { return matchGlob(p, v.principal) }):
+	case len(cert.ValidPrincipals) > 0 && !slices.ContainsFunc(cert.ValidPrincipals, matchesHost):
 		return fmt.Errorf("is for %q, not for %s", cert.ValidPrincipals, v.principal)
 	}
 	return checkDates(cert)
 }
 
-// signedPart is the certificate up to the length of its signature.
+// signedPart returns the bytes that the signature covers: all before the signature's length field.
 func signedPart(cert ssh.Certificate) []byte {
 	cert.Signature = nil
 	wire := cert.Marshal()

@@ -13,8 +13,8 @@ import (
 
 var errUnknownCriterion = errors.New("unknown criterion")
 
-// match decides a Match line as far as it can. One false criterion settles it,
-// whatever the unknown ones would say.
+// match evaluates a Match line. One false criterion skips the block. Otherwise, a criterion that we do not know leaves
+// it undecided.
 func (s *settings) match(line *directive) (in scope, err error) {
 	for args := line.args; len(args) > 0; args = args[1:] {
 		criterion, value, joined := strings.Cut(args[0], "=")
@@ -29,19 +29,19 @@ func (s *settings) match(line *directive) (in scope, err error) {
 		if criterion == "exec" && in.skipped {
 			continue
 		}
-		switch holds, err := s.holds(criterion, value); {
+		switch matches, err := s.evalCriterion(criterion, value); {
 		case errors.Is(err, errUnknownCriterion):
-			in.doubt = line
+			in.undecided = line
 		case err != nil:
 			return in, fmt.Errorf("%s: Match %s: %w", line.origin, criterion, err)
-		case holds == negated:
+		case matches == negated:
 			in.skipped = true
 		}
 	}
 	return in, nil
 }
 
-func (s *settings) holds(criterion, value string) (bool, error) {
+func (s *settings) evalCriterion(criterion, value string) (bool, error) {
 	patterns := func(list string) []string { return strings.Split(list, ",") }
 	switch criterion {
 	case "all":
@@ -64,13 +64,14 @@ func (s *settings) holds(criterion, value string) (bool, error) {
 	case "localnetwork":
 		return onLocalNetwork(patterns(value))
 	case "exec":
-		return s.succeeds(value)
+		return s.matchExec(value)
 	}
 	return false, errUnknownCriterion
 }
 
-// succeeds runs a command once for all hosts that make the same of it.
-func (s *settings) succeeds(template string) (bool, error) {
+// matchExec runs a "Match exec" command, and reports whether it exits with 0. The result is cached by the expanded
+// command.
+func (s *settings) matchExec(template string) (bool, error) {
 	d := s.dialer
 	port, err := parsePort(cmp.Or(s.get("port"), "22"))
 	if err != nil {
@@ -80,7 +81,7 @@ func (s *settings) succeeds(template string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return d.verdicts.get(command, func() (bool, error) {
+	return d.execResults.get(command, func() (bool, error) {
 		err := localCommand(d.ctx, command).Run()
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 			return false, nil
@@ -89,7 +90,7 @@ func (s *settings) succeeds(template string) (bool, error) {
 	})
 }
 
-// onLocalNetwork tells whether this machine has an address in one of the networks.
+// onLocalNetwork reports whether this machine has an address in one of the networks.
 func onLocalNetwork(networks []string) (bool, error) {
 	var prefixes []netip.Prefix
 	for _, network := range networks {
@@ -110,7 +111,8 @@ func onLocalNetwork(networks []string) (bool, error) {
 		addresses, _ := device.Addrs() // it may have just gone
 		for _, address := range addresses {
 			own, _ := netip.ParsePrefix(address.String())
-			if device.Flags&net.FlagUp != 0 && slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Contains(own.Addr()) }) {
+			inNetwork := slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Contains(own.Addr()) })
+			if device.Flags&net.FlagUp != 0 && inNetwork {
 				return true, nil
 			}
 		}

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
-// settings are the directives that apply to one host. As in OpenSSH, the first
-// value of a keyword wins, but for IdentityFile and CertificateFile, which add up.
+// settings are the directives that apply to one host. As in OpenSSH, the first value of a keyword wins, except that
+// IdentityFile and CertificateFile accumulate.
 type settings struct {
 	dialer *Dialer
 	alias  string // the host as the user named it
@@ -22,8 +24,8 @@ type settings struct {
 
 // scope is the Host or Match block in which a line stands.
 type scope struct {
-	skipped bool
-	doubt   *directive // a Match that may or may not apply
+	skipped   bool
+	undecided *directive // a Match that may or may not apply
 }
 
 // evaluate picks the directives for a host. Given values beat the file's, as
@@ -48,13 +50,13 @@ func (s *settings) walk(lines []directive, outer scope) error {
 	for i := range lines {
 		switch line := &lines[i]; {
 		case line.keyword == "host":
-			in = scope{skipped: !matchList(line.args, s.subject), doubt: outer.doubt}
+			in = scope{skipped: !matchList(line.args, s.subject), undecided: outer.undecided}
 		case line.keyword == "match":
 			var err error
 			if in, err = s.match(line); err != nil {
 				return err
 			}
-			in.doubt = cmp.Or(in.doubt, outer.doubt)
+			in.undecided = cmp.Or(in.undecided, outer.undecided)
 		case in.skipped:
 		case line.keyword == "include":
 			for _, file := range line.included {
@@ -63,7 +65,7 @@ func (s *settings) walk(lines []directive, outer scope) error {
 				}
 			}
 		default:
-			if err := s.apply(line, in.doubt); err != nil {
+			if err := s.apply(line, in.undecided); err != nil {
 				return err
 			}
 		}
@@ -71,10 +73,10 @@ func (s *settings) walk(lines []directive, outer scope) error {
 	return nil
 }
 
-func (s *settings) apply(line, doubt *directive) error {
+func (s *settings) apply(line, undecided *directive) error {
 	keyword := line.keyword
 	switch keyword {
-	case "proxycommand": // competes with ProxyJump for the first place
+	case "proxycommand": // whichever of ProxyCommand and ProxyJump comes first wins
 		keyword = "proxyjump"
 	case "challengeresponseauthentication":
 		keyword = "kbdinteractiveauthentication"
@@ -84,9 +86,10 @@ func (s *settings) apply(line, doubt *directive) error {
 	}
 	switch level := supportFor(line); {
 	case level == irrelevant:
-	case doubt != nil:
-		return fmt.Errorf("%s: \"Match %s\" is not supported, and decides whether %s applies to %s"+hintWithout,
-			doubt.origin, strings.Join(doubt.args, " "), line.spelling, s.alias)
+	case undecided != nil:
+		err := fmt.Errorf("%s: \"Match %s\" is not supported, and decides whether %s applies to %s",
+			undecided.origin, strings.Join(undecided.args, " "), line.spelling, s.alias)
+		return hint.Add(err, unsupportedHint)
 	case level == unsupported:
 		return s.unsupported(line)
 	case keyword != "identityfile" && keyword != "certificatefile":
@@ -97,18 +100,18 @@ func (s *settings) apply(line, doubt *directive) error {
 	return nil
 }
 
-const hintWithout = "\nhint: use an ssh_config without it for this host"
+const unsupportedHint = "use an ssh_config without it for this host"
 
 func (s *settings) unsupported(line *directive) error {
-	return fmt.Errorf("%s: %s applies to %s and is not supported"+hintWithout, line.origin, line.spelling, s.alias)
+	return hint.Add(fmt.Errorf("%s: %s applies to %s and is not supported", line.origin, line.spelling, s.alias), unsupportedHint)
 }
 
 type support int
 
 const (
-	irrelevant  support = iota // has no say in whom we reach, trust or log in as
+	irrelevant  support = iota // does not affect routing, trust or login
 	honoured                   // read by resolve
-	unsupported                // would have a say, so it is an error
+	unsupported                // would affect them, so it is an error
 )
 
 func supportFor(line *directive) support {
@@ -172,7 +175,7 @@ func matchList(patterns []string, name string) bool {
 	return matched
 }
 
-// matchGlob knows only * and ?: brackets are literal in OpenSSH's patterns.
+// matchGlob matches with * and ? only: brackets are literal in OpenSSH's patterns.
 func matchGlob(pattern, name string) bool {
 	for ; pattern != "" && pattern[0] != '*'; pattern, name = pattern[1:], name[1:] {
 		if name == "" || (pattern[0] != '?' && pattern[0] != name[0]) {

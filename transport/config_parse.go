@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 // maxIncludeDepth is OpenSSH's own limit.
@@ -75,14 +77,15 @@ func (w workstation) readConfig(path, dir string, depth int) ([]directive, error
 
 func (w workstation) readIncludes(line directive, dir string, depth int) ([][]directive, error) {
 	if depth > maxIncludeDepth {
-		return nil, fmt.Errorf("%s: Include is nested too deeply\nhint: does a file include itself?", line.origin)
+		return nil, hint.Add(fmt.Errorf("%s: Include is nested too deeply", line.origin), "does a file include itself?")
 	}
 	var files [][]directive
 	for _, pattern := range line.args {
 		if strings.Contains(pattern, "%") || strings.Contains(pattern, "${") {
 			return nil, fmt.Errorf("%s: tokens in Include are not supported", line.origin)
 		}
-		if pattern = w.expandHome(pattern); !filepath.IsAbs(pattern) {
+		pattern = w.expandHome(pattern)
+		if !filepath.IsAbs(pattern) {
 			pattern = filepath.Join(dir, pattern)
 		}
 		paths, err := filepath.Glob(pattern)

@@ -6,26 +6,27 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 //go:embed scripts/become.sh
 var becomeScript string
 
-// elevation is one start of a root shell. The password is sent only when it is
-// asked for, and the script only when sudo or doas is through, so neither can
-// be taken for the other.
+// An elevation is one attempt to start a root shell. The password is sent only when it is asked for, and the script
+// only after sudo or doas has succeeded, so that neither is read as the other.
 type elevation struct {
-	way
+	rootMethod
 	prompt, ready string
 	asked         bool
 }
 
-func newElevation(w way) *elevation {
-	return &elevation{way: w, prompt: "[" + rand.Text() + "]", ready: rand.Text()}
+func newElevation(method rootMethod) *elevation {
+	return &elevation{rootMethod: method, prompt: "[" + rand.Text() + "]", ready: rand.Text()}
 }
 
 func (e *elevation) line() string {
-	// In two words, because sudo quotes the command when it refuses it.
+	// Print the marker from two pieces, because sudo echoes a command that it refuses.
 	announce := fmt.Sprintf("printf %%s %s %s >&2; ", e.ready[:1], e.ready[1:])
 	switch {
 	case e.program == doasProgram && e.password == "":
@@ -38,13 +39,13 @@ func (e *elevation) line() string {
 	return callLine(becomeScript, announce+readLine, sudoProgram, "-H", "-S", "-k", "-p", e.prompt)
 }
 
-// answer reacts to the output so far, and reports whether the script may follow.
+// answer sends the password if the output so far asks for it, and reports whether the script may be sent.
 func (e *elevation) answer(stderr []byte, send func(string), terminal *tty) (ready bool, err error) {
 	if e.password == "" || bytes.Contains(stderr, []byte(e.ready)) {
 		return true, nil
 	}
 	prompts := bytes.Count(stderr, []byte(e.prompt))
-	if e.program == doasProgram { // which asks on the terminal, in words that we cannot choose
+	if e.program == doasProgram { // doas prompts on the terminal, and its prompt cannot be set
 		prompts = bytes.Count(bytes.ToLower(terminal.screen.output), []byte("password:"))
 		send = func(text string) { go func() { _, _ = io.WriteString(terminal.keys, text) }() }
 	}
@@ -53,7 +54,7 @@ func (e *elevation) answer(stderr []byte, send func(string), terminal *tty) (rea
 		bytes.Contains(stderr, []byte("doas: Authentication failed"))
 	switch {
 	case prompts > 1 || (e.asked && rejected):
-		return false, fmt.Errorf("%w: %s %w\nhint: check the sudo password", errNotRoot, e.program, errRejected)
+		return false, hint.Add(fmt.Errorf("%w: %s %w", errNotRoot, e.program, errRejected), "check the sudo password")
 	case prompts == 1 && !e.asked:
 		e.asked = true
 		send(e.password + "\n")

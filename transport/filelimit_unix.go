@@ -4,7 +4,7 @@ package transport
 
 import "syscall"
 
-// openFileLimit is this process's, which Go has raised as far as it may.
+// openFileLimit returns this process's limit on open files, which Go has already raised as far as it may.
 func openFileLimit() int {
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil || limit.Cur > noFileLimit {

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/shell"
 )
 
@@ -20,12 +22,12 @@ type trust struct {
 	files      []string // the first takes new keys
 	signatures []string // the algorithms with which an authority may sign
 	strict     bool
-	lenient    bool // ssh_config has a policy, so unless that is strict, ssh too takes any new key
+	lenient    bool // ssh_config sets StrictHostKeyChecking; unless it is strict, ssh too accepts any new key
 	hash       bool
 }
 
-// hostKeyNames includes the route in the name, because every site has a
-// 192.168.1.21.
+// hostKeyNames returns the name under which we record a host's key, and the name that ssh would use. Ours includes the
+// jump hosts, because every site has a 192.168.1.21.
 func hostKeyNames(e *endpoint, alias string) (name, plain string) {
 	if alias != "" {
 		return alias, alias
@@ -43,11 +45,11 @@ func hostKeyNames(e *endpoint, alias string) (name, plain string) {
 // verifier checks the key of one connection.
 type verifier struct {
 	trust
-	store       *hostFile
-	known       []hostEntry // keys that the host must choose from, if there are any
-	hints       []hostEntry // keys of what may be another host with the same address
-	revoked     []hostEntry
-	authorities []hostEntry
+	store         *hostFile
+	known         []hostEntry // if there are any, the host must present one of these
+	otherHostKeys []hostEntry // keys of what may be another host with the same address
+	revoked       []hostEntry
+	authorities   []hostEntry
 }
 
 func (d *Dialer) newVerifier(e *endpoint) (*verifier, error) {
@@ -67,7 +69,8 @@ func (d *Dialer) newVerifier(e *endpoint) (*verifier, error) {
 			case entry.marker == "revoked":
 				v.revoked = append(v.revoked, entry)
 			case entry.marker != "":
-				if entry.marker == "cert-authority" && slices.ContainsFunc([]string{v.name, v.plainName, v.principal}, entry.matches) {
+				if entry.marker == "cert-authority" &&
+					slices.ContainsFunc([]string{v.name, v.plainName, v.principal}, entry.matches) {
 					v.authorities = append(v.authorities, entry)
 				}
 			case entry.matches(v.name):
@@ -75,22 +78,22 @@ func (d *Dialer) newVerifier(e *endpoint) (*verifier, error) {
 			case v.plainName != v.name && entry.matches(v.plainName):
 				plain = append(plain, entry)
 			case v.principal != v.plainName && entry.matches(v.principal): // ssh also looks without the port
-				v.hints = append(v.hints, entry)
+				v.otherHostKeys = append(v.otherHostKeys, entry)
 			}
 		}
 	}
-	// A key that ssh recorded without the route binds us too, unless the
-	// address is of the kind that repeats from site to site.
+	// A key that ssh recorded without the route counts as known too, unless the address is private, and so may repeat
+	// from site to site.
 	if ip, err := netip.ParseAddr(e.Host); err == nil && (ip.IsPrivate() || !ip.IsGlobalUnicast()) {
-		v.hints = append(v.hints, plain...)
+		v.otherHostKeys = append(v.otherHostKeys, plain...)
 	} else if len(v.known) == 0 {
 		v.known = plain
 	}
 	return v, nil
 }
 
-// order puts first what we can check: certificates, then the types of the recorded
-// keys. Otherwise a host with several keys would show one that we have never seen.
+// order sorts the host key algorithms so that those we can verify come first: certificates, then the types of the
+// recorded keys. Otherwise a host with several keys would present one that we have never seen.
 func (v *verifier) order(algorithms []string) []string {
 	rank := func(algorithm string) int {
 		if certified := strings.Contains(algorithm, "-cert-"); certified && len(v.authorities) > 0 {
@@ -106,7 +109,7 @@ func (v *verifier) order(algorithms []string) []string {
 		switch {
 		case slices.ContainsFunc(v.known, inForce):
 			return 0
-		case slices.ContainsFunc(v.known, ofType) || slices.ContainsFunc(v.hints, ofType):
+		case slices.ContainsFunc(v.known, ofType) || slices.ContainsFunc(v.otherHostKeys, ofType):
 			return 1
 		}
 		return 2
@@ -125,26 +128,28 @@ func (v *verifier) verify(offered ssh.PublicKey) error {
 	if i := max(indexOfKey(v.revoked, offered), indexOfKey(v.revoked, key), indexOfKey(v.revoked, authority)); i >= 0 {
 		return fmt.Errorf("the host key of %s (%s) is revoked in %s", v.plainName, shown, v.revoked[i].origin())
 	}
-	// As with ssh, the key in a certificate that fails is judged by itself.
-	uncertified := v.checkCertificate(offered)
-	if uncertified == nil {
+	// As with ssh, if the certificate is not valid, its key is checked as a plain key.
+	certErr := v.checkCertificate(offered)
+	if certErr == nil {
 		return nil
 	}
-	known, vouched := v.known, indexOfKey(v.hints, key) >= 0
+	known, matchesOther := v.known, indexOfKey(v.otherHostKeys, key) >= 0
 	if len(known) == 0 {
 		switch {
-		case vouched && v.strict:
+		case matchesOther && v.strict:
 			return nil
-		case !vouched && len(v.authorities) > 0 && (v.strict || !v.lenient):
-			return fmt.Errorf("the host key of %s (%s) is unknown: the @cert-authority in %s applies, and the host's certificate %w"+
-				"\nhint: give the host a valid certificate, or add its own key to that file", v.plainName, shown, v.authorities[0].origin(), uncertified)
+		case !matchesOther && len(v.authorities) > 0 && (v.strict || !v.lenient):
+			err := fmt.Errorf("the host key of %s (%s) is unknown: the @cert-authority in %s applies, and the host's certificate %w",
+				v.plainName, shown, v.authorities[0].origin(), certErr)
+			return hint.Add(err, "give the host a valid certificate, or add its own key to that file")
 		case v.strict:
-			return fmt.Errorf("the host key of %s (%s) is unknown, and checking is strict\nhint: verify the key and add it to %s",
-				v.name, shown, v.store.path)
+			return hint.Addf(fmt.Errorf("the host key of %s (%s) is unknown, and checking is strict", v.name, shown),
+				"verify the key and add it to %s", v.store.path)
 		}
 		var err error
 		if known, err = v.store.record(v.name, key, v.hash); err != nil {
-			return fmt.Errorf("record the host key of %s: %w\nhint: choose a known_hosts file that can be written", v.name, err)
+			return hint.Add(fmt.Errorf("record the host key of %s: %w", v.name, err),
+				"choose a known_hosts file that can be written")
 		}
 	}
 	if indexOfKey(known, key) >= 0 {
@@ -157,10 +162,12 @@ func (v *verifier) verify(offered ssh.PublicKey) error {
 	changed := fmt.Sprintf("the host key of %s has changed: it is now %s, unlike %s", name, shown, known[0].origin())
 	if entries, _ := v.store.load(); indexOfKey(entries, key) >= 0 { // only to improve the error
 		other := entries[indexOfKey(entries, key)]
-		return fmt.Errorf("%s\nthat is the key of another host: %s\nhint: if hosts have swapped addresses, correct the inventory, and the keys that are recorded by address",
-			changed, strings.TrimSpace(strings.Join(other.patterns, ",")+" in "+other.origin()))
+		return hint.Add(fmt.Errorf("%s\nthat is the key of another host: %s",
+			changed, strings.TrimSpace(strings.Join(other.patterns, ",")+" in "+other.origin())),
+			"if hosts have swapped addresses, correct the inventory, and the keys that are recorded by address")
 	}
-	return fmt.Errorf("%s\nhint: if the host was reinstalled, run: ssh-keygen -R %s -f %s", changed, shell.Quote(name), shell.Quote(known[0].path))
+	return hint.Addf(errors.New(changed),
+		"if the host was reinstalled, run: ssh-keygen -R %s -f %s", shell.Quote(name), shell.Quote(known[0].path))
 }
 
 func indexOfKey(entries []hostEntry, key ssh.PublicKey) int {

@@ -13,46 +13,46 @@ import (
 // terminal asks the user one question at a time.
 type terminal struct {
 	prompt func(string) (string, error)
-	turn   chan struct{}
+	lock   chan struct{}
 	// answers keeps login passwords, so that a redial does not ask again.
 	answers map[string]string
 }
 
 func newTerminal(prompt func(string) (string, error)) *terminal {
-	return &terminal{prompt: prompt, turn: make(chan struct{}, 1), answers: map[string]string{}}
+	return &terminal{prompt: prompt, lock: make(chan struct{}, 1), answers: map[string]string{}}
 }
 
-// hold runs talk, which has the terminal and all that it guards to itself.
-func hold[T any](ctx context.Context, t *terminal, talk func() (T, error)) (T, error) {
+// withTerminal runs interact with exclusive use of the terminal, and of the fields that it guards.
+func withTerminal[T any](ctx context.Context, t *terminal, interact func() (T, error)) (T, error) {
 	select {
-	case t.turn <- struct{}{}:
+	case t.lock <- struct{}{}:
 	case <-ctx.Done():
 		var zero T
-		return zero, ended(ctx)
+		return zero, contextError(ctx)
 	}
 	return await(ctx, func() (T, error) {
-		defer func() { <-t.turn }()
-		return talk()
+		defer func() { <-t.lock }()
+		return interact()
 	}, nil)
 }
 
 // identity is a key in a file or in the Target.
 type identity struct {
-	name   string
-	public ssh.PublicKey // nil if it is encrypted too
-	signer ssh.Signer    // nil if the key is encrypted, or only the agent has it
-	sealed []byte        // the encrypted key
+	name      string
+	public    ssh.PublicKey // nil if it is encrypted too
+	signer    ssh.Signer    // nil if the key is encrypted, or only the agent has it
+	encrypted []byte        // the encrypted key
 
 	// These are guarded by the terminal.
-	unsealed ssh.Signer
-	failure  error
+	decrypted ssh.Signer
+	failure   error
 }
 
 func (d *Dialer) identityFromFile(path string) (*identity, error) {
 	return d.keys.get("file "+path, func() (*identity, error) {
 		data, err := os.ReadFile(path)
 		public, publicErr := os.ReadFile(path + ".pub")
-		if isShortage(err) || isShortage(publicErr) { // or half of the key would be kept for all hosts
+		if isResourceLimit(err) || isResourceLimit(publicErr) { // do not cache half of the key for all hosts
 			return nil, fmt.Errorf("read private key: %w", errors.Join(err, publicErr))
 		}
 		if err != nil && public == nil {
@@ -82,7 +82,7 @@ func parseIdentity(name string, data, public []byte) (*identity, error) {
 		}
 	}
 	if missing, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
-		id.sealed = data
+		id.encrypted = data
 		if missing.PublicKey != nil {
 			id.public = missing.PublicKey
 		}
@@ -92,10 +92,10 @@ func parseIdentity(name string, data, public []byte) (*identity, error) {
 	return id, nil
 }
 
-// unseal asks for the passphrase once for all hosts. The caller holds the terminal.
-func (id *identity) unseal(prompt func(string) (string, error)) (ssh.Signer, error) {
+// decrypt decrypts the key, asking for its passphrase once for all hosts. The caller holds the terminal.
+func (id *identity) decrypt(prompt func(string) (string, error)) (ssh.Signer, error) {
 	const tries = 3
-	for try := 0; id.unsealed == nil && id.failure == nil; try++ {
+	for try := 0; id.decrypted == nil && id.failure == nil; try++ {
 		if try == tries {
 			id.failure = fmt.Errorf("wrong passphrase for %s", id.name)
 			break
@@ -105,15 +105,15 @@ func (id *identity) unseal(prompt func(string) (string, error)) (ssh.Signer, err
 			id.failure = errors.Join(fmt.Errorf("no passphrase was given for %s", id.name), err)
 			break
 		}
-		id.unsealed, _ = ssh.ParsePrivateKeyWithPassphrase(id.sealed, []byte(passphrase))
+		id.decrypted, _ = ssh.ParsePrivateKeyWithPassphrase(id.encrypted, []byte(passphrase))
 	}
-	return id.unsealed, id.failure
+	return id.decrypted, id.failure
 }
 
 // lazySigner decrypts its key only once a server has said that it accepts it.
 type lazySigner struct {
-	public ssh.PublicKey
-	unseal func() (ssh.Signer, error)
+	public  ssh.PublicKey
+	decrypt func() (ssh.Signer, error)
 }
 
 func (s lazySigner) PublicKey() ssh.PublicKey { return s.public }
@@ -123,7 +123,7 @@ func (s lazySigner) Sign(rand io.Reader, data []byte) (*ssh.Signature, error) {
 }
 
 func (s lazySigner) SignWithAlgorithm(rand io.Reader, data []byte, algorithm string) (*ssh.Signature, error) {
-	signer, err := s.unseal()
+	signer, err := s.decrypt()
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ var (
 	superviseScript string
 )
 
-// stopTimeout bounds the ending of a job whose caller has given up.
+// stopTimeout limits how long we try to stop a job after its context has ended.
 const stopTimeout = 15 * time.Second
 
 // RunDetached is Run for a script that must neither die with the link nor run
@@ -35,9 +35,9 @@ func (c *Conn) RunDetached(ctx context.Context, cmd Command) (Result, error) {
 		return Result{ExitCode: -1}, errors.New("the script holds a NUL byte")
 	}
 	j := &job{conn: c, cmd: cmd, id: rand.Text(), action: "start", result: Result{ExitCode: -1}}
-	err := c.persist(ctx, func(progress func()) error { return j.attach(ctx, progress) })
+	err := c.withReconnect(ctx, func(progress func()) error { return j.attach(ctx, progress) })
 	switch {
-	case err == nil || j.boot == "" || j.settled:
+	case err == nil || j.boot == "" || j.finished:
 	case ctx.Err() != nil:
 		err = errors.Join(err, j.stop(ctx))
 	default:
@@ -61,16 +61,16 @@ type job struct {
 	action string
 	// boot is the host's boot id, set just before the job may first have started.
 	boot string
-	// settled is true once the host has had its last word.
-	settled bool
-	result  Result
+	// finished is true once the host has reported the job's final state.
+	finished bool
+	result   Result
 }
 
 func (j *job) stop(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
 	j.action = "stop"
-	err := j.conn.persist(ctx, func(progress func()) error { return j.attach(ctx, progress) })
+	err := j.conn.withReconnect(ctx, func(progress func()) error { return j.attach(ctx, progress) })
 	if err != nil && !errors.Is(err, ErrOutcomeUnknown) {
 		return errors.New("the command could not be stopped, and may still be running there")
 	}
@@ -86,20 +86,21 @@ func (j *job) script(action string) string {
 		strconv.Itoa(len(j.result.Stderr)), strconv.Itoa(maxOutput+1), superviseScript, script) + "\n" + jobScript
 }
 
-// attach is one session's worth of the job.
+// attach runs one session that starts, follows or stops the job, and collects its output.
 func (j *job) attach(ctx context.Context, progress func()) error {
-	var said jobReport
+	var reported jobStatus
 	offered, complete := make(chan struct{}), make(chan struct{})
 	offer, finish := sync.OnceFunc(func() { close(offered) }), sync.OnceFunc(func() { close(complete) })
 	session, err := j.conn.run(ctx, task{
 		script: j.script(j.action),
 		root:   j.cmd.Root,
 		watch: func(stdout, stderr []byte) {
-			if said = parseJobReport(stdout, stderr); said.boot != "" {
-				j.boot = said.boot
+			reported = parseJobStatus(stdout, stderr)
+			if reported.boot != "" {
+				j.boot = reported.boot
 				offer()
 			}
-			if said.completes(j.result) {
+			if reported.completes(j.result) {
 				finish()
 			}
 		},
@@ -117,51 +118,52 @@ func (j *job) attach(ctx context.Context, progress func()) error {
 			}
 		},
 	})
-	done := said.completes(j.result)
-	if said.running {
+	done := reported.completes(j.result)
+	if reported.running {
 		progress()
 		if j.action == "start" {
 			j.action = "attach"
 		}
 	}
-	j.keep(said)
-	j.settled = done || said.unknown != "" || (err == nil && !said.running)
-	if (done && err != nil) || said.unknown != "" { // no bye has arrived, for all we know
+	j.keep(reported)
+	j.finished = done || reported.unknown != "" || (err == nil && !reported.running)
+	if (done && err != nil) || reported.unknown != "" { // the host may not have received our "bye", so clean up
 		_, _ = j.conn.Run(ctx, Command{Script: j.script("forget"), Root: j.cmd.Root})
 	}
 	switch {
-	case done && said.full != "":
-		return fmt.Errorf("the command exited with status %d, but some of its output is lost: %s is full", said.status, said.full)
-	case done || said.unstarted:
+	case done && reported.full != "":
+		return fmt.Errorf("the command exited with status %d, but some of its output is lost: %s is full",
+			reported.status, reported.full)
+	case done || reported.unstarted:
 		return nil
-	case said.unknown != "":
-		return fmt.Errorf("%w: %s", ErrOutcomeUnknown, said.unknown)
+	case reported.unknown != "":
+		return fmt.Errorf("%w: %s", ErrOutcomeUnknown, reported.unknown)
 	case err != nil:
 		return err
 	}
 	return fmt.Errorf("run a detached command: %s", bytes.TrimSpace(session.Stderr))
 }
 
-func (j *job) keep(said jobReport) {
-	if said.exited {
-		j.result.ExitCode = said.status
-		j.result.Stdout = append(j.result.Stdout, tailless(said.stdout, said.stdoutSize-len(j.result.Stdout))...)
-		j.result.Stderr = append(j.result.Stderr, tailless(said.stderr, said.stderrSize-len(j.result.Stderr))...)
+func (j *job) keep(reported jobStatus) {
+	if reported.exited {
+		j.result.ExitCode = reported.status
+		j.result.Stdout = append(j.result.Stdout, head(reported.stdout, reported.stdoutSize-len(j.result.Stdout))...)
+		j.result.Stderr = append(j.result.Stderr, head(reported.stderr, reported.stderrSize-len(j.result.Stderr))...)
 	}
 }
 
-// tailless drops what follows the first n bytes, which can only be part of a marker.
-func tailless(data []byte, n int) []byte { return data[:max(min(n, len(data)), 0)] }
+// head returns the first n bytes. What follows them can only be part of a marker.
+func head(data []byte, n int) []byte { return data[:max(min(n, len(data)), 0)] }
 
-// jobReport is what one session has said so far.
-type jobReport struct {
+// jobStatus is what job.sh has printed in one session so far.
+type jobStatus struct {
 	boot, unknown, full            string
 	running, unstarted, exited     bool
 	status, stdoutSize, stderrSize int
 	stdout, stderr                 []byte
 }
 
-func parseJobReport(stdout, stderr []byte) (r jobReport) {
+func parseJobStatus(stdout, stderr []byte) (r jobStatus) {
 	for !r.exited {
 		line, rest, whole := bytes.Cut(stdout, []byte("\n"))
 		if !whole {
@@ -189,7 +191,7 @@ func parseJobReport(stdout, stderr []byte) (r jobReport) {
 	return r
 }
 
-// completes tells whether the report, added to what earlier sessions brought, is all the output.
-func (r jobReport) completes(earlier Result) bool {
+// completes reports whether this session's output, added to that of earlier sessions, is all of the job's output.
+func (r jobStatus) completes(earlier Result) bool {
 	return r.exited && len(earlier.Stdout)+len(r.stdout) >= r.stdoutSize && len(earlier.Stderr)+len(r.stderr) >= r.stderrSize
 }

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 // agentTimeout keeps a hung agent from holding up the keys in files.
@@ -30,7 +32,7 @@ func (o offer) name() string {
 	return o.id.name
 }
 
-// givenKeys reads the Target's own keys, which unlike ssh_config's must be there.
+// givenKeys reads the Target's own keys. Unlike with ssh_config's, a missing one is an error.
 func (d *Dialer) givenKeys(c credentials) ([]*identity, error) {
 	var ids []*identity
 	if len(c.key) > 0 {
@@ -66,7 +68,7 @@ func (l *login) gatherKeys(ctx context.Context) []offer {
 			switch {
 			case id.signer == nil && i >= 0:
 				add(offer{id: id, signer: held[i]})
-			case id.signer != nil || id.sealed != nil:
+			case id.signer != nil || id.encrypted != nil:
 				add(offer{id: id, signer: id.signer})
 			default:
 				l.note(fmt.Errorf("%s can be used only through an agent, and none holds it", id.name))
@@ -142,7 +144,7 @@ func (l *login) agentKeys(ctx context.Context) []ssh.Signer {
 	return signers
 }
 
-// signer returns nil for an offer that cannot be made.
+// signer returns the signer for an offer, with its certificate if it has one, or nil if it cannot be used.
 func (l *login) signer(ctx context.Context, o offer) ssh.Signer {
 	signer := l.keySigner(ctx, o)
 	if signer == nil || o.cert == nil || sameKey(signer.PublicKey(), o.cert) {
@@ -153,25 +155,26 @@ func (l *login) signer(ctx context.Context, o offer) ssh.Signer {
 	return signer
 }
 
-// keySigner returns nil for an encrypted key that cannot be opened.
+// keySigner returns the signer for an offer's key, or nil for an encrypted key that cannot be decrypted.
 func (l *login) keySigner(ctx context.Context, o offer) ssh.Signer {
 	if o.signer != nil {
 		return o.signer
 	}
-	unseal := func() (signer ssh.Signer, err error) {
+	decrypt := func() (signer ssh.Signer, err error) {
 		if l.canAsk() {
 			defer l.pause()()
 			t := l.dialer.terminal
-			signer, err = hold(ctx, t, func() (ssh.Signer, error) { return o.id.unseal(t.prompt) })
+			signer, err = withTerminal(ctx, t, func() (ssh.Signer, error) { return o.id.decrypt(t.prompt) })
 		} else {
-			err = fmt.Errorf("%s is encrypted, and there is no terminal to ask for its passphrase\nhint: load it into the agent with ssh-add", o.id.name)
+			err = hint.Add(fmt.Errorf("%s is encrypted, and there is no terminal to ask for its passphrase", o.id.name),
+				"load it into the agent with ssh-add")
 		}
 		l.note(err)
 		return signer, err
 	}
 	if o.id.public != nil {
-		return lazySigner{o.id.public, unseal}
+		return lazySigner{o.id.public, decrypt}
 	}
-	signer, _ := unseal() // the failure is noted, and the next key may do
+	signer, _ := decrypt() // the failure is noted, and the next key may do
 	return signer
 }

@@ -58,14 +58,15 @@ func (f *hostFile) load() ([]hostEntry, error) {
 	return f.entries, err
 }
 
-// refresh takes in what others have written since we last looked.
+// refresh reads the file again if it has changed, and parses only the new lines if it has just grown.
 func (f *hostFile) refresh() error {
 	info, err := os.Stat(f.path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		f.text, f.seen, f.entries = nil, nil, nil
 		return nil
 	}
-	if f.path == os.DevNull || (err == nil && f.seen != nil && info.Size() == f.seen.Size() && info.ModTime().Equal(f.seen.ModTime())) {
+	unchanged := err == nil && f.seen != nil && info.Size() == f.seen.Size() && info.ModTime().Equal(f.seen.ModTime())
+	if f.path == os.DevNull || unchanged {
 		return nil
 	}
 	text, err := os.ReadFile(f.path)
@@ -81,7 +82,7 @@ func (f *hostFile) refresh() error {
 	return nil
 }
 
-// parse appends lines. Like ssh, it passes over those that it cannot read.
+// parse appends the entries in text. Like ssh, it skips lines that it cannot read.
 func (f *hostFile) parse(text []byte) {
 	number := bytes.Count(f.text, []byte("\n"))
 	f.text = append(f.text, text...)
@@ -110,8 +111,8 @@ func (f *hostFile) parse(text []byte) {
 	}
 }
 
-// record adds a key unless another connection was quicker with that name. It
-// returns the keys that the name has afterwards.
+// record adds a key, unless another connection has recorded one for that name first. It returns the keys that the name
+// has afterwards.
 func (f *hostFile) record(name string, key ssh.PublicKey, hash bool) ([]hostEntry, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

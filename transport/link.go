@@ -12,21 +12,24 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// link is one SSH connection. It wraps the byte stream to see signs of life.
+// link is one SSH connection. It wraps the byte stream so that keepAlive sees when data arrives.
 type link struct {
 	net.Conn
-	name    string
-	client  *ssh.Client
-	ctx     context.Context // ends when the link is lost or closed
-	fail    context.CancelCauseFunc
-	heard   atomic.Bool
-	seats   seats
-	pairing chan struct{} // held while two seats are taken together
-	usage   usage
+	name     string
+	client   *ssh.Client
+	ctx      context.Context // ends when the link is lost or closed
+	fail     context.CancelCauseFunc
+	received atomic.Bool
+	sessions sessionLimiter
+	pairLock chan struct{} // held while a pair of sessions is opened
+	usage    usage
 }
 
 func newLink(ctx context.Context, conn net.Conn, name string) *link {
-	k := &link{Conn: conn, name: name, seats: seats{limit: maxSessions, freed: make(chan struct{})}, pairing: make(chan struct{}, 1)}
+	k := &link{
+		Conn: conn, name: name, sessions: sessionLimiter{limit: maxSessions, freed: make(chan struct{})},
+		pairLock: make(chan struct{}, 1),
+	}
 	k.ctx, k.fail = context.WithCancelCause(ctx)
 	context.AfterFunc(k.ctx, func() { _ = conn.Close() })
 	return k
@@ -37,7 +40,7 @@ func newLink(ctx context.Context, conn net.Conn, name string) *link {
 func (k *link) Read(p []byte) (int, error) {
 	n, err := k.Conn.Read(p)
 	if n > 0 {
-		k.heard.Store(true)
+		k.received.Store(true)
 	}
 	if errors.Is(err, io.EOF) {
 		k.fail(errors.New("the other end closed the connection"))
@@ -58,7 +61,7 @@ func (k *link) err() error {
 	return fmt.Errorf("%w to %s: %s", ErrLinkLost, k.name, cause.Error())
 }
 
-// lost gives up the link for an error that only a broken one can cause.
+// lost closes the link after an error that shows it is broken, and returns ErrLinkLost.
 func (k *link) lost(cause error) error {
 	k.fail(cause)
 	return k.err()
@@ -67,12 +70,12 @@ func (k *link) lost(cause error) error {
 // bind returns a context that also ends with the link.
 func (k *link) bind(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(k.ctx, func() { cancel(ownCause{k.err()}) })
+	stop := context.AfterFunc(k.ctx, func() { cancel(internalCause{k.err()}) })
 	return ctx, func() { stop(); cancel(nil) }
 }
 
-// keepAlive counts any byte as an answer: on a slow link the real one queues
-// behind an upload.
+// keepAlive pings a quiet link, and closes one that stays silent. Any byte counts as an answer, since on a slow link
+// the real one queues behind an upload.
 func (k *link) keepAlive(limits limits) {
 	go func() { k.fail(errors.Join(errors.New("the connection ended"), k.client.Wait())) }()
 	const checksPerPing = 5
@@ -86,7 +89,8 @@ func (k *link) keepAlive(limits limits) {
 			return
 		case <-ticker.C:
 		}
-		if quiet += step; k.heard.Swap(false) {
+		quiet += step
+		if k.received.Swap(false) {
 			quiet = 0
 		}
 		if quiet == step*checksPerPing {

@@ -10,6 +10,8 @@ import (
 	"unicode"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 const (
@@ -43,7 +45,7 @@ type login struct {
 	dialer *Dialer
 	who    string
 	given  []*identity
-	pause  func() (resume func()) // stops the clock while the user thinks
+	pause  func() (resume func()) // stops the login timeout during a prompt
 
 	offers       []offer
 	gathered     bool
@@ -52,10 +54,10 @@ type login struct {
 	tried        []string
 	allowed      []string
 	notes        []error
-	told         string // what the host said after a credential, as pam_nologin does
+	banner       string // what the host said after a credential, as pam_nologin does
 }
 
-var errNothingLeft = errors.New("no credential is left to try")
+var errNoCredentialLeft = errors.New("no credential is left to try")
 
 // next picks the next attempt, one key at a time: were they all in one method,
 // a key that fails to sign would take the rest with it.
@@ -88,7 +90,7 @@ func (l *login) next(ctx context.Context, state *ssh.ClientAuthContext) (ssh.Aut
 			return attempt, nil
 		}
 	}
-	return nil, errNothingLeft
+	return nil, errNoCredentialLeft
 }
 
 func (l *login) nextKey(ctx context.Context) ssh.AuthMethod {
@@ -116,8 +118,8 @@ func (l *login) answerPassword(ctx context.Context) (string, error) {
 
 func (l *login) passwordQuestion() string { return fmt.Sprintf("Password for %s: ", l.who) }
 
-// answerAll gives a held password to the first hidden question, whatever its
-// language. Any other, such as for a one-time code, goes to the user.
+// answerAll answers keyboard-interactive questions. A known password goes to the first hidden question, whatever its
+// language. Any other question, such as for a one-time code, goes to the user.
 func (l *login) answerAll(ctx context.Context, questions []string, echo []bool) ([]string, error) {
 	answers := make([]string, len(questions))
 	for i, question := range questions {
@@ -149,7 +151,7 @@ func (l *login) ask(ctx context.Context, question string, keep bool) (answer str
 	}
 	defer l.pause()()
 	t := l.dialer.terminal
-	return hold(ctx, t, func() (string, error) {
+	return withTerminal(ctx, t, func() (string, error) {
 		if kept, ok := t.answers[question]; ok {
 			return kept, nil
 		}
@@ -161,7 +163,7 @@ func (l *login) ask(ctx context.Context, question string, keep bool) (answer str
 	})
 }
 
-// note keeps a side failure, which matters only if the whole login fails.
+// note records an error that is shown only if the whole login fails.
 func (l *login) note(err error) {
 	if err != nil {
 		l.notes = append(l.notes, err)
@@ -171,29 +173,30 @@ func (l *login) note(err error) {
 // refused explains a failed login, and forgets a password that was typed for it.
 func (l *login) refused(ctx context.Context, cause error) error {
 	if t := l.dialer.terminal; l.passwordSent && l.password == "" {
-		_, _ = hold(ctx, t, func() (bool, error) { delete(t.answers, l.passwordQuestion()); return true, nil })
+		_, _ = withTerminal(ctx, t, func() (bool, error) { delete(t.answers, l.passwordQuestion()); return true, nil })
 	}
 	summary := fmt.Errorf("login as %s refused: tried %s; the host accepts %s",
 		l.who, cmp.Or(strings.Join(l.tried, ", "), "nothing"), cmp.Or(strings.Join(l.allowed, ", "), "nothing"))
-	if !errors.Is(cause, errNothingLeft) {
+	if !errors.Is(cause, errNoCredentialLeft) {
 		l.note(cause)
 	}
-	if l.told != "" {
-		l.note(fmt.Errorf("the host says %q", l.told))
+	if l.banner != "" {
+		l.note(fmt.Errorf("the host says %q", l.banner))
 	}
 	err := errors.Join(append([]error{summary}, l.notes...)...)
-	if strings.Contains(err.Error(), "\nhint: ") {
+	if hint.Has(err) {
 		return refusedError{err}
 	}
-	return refusedError{fmt.Errorf("%w\nhint: check the user, and set the key or password that it logs in with", err)}
+	return refusedError{hint.Add(err, "check the user, and set the key or password that it logs in with")}
 }
 
-func (l *login) hear(banner string) error {
+// onBanner keeps a banner that follows an attempt to log in, as it may say why that failed.
+func (l *login) onBanner(message string) error {
 	if len(l.tried) > 0 {
-		l.told = strings.TrimSpace(banner)
+		l.banner = strings.TrimSpace(message)
 	}
 	return nil
 }
 
-// repeatable tells whether doing it all again cannot pile up failures at the host.
-func (l *login) repeatable() bool { return !l.passwordSent && len(l.tried) <= 2 }
+// safeToRetry reports whether the login can be repeated without piling up failed attempts at the host.
+func (l *login) safeToRetry() bool { return !l.passwordSent && len(l.tried) <= 2 }

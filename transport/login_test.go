@@ -68,17 +68,17 @@ func TestKeys(t *testing.T) {
 	key := newKey(t)
 	s.Authorize(t, publicOf(t, key))
 	publicFile := tempFile(t, string(ssh.MarshalAuthorizedKey(publicOf(t, key))))
-	sealed, file := encrypted(t, key), "IdentityFile "+s.KeyFile+"\n"
+	encrypted, file := encrypted(t, key), "IdentityFile "+s.KeyFile+"\n"
 	for name, c := range map[string]struct{ config, failure string }{
 		"file, empty agent":        {config: file + startAgent(t, 0)},
 		"file, dead agent":         {config: file + "IdentityAgent " + t.TempDir() + "/gone"},
 		"file, full agent":         {config: file + startAgent(t, 10)},
-		"file after bad ones":      {config: "IdentityFile ~/missing\nIdentityFile " + tempFile(t, "junk") + "\nIdentityFile " + sealed + "\n" + file},
+		"file after bad ones":      {config: "IdentityFile ~/missing\nIdentityFile " + tempFile(t, "junk") + "\nIdentityFile " + encrypted + "\n" + file},
 		"agent":                    {config: startAgent(t, 2, key)},
-		"encrypted file in agent":  {config: "IdentityFile " + sealed + "\n" + startAgent(t, 10, key)},
+		"encrypted file in agent":  {config: "IdentityFile " + encrypted + "\n" + startAgent(t, 10, key)},
 		"public file picks a key":  {config: "IdentitiesOnly yes\nIdentityFile " + publicFile + "\n" + startAgent(t, 10, key)},
 		"identities only":          {"IdentitiesOnly yes\n" + startAgent(t, 0, key), "tried nothing; the host accepts publickey"},
-		"encrypted, no terminal":   {"IdentityFile " + sealed, "hint: load it into the agent"},
+		"encrypted, no terminal":   {"IdentityFile " + encrypted, "hint: load it into the agent"},
 		"too many keys":            {startAgent(t, 10), "Too many authentication failures"},
 		"no algorithm in common":   {file + "Ciphers 3des-cbc", "no common algorithm"},
 		"only unknown algorithms":  {file + "Ciphers rot13", "Ciphers leaves no algorithm"},

@@ -12,9 +12,11 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
-// process is the conversation with one remote script.
+// process is one run of a remote script: what is sent to it, and what it has printed.
 type process struct {
 	task
 	become         *elevation // nil for the login user
@@ -30,10 +32,12 @@ type chunk struct {
 }
 
 // notStartedError means that the session ended before our script began.
-type notStartedError struct{ said string }
+type notStartedError struct{ output string }
+
+const notStartedHint = "the user needs a real login shell, no forced command, and a password that has not expired"
 
 func (e *notStartedError) Error() string {
-	return fmt.Sprintf("the login did not start sh: %q\nhint: the user needs a real login shell, no forced command, and a password that has not expired", e.said)
+	return fmt.Sprintf("the login did not start sh: %q", e.output)
 }
 
 // errClosedUnused means that the host closed a session before it was sent a script.
@@ -77,9 +81,9 @@ func (p *process) run(ctx context.Context, s *session, startClock *time.Timer) (
 			if p.watch != nil {
 				p.watch(p.stdout.output, p.stderr.output)
 			}
-		case <-s.tty.stillborn():
+		case <-s.tty.exitedEarly():
 			s.release()
-			p.stdout.noise = append(p.stdout.noise, s.tty.screen.noise...)
+			p.stdout.preamble = append(p.stdout.preamble, s.tty.screen.preamble...)
 			return p.exitCode(ctx, s.link, s.tty.exit)
 		case err := <-exit:
 			s.release()
@@ -89,7 +93,7 @@ func (p *process) run(ctx context.Context, s *session, startClock *time.Timer) (
 				_ = s.Signal(ssh.SIGTERM)
 				s.release()
 			}()
-			return -1, ended(ctx)
+			return -1, contextError(ctx)
 		}
 	}
 }
@@ -105,7 +109,7 @@ func (p *process) advance(ctx context.Context, s *session, chunks chan<- chunk) 
 		mode := "user"
 		if p.become != nil {
 			mode = "root"
-			if ready, err := p.become.answer(p.stderr.noise, p.send, s.tty); !ready {
+			if ready, err := p.become.answer(p.stderr.preamble, p.send, s.tty); !ready {
 				return err
 			}
 		}
@@ -126,12 +130,12 @@ func (p *process) advance(ctx context.Context, s *session, chunks chan<- chunk) 
 	return nil
 }
 
-// send leaves errors to the reading side, which learns their cause.
+// send queues text for stdin. Write errors are left to the reading side, which learns their cause.
 func (p *process) send(text string) {
 	p.writes <- func(stdin io.Writer) { _, _ = io.WriteString(stdin, text) }
 }
 
-// pump makes the blocking calls, and returns how the session ended.
+// pump starts the shell, writes its stdin and reads its output. It blocks, and returns how the session ended.
 func (p *process) pump(ctx context.Context, s *session, chunks chan<- chunk) error {
 	stdin, inErr := s.StdinPipe()
 	stdout, outErr := s.StdoutPipe()
@@ -174,7 +178,7 @@ func readChunks(ctx context.Context, from io.Reader, into *capture, chunks chan<
 	}
 }
 
-// exitCode judges a session that ended without both closing markers.
+// exitCode returns the status or the error of a session that ended without both closing markers.
 func (p *process) exitCode(ctx context.Context, k *link, err error) (int, error) {
 	exit, exited := errors.AsType[*ssh.ExitError](err)
 	_, vanished := errors.AsType[*ssh.ExitMissingError](err)
@@ -182,13 +186,14 @@ func (p *process) exitCode(ctx context.Context, k *link, err error) (int, error)
 	case p.stdout.done():
 		return p.stdout.status()
 	case ctx.Err() != nil:
-		return -1, ended(ctx)
+		return -1, contextError(ctx)
 	case vanished || errors.Is(err, io.EOF) || (err != nil && !exited && k.ctx.Err() != nil):
 		return -1, k.lost(errors.New("the session ended without an exit status"))
 	case err != nil && !exited:
 		return -1, fmt.Errorf("start a command on %s: %w", k.name, err)
 	case !p.stdout.begun:
-		return -1, &notStartedError{strings.TrimSpace(string(p.stdout.noise) + string(p.stderr.noise))}
+		output := strings.TrimSpace(string(p.stdout.preamble) + string(p.stderr.preamble))
+		return -1, hint.Add(&notStartedError{output}, notStartedHint)
 	case exited: // the script killed our shell
 		return exit.ExitStatus(), nil
 	}

@@ -40,7 +40,7 @@ func (d *Dialer) resolveProxy(s *settings, r Route) (string, error) {
 	return command, nil
 }
 
-// proxyName tells routes apart without showing a command, which may hold a secret.
+// proxyName identifies a ProxyCommand by its hash, as the command may hold a secret.
 func proxyName(command string) string {
 	sum := sha256.Sum256([]byte(command))
 	return fmt.Sprintf("ProxyCommand#%x", sum[:6])
@@ -50,7 +50,7 @@ func proxyName(command string) string {
 type proxy struct {
 	net.Conn // our end of a pipe to the command
 	stop     context.CancelFunc
-	failure  chan error // holds how the command ended, before the pipe does
+	failure  chan error // receives the command's exit error before the pipe closes
 }
 
 func startProxy(ctx context.Context, command string) (net.Conn, error) {
@@ -60,8 +60,8 @@ func startProxy(ctx context.Context, command string) (net.Conn, error) {
 	ctx, stop := context.WithCancel(ctx)
 	cmd := localCommand(ctx, command)
 	near, far := net.Pipe()
-	var said lastWords
-	cmd.Stdout, cmd.Stderr = far, &said
+	var stderr tailBuffer
+	cmd.Stdout, cmd.Stderr = far, &stderr
 	stdin, err := cmd.StdinPipe()
 	// The end of its input lets it clean up. It is killed if that takes long.
 	cmd.Cancel, cmd.WaitDelay = func() error { return stdin.Close() }, time.Second
@@ -76,8 +76,8 @@ func startProxy(ctx context.Context, command string) (net.Conn, error) {
 	go func() { _, _ = io.Copy(stdin, far) }()
 	go func() {
 		status := cmp.Or(cmd.Wait(), errors.New("exit status 0"))
-		failure := fmt.Errorf("the ProxyCommand ended (%s): %q", status.Error(), strings.TrimSpace(string(said)))
-		if ctx.Err() == nil && failedLocally(cmd.ProcessState, string(said)) {
+		failure := fmt.Errorf("the ProxyCommand ended (%s): %q", status.Error(), strings.TrimSpace(string(stderr)))
+		if ctx.Err() == nil && failedLocally(cmd.ProcessState, string(stderr)) {
 			failure = localError{failure, proxyHint}
 		}
 		p.failure <- failure
@@ -113,10 +113,10 @@ func (p *proxy) Close() error {
 	return p.Conn.Close()
 }
 
-// lastWords keeps the end of what is written to it.
-type lastWords []byte
+// tailBuffer keeps the last bytes that were written to it.
+type tailBuffer []byte
 
-func (w *lastWords) Write(p []byte) (int, error) {
-	*w = tail(append(*w, p...), maxNoise)
+func (w *tailBuffer) Write(p []byte) (int, error) {
+	*w = tail(append(*w, p...), maxPreamble)
 	return len(p), nil
 }

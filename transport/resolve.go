@@ -14,6 +14,8 @@ import (
 	"unicode"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 const (
@@ -45,7 +47,8 @@ func (d *Dialer) resolve(t Target) (*endpoint, error) { return d.resolveHop(t, 0
 
 func (d *Dialer) resolveHop(t Target, depth int) (*endpoint, error) {
 	if depth > maxHops {
-		return nil, fmt.Errorf("the jump hosts of %s form a loop\nhint: set \"ProxyJump none\" for the first of them", t.Address)
+		return nil, hint.Add(fmt.Errorf("the jump hosts of %s form a loop", t.Address),
+			`set "ProxyJump none" for the first of them`)
 	}
 	s, err := d.settings(t)
 	if err != nil {
@@ -136,7 +139,8 @@ func (d *Dialer) resolveJump(t Target, s *settings, r Route, depth int) (*endpoi
 	comma := strings.LastIndex(chain, ",")
 	hop, err := parseHop(chain[comma+1:])
 	if err != nil || comma == 0 {
-		return nil, fmt.Errorf("%s: %q is not a valid jump host\nhint: write [user@]host[:port], with commas between hops", s.values["proxyjump"].origin, chain)
+		return nil, hint.Add(fmt.Errorf("%s: %q is not a valid jump host", s.values["proxyjump"].origin, chain),
+			"write [user@]host[:port], with commas between hops")
 	}
 	hop.Jump = chain[:max(comma, 0)]
 	hop.ConfigFile, hop.KnownHosts, hop.StrictHostKeys = t.ConfigFile, t.KnownHosts, t.StrictHostKeys
@@ -207,7 +211,7 @@ func (d *Dialer) resolveCredentials(t Target, s *settings, r Route) (credentials
 		methodPassword: s.flag("passwordauthentication", true) || t.Password != "",
 		methodKeyboard: s.flag("kbdinteractiveauthentication", true) || t.Password != "",
 	}
-	// A password that we hold goes by the method that cannot ask for anything else.
+	// Prefer "password" to keyboard-interactive, which could ask for something else.
 	order := cmp.Or(s.get("preferredauthentications"), methodKey+","+methodPassword+","+methodKeyboard)
 	c.methods = slices.DeleteFunc(strings.Split(order, ","), func(method string) bool { return !enabled[method] })
 	return c, nil
@@ -216,11 +220,12 @@ func (d *Dialer) resolveCredentials(t Target, s *settings, r Route) (credentials
 func (d *Dialer) resolveTrust(t Target, s *settings, e *endpoint) (trust, error) {
 	policy := strings.ToLower(s.get("stricthostkeychecking"))
 	tr := trust{
-		strict:     t.StrictHostKeys || (policy != "" && policy != "accept-new" && !isOff(policy)),
-		lenient:    policy != "",
-		hash:       s.flag("hashknownhosts", false),
-		principal:  cmp.Or(strings.ToLower(s.get("hostkeyalias")), e.Host),
-		signatures: editList(s.get("casignaturealgorithms"), append(plainAlgorithms(), ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256), []string{ssh.KeyAlgoRSA}),
+		strict:    t.StrictHostKeys || (policy != "" && policy != "accept-new" && !isOff(policy)),
+		lenient:   policy != "",
+		hash:      s.flag("hashknownhosts", false),
+		principal: cmp.Or(strings.ToLower(s.get("hostkeyalias")), e.Host),
+		signatures: editList(s.get("casignaturealgorithms"),
+			append(plainAlgorithms(), ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256), []string{ssh.KeyAlgoRSA}),
 	}
 	tr.name, tr.plainName = hostKeyNames(e, strings.ToLower(s.get("hostkeyalias")))
 	files := func(keyword, dir, name string) ([]string, error) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/shell"
 )
 
@@ -65,7 +66,8 @@ func (c *Conn) run(ctx context.Context, t task) (Result, error) {
 	return c.execute(ctx, newProcess(t, nil))
 }
 
-// execute tries a few sessions: whenever a command ends, dropbear closes those that have none yet.
+// execute runs the process, in a new session if one is closed unused: whenever a command ends, dropbear closes the
+// sessions that have no command yet.
 func (c *Conn) execute(ctx context.Context, p *process) (Result, error) {
 	const tries = 10
 	for try := 1; ; try++ {
@@ -78,7 +80,7 @@ func (c *Conn) execute(ctx context.Context, p *process) (Result, error) {
 }
 
 func (c *Conn) executeOnce(ctx context.Context, p *process) (Result, error) {
-	s, err := open(ctx, c.line, c.endpoint, func(k *link) (*session, error) {
+	s, err := open(ctx, c.redialer, c.endpoint, func(k *link) (*session, error) {
 		if p.become != nil && p.become.tty {
 			return k.newSessionWithTTY(ctx)
 		}
@@ -90,13 +92,14 @@ func (c *Conn) executeOnce(ctx context.Context, p *process) (Result, error) {
 	ctx, unbind := s.link.bind(ctx)
 	defer unbind()
 	ctx, clock, stop := watchdog(ctx, c.limits.stall,
-		fmt.Errorf("the script did not start within %s\nhint: does the login shell or sudo wait for input?", c.limits.stall))
+		hint.Add(fmt.Errorf("the script did not start within %s", c.limits.stall),
+			"does the login shell or sudo wait for input?"))
 	defer stop()
 	code, err := p.run(ctx, s, clock)
 	return p.result(code), err
 }
 
-// callLine is one line of sh that runs a script with arguments.
+// callLine returns one line of sh that runs a script with arguments.
 func callLine(script string, args ...string) string {
 	words := strings.ReplaceAll(shell.Quote(append([]string{script}, args...)...), "\n", `'"$yurtfleet_nl"'`)
 	return `yurtfleet_nl=$(printf '\n.'); yurtfleet_nl=${yurtfleet_nl%.}; set -- ` + words +

@@ -69,7 +69,7 @@ func TestCaptureFindsMarkersAcrossWrites(t *testing.T) {
 		}
 		status, err := c.status()
 		require.NoError(t, err)
-		require.Equal(t, []any{"noise MA", "out MAR", 42}, []any{string(c.noise), string(c.output), status})
+		require.Equal(t, []any{"noise MA", "out MAR", 42}, []any{string(c.preamble), string(c.output), status})
 	}
 }
 

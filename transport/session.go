@@ -8,20 +8,23 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 // maxSessions is sshd's default for MaxSessions.
 const maxSessions = 10
 
-// seats makes sessions queue rather than be refused.
-type seats struct {
+// A sessionLimiter counts a link's open sessions, so that new ones queue instead of being refused by sshd.
+type sessionLimiter struct {
 	mu           sync.Mutex
 	limit, taken int
-	freed        chan struct{} // closed and replaced when a seat is given back
+	freed        chan struct{} // closed and replaced when a slot is released
 }
 
-// take takes a seat, or else returns a channel to wait on. Nobody waits for the seats that they hold.
-func (s *seats) take(held int) (wait <-chan struct{}) {
+// acquire takes a slot, or returns a channel to wait on. held is how many the caller has already: it never waits for
+// those.
+func (s *sessionLimiter) acquire(held int) (wait <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.taken >= s.limit && s.taken > held {
@@ -31,9 +34,9 @@ func (s *seats) take(held int) (wait <-chan struct{}) {
 	return nil
 }
 
-// give returns a seat, and reports how many are still taken. A refusal shows
-// that the host has no more seats than those.
-func (s *seats) give(refused bool) (taken int) {
+// release frees a slot, and returns how many are still taken. If the host refused the session, the limit drops to that
+// number.
+func (s *sessionLimiter) release(refused bool) (taken int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.taken--
@@ -45,7 +48,7 @@ func (s *seats) give(refused bool) (taken int) {
 	return s.taken
 }
 
-// session is a channel for one command, and the seat that it holds.
+// session is an SSH session for one command. It holds a slot of its link's sessionLimiter.
 type session struct {
 	*ssh.Session
 	link *link
@@ -59,34 +62,34 @@ func (s *session) release() {
 	}
 	go func() {
 		_ = s.Close()
-		s.link.seats.give(false)
+		s.link.sessions.release(false)
 		s.link.usage.end()
 	}()
 }
 
-var errNoSeat = errors.New("all sessions are in use")
+var errNoFreeSession = errors.New("all sessions are in use")
 
-// newSession waits for a seat if the caller is patient. sshd frees a closed
-// session only when its process is gone, so one refusal proves nothing.
-func (k *link) newSession(ctx context.Context, patient bool) (*session, error) {
-	return k.newSessionBeside(ctx, patient, 0)
+// newSession opens a session. If all slots are taken, it waits if block is set, and otherwise fails. It retries a
+// refusal, because sshd frees a closed session only when its process is gone.
+func (k *link) newSession(ctx context.Context, block bool) (*session, error) {
+	return k.newExtraSession(ctx, block, 0)
 }
 
-// newSessionBeside is newSession for a caller who holds seats already.
-func (k *link) newSessionBeside(ctx context.Context, patient bool, held int) (*session, error) {
+// newExtraSession is newSession for a caller that already holds some slots.
+func (k *link) newExtraSession(ctx context.Context, block bool, held int) (*session, error) {
 	const (
-		firstPause  = 10 * time.Millisecond
-		meansFull   = 4 // refusals
-		meansBarred = 9
+		initialBackoff   = 10 * time.Millisecond
+		refusalsIfFull   = 4
+		refusalsIfBarred = 9
 	)
 	ctx, unbind := k.bind(ctx)
 	defer unbind()
 	k.usage.begin()
 	defer k.usage.end()
 	for refusals := 0; ctx.Err() == nil; {
-		if wait := k.seats.take(held); wait != nil {
-			if !patient {
-				return nil, errNoSeat
+		if wait := k.sessions.acquire(held); wait != nil {
+			if !block {
+				return nil, errNoFreeSession
 			}
 			select {
 			case <-wait:
@@ -102,21 +105,22 @@ func (k *link) newSessionBeside(ctx context.Context, patient bool, held int) (*s
 		}
 		refusals++
 		_, refused := errors.AsType[*ssh.OpenChannelError](err)
-		others := k.seats.give(refused && refusals >= meansFull) > held
+		others := k.sessions.release(refused && refusals >= refusalsIfFull) > held
 		switch {
 		case ctx.Err() != nil:
 		case !refused:
 			return nil, k.lost(err)
-		case !patient:
-			return nil, errNoSeat
-		case refusals >= meansBarred && !others:
-			return nil, fmt.Errorf("%s refuses to open a session: %w\nhint: check MaxSessions in its sshd_config", k.name, err)
-		case refusals < meansFull || !others:
+		case !block:
+			return nil, errNoFreeSession
+		case refusals >= refusalsIfBarred && !others:
+			return nil, hint.Add(fmt.Errorf("%s refuses to open a session: %w", k.name, err),
+				"check MaxSessions in its sshd_config")
+		case refusals < refusalsIfFull || !others:
 			select {
-			case <-time.After(firstPause << (refusals - 1)):
+			case <-time.After(initialBackoff << (refusals - 1)):
 			case <-ctx.Done():
 			}
 		}
 	}
-	return nil, ended(ctx)
+	return nil, contextError(ctx)
 }

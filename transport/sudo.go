@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 const (
@@ -18,16 +20,16 @@ var (
 	errRejected = errors.New("rejected the password")
 
 	// What sudo, sudo-rs and doas say, in the C locale.
-	wantsTTY      = regexp.MustCompile(`must have a tty`)
-	wantsPassword = regexp.MustCompile(`password is required|doas: (Authentication|Authorization) required|` +
+	needsTTYMessage      = regexp.MustCompile(`must have a tty`)
+	needsPasswordMessage = regexp.MustCompile(`password is required|doas: (Authentication|Authorization) required|` +
 		`interactive authentication is required|[Ii]nteraction (is )?required|` +
 		`sudo-rs: PAM error: Authentication token manipulation error`) // pam_unix's answer when it may not ask
-	absent   = regexp.MustCompile(`(sudo|doas) is not (installed|enabled)`)
-	declined = regexp.MustCompile(`sudo|doas|Sorry`)
+	notInstalledMessage = regexp.MustCompile(`(sudo|doas) is not (installed|enabled)`)
+	refusedMessage      = regexp.MustCompile(`sudo|doas|Sorry`)
 )
 
-// way is how to become root on one host.
-type way struct {
+// rootMethod is how to become root on one host.
+type rootMethod struct {
 	program  string
 	password string // empty if it is not asked for
 	tty      bool
@@ -35,96 +37,98 @@ type way struct {
 
 // sudo remembers how a Conn becomes root.
 type sudo struct {
-	turn     chan struct{} // guards the rest, and is held until the way is known
+	lock     chan struct{} // guards the fields below, and is held until the method is known
 	password string
 	known    bool
-	way      way
+	method   rootMethod
 	refusal  error
 }
 
 func newSudo(user, password string) *sudo {
-	return &sudo{turn: make(chan struct{}, 1), password: password, known: user == "root", way: way{program: sudoProgram}}
+	return &sudo{lock: make(chan struct{}, 1), password: password, known: user == "root", method: rootMethod{program: sudoProgram}}
 }
 
 func (c *Conn) runAsRoot(ctx context.Context, t task) (Result, error) {
-	w, err := c.wayToRoot(ctx)
+	method, err := c.cachedRootMethod(ctx)
 	if err != nil {
 		return Result{ExitCode: -1}, err
 	}
-	result, err := c.execute(ctx, newProcess(t, newElevation(w)))
-	if said := objection(err); said != "" {
-		err = notRoot(said)
+	result, err := c.execute(ctx, newProcess(t, newElevation(method)))
+	if message := refusalMessage(err); message != "" {
+		err = notRootError(message)
 	}
 	return result, err
 }
 
-// wayToRoot finds the way once, alone, so that a refusal counts once against the account.
-func (c *Conn) wayToRoot(ctx context.Context) (way, error) {
+// cachedRootMethod returns how to become root. Only the first caller probes, so that a wrong password counts once against the
+// account.
+func (c *Conn) cachedRootMethod(ctx context.Context) (rootMethod, error) {
 	s := c.sudo
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.lock <- struct{}{}:
+		defer func() { <-s.lock }()
 	case <-ctx.Done():
-		return way{}, ended(ctx)
+		return rootMethod{}, contextError(ctx)
 	}
 	if !s.known {
-		w, err := c.findWay(ctx, s.password)
+		method, err := c.findRootMethod(ctx, s.password)
 		if err != nil && !errors.Is(err, errNotRoot) {
-			return way{}, err
+			return rootMethod{}, err
 		}
-		s.known, s.way, s.refusal = true, w, err
+		s.known, s.method, s.refusal = true, method, err
 	}
-	return s.way, s.refusal
+	return s.method, s.refusal
 }
 
-// findWay tries sudo, then doas, each with a terminal only if it asks for one.
-func (c *Conn) findWay(ctx context.Context, password string) (way, error) {
+// findRootMethod tries sudo, then doas, each with a terminal only if it asks for one.
+func (c *Conn) findRootMethod(ctx context.Context, password string) (rootMethod, error) {
 	if strings.ContainsAny(password, "\r\n") {
-		return way{}, errors.New("the sudo password holds a line break")
+		return rootMethod{}, errors.New("the sudo password holds a line break")
 	}
-	var objections []string
-	for _, first := range []way{{program: sudoProgram, password: password}, {program: doasProgram}} {
-		w, err := c.tryWay(ctx, first)
-		said := objection(err)
-		if wantsTTY.MatchString(said) || (first.program == doasProgram && password != "" && wantsPassword.MatchString(said)) {
-			w, err = c.tryWay(ctx, way{program: first.program, password: password, tty: true})
-			said = objection(err)
+	var refusals []string
+	for _, first := range []rootMethod{{program: sudoProgram, password: password}, {program: doasProgram}} {
+		method, err := c.tryRootMethod(ctx, first)
+		message := refusalMessage(err)
+		if needsTTYMessage.MatchString(message) ||
+			(first.program == doasProgram && password != "" && needsPasswordMessage.MatchString(message)) {
+			method, err = c.tryRootMethod(ctx, rootMethod{program: first.program, password: password, tty: true})
+			message = refusalMessage(err)
 		}
-		if said == "" {
-			return w, err
+		if message == "" {
+			return method, err
 		}
-		if !absent.MatchString(said) {
-			objections = append(objections, said)
+		if !notInstalledMessage.MatchString(message) {
+			refusals = append(refusals, message)
 		}
 	}
-	if len(objections) == 0 {
-		return way{}, notRoot("sudo is not installed, and doas is not set up")
+	if len(refusals) == 0 {
+		return rootMethod{}, notRootError("sudo is not installed, and doas is not set up")
 	}
-	return way{}, notRoot(strings.Join(objections, "\n"))
+	return rootMethod{}, notRootError(strings.Join(refusals, "\n"))
 }
 
-// tryWay returns the way without its password if that proves needless.
-func (c *Conn) tryWay(ctx context.Context, w way) (way, error) {
-	probe := newElevation(w)
+// tryRootMethod probes one method. It returns it without its password if none was asked for.
+func (c *Conn) tryRootMethod(ctx context.Context, method rootMethod) (rootMethod, error) {
+	probe := newElevation(method)
 	_, err := c.execute(ctx, newProcess(task{}, probe))
 	if !probe.asked {
-		w.password = ""
+		method.password = ""
 	}
-	return w, err
+	return method, err
 }
 
-// objection returns what sudo or doas said, if that is why a script did not start.
-func objection(err error) string {
-	if failure, ok := errors.AsType[*notStartedError](err); ok && declined.MatchString(failure.said) {
-		return failure.said
+// refusalMessage returns what sudo or doas said, if that is why a script did not start.
+func refusalMessage(err error) string {
+	if failure, ok := errors.AsType[*notStartedError](err); ok && refusedMessage.MatchString(failure.output) {
+		return failure.output
 	}
 	return ""
 }
 
-func notRoot(said string) error {
-	hint := "log in as root, or allow the user to run /bin/sh with sudo or doas"
-	if wantsPassword.MatchString(said) {
-		hint = "set the sudo password, or allow sudo or doas without one"
+func notRootError(message string) error {
+	advice := "log in as root, or allow the user to run /bin/sh with sudo or doas"
+	if needsPasswordMessage.MatchString(message) {
+		advice = "set the sudo password, or allow sudo or doas without one"
 	}
-	return fmt.Errorf("%w: %q\nhint: %s", errNotRoot, said, hint)
+	return hint.Add(fmt.Errorf("%w: %q", errNotRoot, message), advice)
 }

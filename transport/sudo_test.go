@@ -122,14 +122,14 @@ func TestTheWordsOfSudoRs(t *testing.T) {
 		"sudo: Interaction is required":                               "hint: set the sudo password",
 		"sudo: I'm sorry tester. I'm afraid I can't do that":          "hint: log in as root",
 	} {
-		require.ErrorContains(t, notRoot(objection(&notStartedError{said})), hint)
+		require.ErrorContains(t, notRootError(refusalMessage(&notStartedError{said})), hint)
 	}
 	for _, rejection := range []string{
 		"sudo-rs: Maximum 1 incorrect authentication attempts",
 		"sudo: maximum 1 incorrect authentication attempts",
 		"sudo: Authentication failed, try again.\n[sudo: PROMPT] Password: ",
 	} {
-		e := newElevation(way{program: sudoProgram, password: "wrong"})
+		e := newElevation(rootMethod{program: sudoProgram, password: "wrong"})
 		var sent []string
 		answer := func(output string) error {
 			_, err := e.answer([]byte(strings.ReplaceAll(output, "PROMPT", e.prompt)), func(text string) { sent = append(sent, text) }, nil)

@@ -76,15 +76,15 @@ type Options struct {
 
 // limits are the deadlines that a user cannot set.
 type limits struct {
-	login     time.Duration    // for authentication, the time at a prompt aside
-	ping      time.Duration    // between keepalives on a quiet link
-	silence   time.Duration    // after which a link counts as dead
-	stall     time.Duration    // for a script to start, or an upload to advance
-	refusals  [3]time.Duration // before a refused login is tried again; the last repeats
-	redial    time.Duration    // before the first retry of a dropped handshake
-	knock     time.Duration    // between attempts at a host that is waited for
-	reconnect time.Duration    // for work that a lost link broke off to get any further
-	room      time.Duration    // for any link to end or fall idle, when no more can be open
+	login        time.Duration    // for authentication, the time at a prompt aside
+	ping         time.Duration    // between keepalives on a quiet link
+	silence      time.Duration    // after which a link counts as dead
+	stall        time.Duration    // for a script to start, or an upload to advance
+	refusals     [3]time.Duration // before a refused login is tried again; the last repeats
+	redial       time.Duration    // before the first retry of a dropped handshake
+	waitInterval time.Duration    // between attempts at a host that is waited for
+	reconnect    time.Duration    // for interrupted work to make progress again
+	fileWait     time.Duration    // for a link to end or go idle, when the file budget is full
 }
 
 // Dialer opens connections. They share parsed configs, keys, known hosts and
@@ -101,11 +101,11 @@ type Dialer struct {
 	uplink         *uplink
 	files          *fileBudget
 
-	configs   memo[string, []directive]
-	keys      memo[string, *identity]
-	hostFiles memo[string, *hostFile]
-	jumps     memo[string, *line]
-	verdicts  memo[string, bool] // of Match exec
+	configs     memo[string, []directive]
+	keys        memo[string, *identity]
+	hostFiles   memo[string, *hostFile]
+	jumps       memo[string, *redialer]
+	execResults memo[string, bool] // of Match exec
 }
 
 // NewDialer returns a Dialer, which the caller must close.
@@ -121,15 +121,15 @@ func NewDialer(opts Options) *Dialer {
 		uplink:         newUplink(ctx, opts.Bandwidth),
 		files:          newFileBudget(openFileLimit()),
 		limits: limits{
-			login:     30 * time.Second,
-			ping:      5 * time.Second,
-			silence:   25 * time.Second,
-			stall:     5 * time.Minute,
-			refusals:  [3]time.Duration{30 * time.Second, 90 * time.Second, 270 * time.Second},
-			redial:    150 * time.Millisecond,
-			knock:     9 * time.Second,
-			reconnect: 2 * time.Minute,
-			room:      5 * time.Minute,
+			login:        30 * time.Second,
+			ping:         5 * time.Second,
+			silence:      25 * time.Second,
+			stall:        5 * time.Minute,
+			refusals:     [3]time.Duration{30 * time.Second, 90 * time.Second, 270 * time.Second},
+			redial:       150 * time.Millisecond,
+			waitInterval: 9 * time.Second,
+			reconnect:    2 * time.Minute,
+			fileWait:     5 * time.Minute,
 		},
 	}
 }
@@ -155,11 +155,11 @@ func (d *Dialer) Dial(ctx context.Context, t Target) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{endpoint: e, line: d.newLine(), uplink: d.uplink, limits: d.limits, sudo: newSudo(e.User, t.SudoPassword)}
+	c := &Conn{endpoint: e, redialer: d.newRedialer(), uplink: d.uplink, limits: d.limits, sudo: newSudo(e.User, t.SudoPassword)}
 	if d.wait > 0 {
 		err = c.waitForLogin(ctx, d.wait)
 	} else {
-		_, err = c.line.connect(ctx, e)
+		_, err = c.redialer.connect(ctx, e)
 	}
 	if err != nil {
 		_ = c.Close()
@@ -172,7 +172,7 @@ func (d *Dialer) Dial(ctx context.Context, t Target) (*Conn, error) {
 // again on its next use after its link was lost.
 type Conn struct {
 	endpoint *endpoint
-	line     *line
+	redialer *redialer
 	uplink   *uplink
 	limits   limits
 	sudo     *sudo
@@ -183,7 +183,7 @@ func (c *Conn) Route() Route { return c.endpoint.Route }
 
 // Close ends the connection for good, and the operations on it.
 func (c *Conn) Close() error {
-	c.line.cancel(errClosed)
+	c.redialer.cancel(errClosed)
 	return nil
 }
 
@@ -233,14 +233,14 @@ func await[T any](ctx context.Context, call func() (T, error), discard func(T)) 
 		return o.value, o.err
 	case <-ctx.Done():
 		var zero T
-		return zero, ended(ctx)
+		return zero, contextError(ctx)
 	}
 }
 
-// ended says why ctx is over. A caller's own cause does not hide ctx.Err.
-func ended(ctx context.Context) error {
+// contextError returns why ctx ended. If the caller gave a cause of its own, the error still matches ctx.Err.
+func contextError(ctx context.Context) error {
 	cause := context.Cause(ctx)
-	var own ownCause
+	var own internalCause
 	if errors.As(cause, &own) {
 		return own.error
 	}
@@ -250,12 +250,12 @@ func ended(ctx context.Context) error {
 	return fmt.Errorf("%w: %w", ctx.Err(), cause)
 }
 
-// ownCause marks a context that this package ended, and the caller did not.
-type ownCause struct{ error }
+// internalCause marks a context that this package ended, and the caller did not.
+type internalCause struct{ error }
 
-// watchdog ends a context when its timer, which may be reset, runs out.
+// watchdog returns a context that ends with cause when the timer runs out. The caller may reset the timer.
 func watchdog(ctx context.Context, limit time.Duration, cause error) (context.Context, *time.Timer, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(limit, func() { cancel(ownCause{cause}) })
+	timer := time.AfterFunc(limit, func() { cancel(internalCause{cause}) })
 	return ctx, timer, func() { timer.Stop(); cancel(nil) }
 }

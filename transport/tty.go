@@ -13,13 +13,15 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 //go:embed scripts/lend.sh
 var lendScript string
 
-// borrowLine takes over the streams of process %[1]d, and says %[2]s once it has.
-// The outer shell keeps the terminal open, since doas closes all that it inherits.
+// borrowLine takes over the streams of process %[1]d, and then prints %[2]s. The outer shell keeps the terminal open,
+// since doas closes all that it inherits.
 const borrowLine = `exec 3</proc/%[1]d/fd/0 4>/proc/%[1]d/fd/1 5>/proc/%[1]d/fd/2; kill %[1]d; echo %[2]s; (` +
 	readLine + `) <&3 >&4 2>&5 3<&- 4>&- 5>&-; exit`
 
@@ -31,54 +33,54 @@ type tty struct {
 	screen  capture // what the terminal shows; its output begins once the streams are borrowed
 	keys    io.Writer
 	started atomic.Bool
-	ended   chan struct{}
+	done    chan struct{}
 	exit    error
 }
 
-// newSessionWithTTY opens both sessions. Callers take turns, or each might hold
-// one seat and wait for another.
+// newSessionWithTTY opens both sessions. Only one caller does so at a time, or each might hold one slot and wait for
+// another.
 func (k *link) newSessionWithTTY(ctx context.Context) (*session, error) {
 	ctx, unbind := k.bind(ctx)
 	defer unbind()
 	select {
-	case k.pairing <- struct{}{}:
-		defer func() { <-k.pairing }()
+	case k.pairLock <- struct{}{}:
+		defer func() { <-k.pairLock }()
 	case <-ctx.Done():
-		return nil, ended(ctx)
+		return nil, contextError(ctx)
 	}
 	s, err := k.newSession(ctx, true)
 	if err != nil {
 		return nil, err
 	}
-	second, err := k.newSessionBeside(ctx, true, 1)
+	second, err := k.newExtraSession(ctx, true, 1)
 	if err != nil {
 		s.release()
 		return nil, fmt.Errorf("becoming root takes a terminal in a second session: %w", err)
 	}
-	s.tty = &tty{session: second, screen: capture{marker: []byte(rand.Text())}, ended: make(chan struct{})}
+	s.tty = &tty{session: second, screen: capture{marker: []byte(rand.Text())}, done: make(chan struct{})}
 	return s, nil
 }
 
 func (t *tty) lendLine() string { return callLine(lendScript, string(t.screen.marker)) }
 
-// takeLender takes the line with which lend.sh names its process out of the noise.
-func (t *tty) takeLender(stdout *capture) (pid int, found bool) {
-	before, rest, _ := bytes.Cut(stdout.noise, t.screen.marker)
+// cutLenderPID finds the line in which lend.sh prints its process id, and removes it from the preamble.
+func (t *tty) cutLenderPID(stdout *capture) (pid int, found bool) {
+	before, rest, _ := bytes.Cut(stdout.preamble, t.screen.marker)
 	digits, after, whole := bytes.Cut(rest, []byte("\n"))
 	pid, err := strconv.Atoi(string(bytes.TrimSpace(digits)))
 	if !whole || err != nil {
 		return 0, false
 	}
-	stdout.noise = slices.Concat(before, after)
+	stdout.preamble = slices.Concat(before, after)
 	return pid, true
 }
 
-// start starts the shell, once the plain session has named the lender.
+// start starts the shell on the terminal, once lend.sh has printed its process id in the plain session.
 func (t *tty) start(ctx context.Context, stdout *capture, chunks chan<- chunk) error {
 	if t.started.Load() {
 		return nil
 	}
-	pid, found := t.takeLender(stdout)
+	pid, found := t.cutLenderPID(stdout)
 	if !found {
 		return nil
 	}
@@ -98,32 +100,34 @@ func (t *tty) start(ctx context.Context, stdout *capture, chunks chan<- chunk) e
 	}, nil)
 	switch {
 	case ctx.Err() != nil:
-		return ended(ctx)
+		return contextError(ctx)
 	case errors.Is(err, io.EOF) || s.link.ctx.Err() != nil:
 		return errClosedUnused
 	case err != nil:
-		return fmt.Errorf("%w: that takes a terminal here, and sshd gives none\nhint: see PermitTTY in sshd_config, and no-pty in authorized_keys", errNotRoot)
+		return hint.Add(fmt.Errorf("%w: that takes a terminal here, and sshd gives none", errNotRoot),
+			"see PermitTTY in sshd_config, and no-pty in authorized_keys")
 	}
 	t.keys = keys
 	t.started.Store(true)
 	go func() {
 		readChunks(ctx, screen, &t.screen, chunks)
 		t.exit = s.Wait()
-		close(t.ended)
+		close(t.done)
 	}()
 	return nil
 }
 
 // wait returns how the shell ended.
 func (t *tty) wait() error {
-	<-t.ended
+	<-t.done
 	return t.exit
 }
 
-// stillborn fires if the shell ends without having borrowed the streams, which then stay open.
-func (t *tty) stillborn() <-chan struct{} {
+// exitedEarly returns a channel that is closed if the shell exits before it has borrowed the streams. Those then stay
+// open, so nothing else would end the wait.
+func (t *tty) exitedEarly() <-chan struct{} {
 	if t == nil || t.screen.begun {
 		return nil
 	}
-	return t.ended
+	return t.done
 }

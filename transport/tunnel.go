@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 var errNoConnection = errors.New("cannot connect")
@@ -29,7 +31,7 @@ func (c *Conn) DialContext(ctx context.Context, network, address string) (net.Co
 	if err != nil {
 		return nil, fmt.Errorf("dial %s: %w", address, err)
 	}
-	return open(ctx, c.line, c.endpoint, func(k *link) (net.Conn, error) { return k.forward(ctx, address, c.endpoint.timeout) })
+	return open(ctx, c.redialer, c.endpoint, func(k *link) (net.Conn, error) { return k.forward(ctx, address, c.endpoint.timeout) })
 }
 
 func (k *link) forward(ctx context.Context, address string, timeout time.Duration) (net.Conn, error) {
@@ -42,17 +44,19 @@ func (k *link) forward(ctx context.Context, address string, timeout time.Duratio
 	defer k.usage.end()
 	ctx, _, stop := watchdog(ctx, timeout, failed("timed out"))
 	defer stop()
-	channel, err := await(ctx, func() (net.Conn, error) { return k.client.Dial("tcp", address) }, func(c net.Conn) { _ = c.Close() })
+	channel, err := await(ctx, func() (net.Conn, error) { return k.client.Dial("tcp", address) },
+		func(c net.Conn) { _ = c.Close() })
 	refusal, refused := errors.AsType[*ssh.OpenChannelError](err)
 	switch {
 	case err == nil:
 		return newTunnel(k, channel), nil
 	case ctx.Err() != nil:
-		return nil, ended(ctx)
+		return nil, contextError(ctx)
 	case !refused:
 		return nil, k.lost(err)
 	case refusal.Reason == ssh.Prohibited || refusal.Reason == ssh.UnknownChannelType:
-		return nil, fmt.Errorf("%w from %s to %s\nhint: see AllowTcpForwarding and PermitOpen in its sshd_config", ErrForwardingDenied, k.name, address)
+		return nil, hint.Add(fmt.Errorf("%w from %s to %s", ErrForwardingDenied, k.name, address),
+			"see AllowTcpForwarding and PermitOpen in its sshd_config")
 	}
 	return nil, failed(refusal.Message)
 }
@@ -100,16 +104,16 @@ func newTunnel(k *link, channel net.Conn) *tunnel {
 
 func (t *tunnel) Read(p []byte) (int, error) {
 	n, err := t.in.Read(p)
-	return n, t.explain(err)
+	return n, t.linkErrorOr(err)
 }
 
 func (t *tunnel) Write(p []byte) (int, error) {
 	n, err := t.out.Write(p)
-	return n, t.explain(err)
+	return n, t.linkErrorOr(err)
 }
 
-// explain keeps a lost link from looking like the end of the data.
-func (t *tunnel) explain(err error) error {
+// linkErrorOr returns the link's error if it is lost, so that this does not look like the end of the data.
+func (t *tunnel) linkErrorOr(err error) error {
 	if err != nil && t.link.ctx.Err() != nil {
 		return t.link.err()
 	}

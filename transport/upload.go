@@ -34,7 +34,7 @@ type Upload struct {
 	Root   bool
 	// Section, if set, is the part of Source to send. It needs SHA256.
 	Section *Section
-	// Compress spares the link whatever can be spared, also where that takes longer.
+	// Compress compresses whatever shrinks, even where that makes the upload slower.
 	Compress bool
 	// Progress, if set, is told how much of the content is on its way or there. That can shrink after a lost link.
 	Progress func(bytes int64)
@@ -47,7 +47,7 @@ type Section struct{ Offset, Size int64 }
 // renames it. It resumes after a lost link, and from what an earlier call left.
 // It reports no change if the host had that content and mode.
 func (c *Conn) Upload(ctx context.Context, u Upload) (changed bool, err error) {
-	t := &transfer{Upload: u, conn: c, speed: &speedometer{}}
+	t := &transfer{Upload: u, conn: c, speed: &speedMeter{}}
 	if err := t.run(ctx); err != nil {
 		return false, fmt.Errorf("upload %s: %w", u.Path, err)
 	}
@@ -64,9 +64,9 @@ type transfer struct {
 	furthest int64 // how far any attempt has got
 	dropped  bool  // a link was lost
 	resumed  bool  // bytes from before were kept
-	corrupt  bool  // the whole had the wrong checksum, and is gone
+	corrupt  bool  // the finished file had the wrong checksum, and was removed
 	changed  bool
-	speed    *speedometer
+	speed    *speedMeter
 }
 
 func (t *transfer) run(ctx context.Context) (err error) {
@@ -94,33 +94,34 @@ func (t *transfer) run(ctx context.Context) (err error) {
 	t.source = source{io.NewSectionReader(file, part.Offset, part.Size), t.Source, part.Size, t.SHA256}
 
 	attempt := func(progress func()) error { return t.attempt(ctx, progress) }
-	err = t.conn.persist(ctx, attempt)
+	err = t.conn.withReconnect(ctx, attempt)
 	if t.corrupt && t.resumed { // a power cut can undo what was verified before it
 		t.verified, t.furthest = 0, 0
-		err = t.conn.persist(ctx, attempt)
+		err = t.conn.withReconnect(ctx, attempt)
 	}
 	return err
 }
 
-// attempt is one session of the script.
+// attempt runs the upload script in one session.
 func (t *transfer) attempt(ctx context.Context, progress func()) error {
 	const slowestHashing = 2 << 20 // bytes a second; the host is silent meanwhile
 	stall := t.conn.limits.stall + time.Duration(t.source.size/slowestHashing)*time.Second
 	ctx, clock, stop := watchdog(ctx, stall, fmt.Errorf("no progress for %s", stall))
 	defer stop()
-	alive := func() { clock.Reset(stall) }
+	resetStallTimer := func() { clock.Reset(stall) }
 
 	s := &sender{
 		source: t.source, uplink: t.conn.uplink, host: newReceiver(), speed: t.speed,
-		path: t.Path, wary: t.dropped, thrifty: t.Compress, alive: alive, progress: t.Progress,
+		path: t.Path, linkDropped: t.dropped, forceCompress: t.Compress,
+		resetStallTimer: resetStallTimer, progress: t.Progress,
 	}
 	sendErr := make(chan error, 1)
 	result, err := t.conn.run(ctx, task{
 		script: t.script(),
 		root:   t.Root,
 		watch: func(stdout, _ []byte) {
-			alive()
-			s.host.hear(stdout)
+			resetStallTimer()
+			s.host.onOutput(stdout)
 		},
 		feed: func(ctx context.Context, k *link, stdin io.Writer) { sendErr <- s.send(ctx, k, stdin) },
 	})
@@ -137,15 +138,15 @@ func (t *transfer) attempt(ctx context.Context, progress func()) error {
 	if err != nil || result.ExitCode == 0 {
 		return err
 	}
-	said := cmp.Or(strings.TrimSpace(string(result.Stderr)), fmt.Sprintf("exit status %d", result.ExitCode))
+	message := cmp.Or(strings.TrimSpace(string(result.Stderr)), fmt.Sprintf("exit status %d", result.ExitCode))
 	select {
 	case err := <-sendErr:
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, context.Canceled) {
-			return fmt.Errorf("%w: %s", err, said)
+			return fmt.Errorf("%w: %s", err, message)
 		}
 	default:
 	}
-	return errors.New(said)
+	return errors.New(message)
 }
 
 func (t *transfer) script() string {
@@ -153,7 +154,7 @@ func (t *transfer) script() string {
 		octal(t.Mode), strconv.Itoa(verifyBlock), strconv.FormatInt(t.verified, 10)) + "\n" + uploadScript
 }
 
-// octal writes a mode as stat prints it.
+// octal formats a mode as stat prints it.
 func octal(mode fs.FileMode) string {
 	bits := uint64(mode.Perm())
 	for flag, bit := range map[fs.FileMode]uint64{fs.ModeSetuid: 0o4000, fs.ModeSetgid: 0o2000, fs.ModeSticky: 0o1000} {

@@ -10,13 +10,13 @@ import (
 	"sync"
 )
 
-// receiver is what the upload script has said so far.
+// receiver is the state of the upload script on the host, parsed from its output so far.
 type receiver struct {
-	mu    sync.Mutex
-	news  chan struct{}
-	heard int // bytes of its stdout
+	mu      sync.Mutex
+	updated chan struct{}
+	parsed  int // bytes of its stdout
 
-	// Set for good once ready is.
+	// These do not change once ready is set.
 	blocks       []blockSum
 	have         int64  // bytes in the partial file
 	partial      string // its name
@@ -32,25 +32,25 @@ type blockSum struct {
 	sum            string
 }
 
-func newReceiver() *receiver { return &receiver{news: make(chan struct{}, 1)} }
+func newReceiver() *receiver { return &receiver{updated: make(chan struct{}, 1)} }
 
-// hear takes all of stdout so far.
-func (r *receiver) hear(stdout []byte) {
+// onOutput is given all of stdout so far, and parses the new lines.
+func (r *receiver) onOutput(stdout []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for line := range bytes.Lines(stdout[min(r.heard, len(stdout)):]) {
+	for line := range bytes.Lines(stdout[min(r.parsed, len(stdout)):]) {
 		if bytes.HasSuffix(line, []byte("\n")) {
-			r.heard += len(line)
-			r.note(string(line))
+			r.parsed += len(line)
+			r.parseLine(string(line))
 		}
 	}
 	select {
-	case r.news <- struct{}{}:
+	case r.updated <- struct{}{}:
 	default:
 	}
 }
 
-func (r *receiver) note(line string) {
+func (r *receiver) parseLine(line string) {
 	var b blockSum
 	switch words := strings.Fields(line); {
 	case len(words) == 2 && words[0] == "got":
@@ -72,8 +72,8 @@ func (r *receiver) note(line string) {
 	}
 }
 
-// until waits for a condition on the receiver's fields.
-func (r *receiver) until(ctx context.Context, condition func() bool) error {
+// waitUntil waits for a condition on the receiver's fields.
+func (r *receiver) waitUntil(ctx context.Context, condition func() bool) error {
 	for {
 		r.mu.Lock()
 		met := condition()
@@ -82,7 +82,7 @@ func (r *receiver) until(ctx context.Context, condition func() bool) error {
 			return nil
 		}
 		select {
-		case <-r.news:
+		case <-r.updated:
 		case <-ctx.Done():
 			return ctx.Err()
 		}

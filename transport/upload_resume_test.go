@@ -146,10 +146,10 @@ func TestUploadOvertakesASessionThatStillWrites(t *testing.T) {
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	ended := make(chan error, 1)
+	contextError := make(chan error, 1)
 	go func() {
 		_, err := slow.Upload(ctx, u)
-		ended <- err
+		contextError <- err
 	}()
 	eventually(t, func() bool { return sizeOf(partialOf(u)) > 0 })
 
@@ -157,7 +157,7 @@ func TestUploadOvertakesASessionThatStillWrites(t *testing.T) {
 	require.NoError(t, put(t, conn, u))
 	require.Equal(t, "runs\n", stdout(t, conn, Command{Script: u.Path}))
 	cancel()
-	require.ErrorIs(t, <-ended, context.Canceled)
+	require.ErrorIs(t, <-contextError, context.Canceled)
 	requireUploaded(t, u)
 }
 
@@ -167,7 +167,7 @@ func TestUploadStartsOverIfVerifiedBytesHaveGoneBad(t *testing.T) {
 	u := newUpload(t, 4<<20, filepath.Join(t.TempDir(), "file"))
 	partial := breakOff(t, target, relay, u, 3<<20)
 	require.NoError(t, os.WriteFile(partial, make([]byte, verifyBlock), 0o600))
-	afterPowerCut := &transfer{Upload: u, conn: dial(t, target), speed: &speedometer{}, verified: verifyBlock}
+	afterPowerCut := &transfer{Upload: u, conn: dial(t, target), speed: &speedMeter{}, verified: verifyBlock}
 	require.NoError(t, afterPowerCut.run(t.Context()))
 	require.True(t, afterPowerCut.resumed)
 	requireUploaded(t, u)

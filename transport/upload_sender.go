@@ -18,24 +18,24 @@ const (
 // sender feeds one session of the upload script.
 type sender struct {
 	source
-	uplink   *uplink
-	speed    *speedometer
-	path     string
-	wary     bool // a link was lost before
-	thrifty  bool // bytes count for more than time
-	host     *receiver
-	alive    func()
-	progress func(bytes int64)
+	uplink          *uplink
+	speed           *speedMeter
+	path            string
+	linkDropped     bool // a link was lost before
+	forceCompress   bool // compress even where that is slower
+	host            *receiver
+	resetStallTimer func()
+	progress        func(bytes int64)
 
 	kept      atomic.Pointer[int64] // bytes of the partial file that proved right, once known
 	sent, got int64                 // bytes of frames on the wire, and those that the host confirmed
 }
 
 func (s *sender) send(ctx context.Context, k *link, stdin io.Writer) error {
-	if err := s.host.until(ctx, func() bool { return s.host.ready }); err != nil {
+	if err := s.host.waitUntil(ctx, func() bool { return s.host.ready }); err != nil {
 		return err
 	}
-	kept, err := s.goodPrefix(ctx)
+	kept, err := s.verifiedPrefix(ctx)
 	if err != nil {
 		return err
 	}
@@ -52,17 +52,17 @@ func (s *sender) send(ctx context.Context, k *link, stdin io.Writer) error {
 		}
 	}
 	s.speed.start()
-	s.tell(kept)
+	s.reportProgress(kept)
 	for offset := kept; offset < s.size; {
-		if err := s.awaitRoom(ctx); err != nil {
+		if err := s.waitForWindow(ctx); err != nil {
 			return err
 		}
 		// Frames end on multiples of frameUnit, so that all hosts can share the compressed ones.
 		length := min(frameUnit-offset%frameUnit, s.size-offset)
 		var packed []byte
-		if compress && s.compressionPays() {
-			packed = s.uplink.packs.get(s.source, offset, length)
-		} else { // only here, or a piece of noise would take along the next ones, which may shrink
+		if compress && s.shouldCompress() {
+			packed = s.uplink.gzipped.get(s.source, offset, length)
+		} else { // grow only in this case, or an incompressible frame would take in the next ones, which may shrink
 			length = min(length+s.extraLength(), s.size-offset)
 		}
 		if packed != nil {
@@ -74,61 +74,62 @@ func (s *sender) send(ctx context.Context, k *link, stdin io.Writer) error {
 			return err
 		}
 		offset += length
-		s.tell(offset)
+		s.reportProgress(offset)
 	}
 	_, err = fmt.Fprintln(stdin, "end")
 	return err
 }
 
-// goodPrefix counts the bytes of the partial file up to the first wrong block.
-func (s *sender) goodPrefix(ctx context.Context) (int64, error) {
+// verifiedPrefix counts the bytes of the partial file up to the first wrong block.
+func (s *sender) verifiedPrefix(ctx context.Context) (int64, error) {
 	for _, b := range s.host.blocks {
 		if sum, err := sumOf(s.file, b.offset, b.length); err != nil || sum != b.sum || ctx.Err() != nil {
 			return min(max(b.offset, 0), s.size), err
 		}
-		s.alive()
+		s.resetStallTimer()
 	}
 	return min(max(s.host.have, 0), s.size), nil
 }
 
-// window is how much may be unconfirmed before the next frame. That much is
-// lost with the link, so once one was lost it grows only as the next holds.
+// window returns how many bytes may be unconfirmed before the next frame. That much is lost with the link, so after a
+// drop the window starts small and grows slowly.
 func (s *sender) window() int64 {
-	if s.wary {
+	if s.linkDropped {
 		return frameUnit + s.got/16
 	}
 	return 4*frameUnit + 2*s.got
 }
 
-// extraLength lets frames grow with the window: fast, unless a link was lost before.
+// extraLength returns how much longer than frameUnit a frame may be. It grows with the window, more slowly after a
+// drop.
 func (s *sender) extraLength() int64 {
 	share := s.window() / 2
-	if s.wary {
+	if s.linkDropped {
 		share /= 4
 	}
 	return min(share/frameUnit*frameUnit, maxFrame)
 }
 
-func (s *sender) awaitRoom(ctx context.Context) error {
-	return s.host.until(ctx, func() bool {
+func (s *sender) waitForWindow(ctx context.Context) error {
+	return s.host.waitUntil(ctx, func() bool {
 		s.speed.add(s.host.got - s.got)
 		s.got = s.host.got
 		return s.sent-s.got <= s.window()
 	})
 }
 
-// compressionPays weighs the time on the wire against that of two processors.
-func (s *sender) compressionPays() bool {
+// shouldCompress reports whether the time saved on the wire is worth the CPU time at both ends.
+func (s *sender) shouldCompress() bool {
 	const anyLink, slowLink = 0.25, 0.9 // compressed size to plain
-	ratio := s.uplink.packs.ratio(s.source)
-	return ratio <= anyLink || ratio <= slowLink && (s.thrifty || s.uplink.isCapped() || s.speed.isSlow())
+	ratio := s.uplink.gzipped.ratio(s.source)
+	return ratio <= anyLink || ratio <= slowLink && (s.forceCompress || s.uplink.isCapped() || s.speed.isSlow())
 }
 
 func (s *sender) putRaw(ctx context.Context, stdin io.Writer, offset, length int64) error {
 	return s.frame(ctx, stdin, "raw", io.NewSectionReader(s.file, offset, length), length, length)
 }
 
-// frame sends length bytes, which stand for plain bytes of the file.
+// frame sends one frame of length bytes, which decodes to plain bytes of the file.
 func (s *sender) frame(ctx context.Context, stdin io.Writer, kind string, body io.Reader, length, plain int64) error {
 	if _, err := fmt.Fprintln(stdin, kind, length, plain); err != nil {
 		return err
@@ -143,16 +144,16 @@ func (s *sender) frame(ctx context.Context, stdin io.Writer, kind string, body i
 
 func (s *sender) paced(ctx context.Context, body io.Reader) io.Reader {
 	return pacedReader{ctx, body, s.uplink.limiter, func() {
-		s.alive()
+		s.resetStallTimer()
 		if plain, ok := body.(*io.SectionReader); ok { // such a frame can take minutes
 			_, start, _ := plain.Outer()
 			read, _ := plain.Seek(0, io.SeekCurrent)
-			s.tell(start + read)
+			s.reportProgress(start + read)
 		}
 	}}
 }
 
-func (s *sender) tell(offset int64) {
+func (s *sender) reportProgress(offset int64) {
 	if s.progress != nil {
 		s.progress(offset)
 	}

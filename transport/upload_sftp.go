@@ -21,7 +21,7 @@ const (
 // openSFTP opens the partial file for a host whose dd can read a pipe only byte by byte. It creates
 // nothing, so that it fails behind sudo, and on a server with another view of the disk, as in a chroot.
 func (s *sender) openSFTP(ctx context.Context, k *link) (*sftp.File, func(), error) {
-	// Waiting for a seat while holding one could deadlock.
+	// Do not block: waiting for a session slot while holding one could deadlock.
 	session, err := k.newSession(ctx, false)
 	if err != nil {
 		return nil, nil, err

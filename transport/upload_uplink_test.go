@@ -65,14 +65,14 @@ func TestUploadCompressesOnASlowLink(t *testing.T) {
 	target, relay := relayed(t, sshd.Start(t))
 	conn := dial(t, target)
 	u := uploadOf(t, halfNoise(size), filepath.Join(t.TempDir(), "file"))
-	require.NoError(t, (&transfer{Upload: u, conn: conn, speed: &speedometer{elapsed: time.Minute, bytes: 1 << 20}}).run(t.Context()))
+	require.NoError(t, (&transfer{Upload: u, conn: conn, speed: &speedMeter{elapsed: time.Minute, bytes: 1 << 20}}).run(t.Context()))
 	requireUploaded(t, u)
 	require.Less(t, relay.Sent(), int64(size*2/3))
 }
 
 func TestSpeedometer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var m speedometer
+		var m speedMeter
 		m.start()
 		require.False(t, m.isSlow(), "not known yet")
 		time.Sleep(time.Second)
@@ -91,7 +91,7 @@ func TestAFrameIsCompressedOnceForAllHosts(t *testing.T) {
 	t.Parallel()
 	file, size, err := openRegular(tempFile(t, string(halfNoise(frameUnit))))
 	require.NoError(t, err)
-	p, s := newUplink(t.Context(), 0).packs, source{file, file.Name(), size, "sum"}
+	p, s := newUplink(t.Context(), 0).gzipped, source{file, file.Name(), size, "sum"}
 	first := p.get(s, 0, size)
 	require.NotEmpty(t, first)
 	require.NoError(t, file.Close())
@@ -105,7 +105,7 @@ func TestBandwidthCapsAllUploadsTogether(t *testing.T) {
 			d := newDialer(t, Options{Bandwidth: bytesPerSecond})
 			start := time.Now()
 			require.NoError(t, together(uploads, func(int) error {
-				s := &sender{uplink: d.uplink, alive: func() {}}
+				s := &sender{uplink: d.uplink, resetStallTimer: func() {}}
 				size := secondsEach * bytesPerSecond
 				return s.frame(t.Context(), io.Discard, "raw", bytes.NewReader(make([]byte, size)), size, size)
 			}))

@@ -35,17 +35,17 @@ func TestASessionThatEndsLateDoesNotCutThePublishedFile(t *testing.T) {
 			frame := fmt.Sprintf(`printf '0\nraw %[1]d %[1]d\n'; head -c %[2]d %[3]s; while [ -e %[4]s ]; do sleep 0.05; done`,
 				size, size/2, shell.Quote(u.Source), shell.Quote(stall))
 			session := shell.Quote("sh", "-c", uploadScript, "sh", u.Path, "", u.SHA256, strconv.Itoa(size), "640", "1048576", "0")
-			ended := make(chan Result, 1)
+			contextError := make(chan Result, 1)
 			go func() {
 				result, _ := conn.Run(t.Context(), Command{Script: "{ " + frame + "; } | " + session})
-				ended <- result
+				contextError <- result
 			}()
 			eventually(t, func() bool { return partialOf(u) != "" && isOpen(partialOf(u)) })
 
 			require.NoError(t, put(t, conn, u))
 			requireUploaded(t, u)
 			require.NoError(t, os.Remove(stall))
-			require.Contains(t, string((<-ended).Stderr), "the content ended early")
+			require.Contains(t, string((<-contextError).Stderr), "the content ended early")
 			requireUploaded(t, u)
 		})
 	}

@@ -7,9 +7,9 @@ import (
 
 // usage counts the sessions and tunnels on a link.
 type usage struct {
-	mu    sync.Mutex
-	users int
-	ended time.Time
+	mu       sync.Mutex
+	users    int
+	lastUsed time.Time
 }
 
 func (u *usage) begin() {
@@ -22,7 +22,7 @@ func (u *usage) end() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.users--
-	u.ended = time.Now()
+	u.lastUsed = time.Now()
 }
 
 func (u *usage) idleFor() time.Duration {
@@ -31,10 +31,10 @@ func (u *usage) idleFor() time.Duration {
 	if u.users > 0 {
 		return 0
 	}
-	return time.Since(u.ended)
+	return time.Since(u.lastUsed)
 }
 
-// ifIdle keeps new users out while it acts.
+// ifIdle calls act if the link is idle, and keeps new users out meanwhile.
 func (u *usage) ifIdle(act func()) {
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -18,7 +18,7 @@ import (
 
 func waitingDialer(t *testing.T, wait, gap time.Duration) *Dialer {
 	d := newDialer(t, Options{Wait: wait})
-	d.limits.knock, d.limits.redial, d.limits.refusals = 10*time.Millisecond, time.Millisecond, [3]time.Duration{gap, gap, gap}
+	d.limits.waitInterval, d.limits.redial, d.limits.refusals = 10*time.Millisecond, time.Millisecond, [3]time.Duration{gap, gap, gap}
 	return d
 }
 

@@ -18,7 +18,7 @@ type workstation struct {
 	systemDir                 string // holds ssh_config and ssh_known_hosts
 }
 
-// thisWorkstation tolerates gaps: a container's user often has no passwd entry.
+// thisWorkstation describes this machine. It ignores errors, as a container's user often has no passwd entry.
 func thisWorkstation() workstation {
 	w := workstation{user: os.Getenv("USER"), uid: strconv.Itoa(os.Getuid()), systemDir: "/etc/ssh"}
 	w.home, _ = os.UserHomeDir()
@@ -71,7 +71,8 @@ func (w workstation) expandCommand(template string, s *settings, r Route) (strin
 	var unsafe error
 	command, err := expand(template, false, func(letter byte) (string, bool) {
 		value, known := w.token(letter, s, r)
-		active := strings.ContainsAny(value, "'`\"$;&<>|(){}*? \t\r\n") || strings.HasPrefix(value, "-") || strings.HasSuffix(value, `\`)
+		active := strings.ContainsAny(value, "'`\"$;&<>|(){}*? \t\r\n") || strings.HasPrefix(value, "-") ||
+			strings.HasSuffix(value, `\`)
 		if active && strings.ContainsRune("hknr", rune(letter)) {
 			unsafe = fmt.Errorf("%%%c would be %q, which is not safe in a command", letter, value)
 		}

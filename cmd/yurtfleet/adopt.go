@@ -7,11 +7,11 @@ import (
 )
 
 func adoptCommand(a *app) *cobra.Command {
-	return a.selecting(&cobra.Command{
+	return a.withSelectionFlags(&cobra.Command{
 		Use:     "adopt",
 		Short:   "Take over nodes that something else has joined, restarting nothing",
 		Example: "  yurtfleet inventory from-cluster > inventory.yaml\n  yurtfleet adopt",
 		Args:    cobra.NoArgs,
-		RunE:    a.runs(plays.Adopt),
+		RunE:    a.runPlay(plays.Adopt),
 	})
 }

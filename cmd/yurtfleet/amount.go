@@ -2,7 +2,7 @@ package main
 
 import "github.com/yurtfleet/yurtfleet/playbook/plays"
 
-// An amount is a flag's count of hosts, or share of them.
+// An amount is a flag's value: a number of hosts, or a percentage of them.
 type amount struct {
 	plays.Amount
 	given bool

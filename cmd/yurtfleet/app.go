@@ -14,11 +14,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// app holds the flags that commands share, and the status that they leave.
+// app holds the flags that commands share, and the exit status.
 type app struct {
 	stdin          *os.File
 	stdout, stderr io.Writer
@@ -32,11 +33,11 @@ type app struct {
 	yes, verbose, askSudoPassword         bool
 	selection                             inventory.Selection
 	allowUnreachable, serial, maxFailures amount
-	noRollback, workIsStatus              bool
-	// named are hosts that take the place of the inventory's.
+	noRollback, exitCodeOnWork            bool
+	// named has the hosts given as arguments, which replace the inventory's.
 	named *inventory.Arguments
 
-	// args is the command line, and command the one that it names.
+	// args is the command line, and command is the command that it runs.
 	args    []string
 	command *cobra.Command
 	outputs
@@ -47,53 +48,58 @@ func (a *app) addCommonFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&a.inventoryPath, "inventory", "i", "inventory.yaml", "the inventory, or - for standard input")
 	flags.IntVar(&a.concurrency, "concurrency", plays.DefaultConcurrency, "how many hosts to work on at a time")
 	flags.DurationVar(&a.timeout, "timeout", 0, "give up on the whole run after this long")
-	flags.DurationVar(&a.connectTimeout, "connect-timeout", 0, "how long a host may take to answer (default: as in ssh_config, else 15s)")
-	flags.DurationVar(&a.readyTimeout, "ready-timeout", plays.DefaultReadyTimeout, "how long a node, hub or pod may take to turn ready")
+	flags.DurationVar(&a.connectTimeout, "connect-timeout", 0,
+		"how long a host may take to answer (default: as in ssh_config, else 15s)")
+	flags.DurationVar(&a.readyTimeout, "ready-timeout", plays.DefaultReadyTimeout,
+		"how long a node, hub or pod may take to turn ready")
 	flags.DurationVar(&a.wait, "wait", 0, "keep trying hosts that are off, or whose login is not set up yet, for this long")
 	flags.Var(&a.bandwidth, "bandwidth", "cap all uploads together, as in 500k or 2MiB (bytes a second) or 10Mbit")
 	flags.BoolVar(&a.askSudoPassword, "ask-sudo-password", false, "ask once for the password of sudo or doas, for all hosts")
 	flags.StringVar(&a.knownHosts, "known-hosts", "", "the known_hosts file for all hosts")
-	flags.Func("bundle", "take every artifact from the bundle at `PATH`, and download nothing (default: cluster.bundle)", func(path string) (err error) {
-		if path == "" { // as from an unset variable, which must not mean the internet
-			return errors.New("it is empty")
-		}
-		a.bundle, err = filepath.Abs(path)
-		return err
-	})
+	flags.Func("bundle", "take every artifact from the bundle at `PATH`, and download nothing (default: cluster.bundle)",
+		func(path string) (err error) {
+			if path == "" { // an unset shell variable must not mean "download"
+				return errors.New("it is empty")
+			}
+			a.bundle, err = filepath.Abs(path)
+			return err
+		})
 	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before destroying something")
 	flags.StringVarP(&a.output, "output", "o", "text", "text or json")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show what each step changes, and how long it takes, line by line")
-	flags.StringVar(&a.logPath, "log", "", "add the run's log to this `FILE`, or keep none (default: a new file in ~/.local/state/yurtfleet/logs)")
+	flags.StringVar(&a.logPath, "log", "",
+		"add the run's log to this `FILE`, or keep none (default: a new file in ~/.local/state/yurtfleet/logs)")
 	flags.StringVar(&a.junitPath, "junit", "", "write the result to this `FILE` as JUnit XML, with a test case for each host")
 }
 
-// selecting gives a command the flags that choose hosts.
-func (a *app) selecting(command *cobra.Command) *cobra.Command {
+// withSelectionFlags adds the flags that select hosts.
+func (a *app) withSelectionFlags(command *cobra.Command) *cobra.Command {
 	// Not StringSlice, which would drop an empty value: --host "$UNSET" must not mean every host.
 	flags := command.Flags()
 	flags.StringArrayVarP(&a.selection.Groups, "group", "g", nil, "only this role, pool or group; takes comma lists and globs")
 	flags.StringArrayVar(&a.selection.Hosts, "host", nil, "only this host, by name or address; takes comma lists and globs")
 	flags.StringArrayVar(&a.selection.Exclude, "exclude", nil, "not this host or group; takes comma lists and globs")
-	a.allowingUnreachable(command)
+	a.addAllowUnreachableFlag(command)
 	a.completeSelection(command)
 	return command
 }
 
-func (a *app) allowingUnreachable(command *cobra.Command) {
+func (a *app) addAllowUnreachableFlag(command *cobra.Command) {
 	command.Flags().Var(&a.allowUnreachable, "allow-unreachable", "exit 0 although up to N, or N%, of the workers are unreachable")
 }
 
-// rolling gives a command that selects hosts the flags that pace it.
-func (a *app) rolling(command *cobra.Command) *cobra.Command {
-	flags := a.selecting(command).Flags()
+// withRolloutFlags adds the selection flags, and --serial and --max-failures.
+func (a *app) withRolloutFlags(command *cobra.Command) *cobra.Command {
+	flags := a.withSelectionFlags(command).Flags()
 	flags.Var(&a.serial, "serial", "work in batches of N, or N%, of the hosts, each after the one before has ended")
 	flags.Var(&a.maxFailures, "max-failures", "start no other host once more than N, or N%, have failed (default: no limit)")
 	return command
 }
 
-// converging gives a command the flags of apply.
-func (a *app) converging(command *cobra.Command) *cobra.Command {
-	a.rolling(command).Flags().BoolVar(&a.noRollback, "no-rollback", false, "leave a host that fails as it is, to be looked at; the next run rolls it back")
+// withApplyFlags adds the flags of apply: those of a rollout, and --no-rollback.
+func (a *app) withApplyFlags(command *cobra.Command) *cobra.Command {
+	a.withRolloutFlags(command).Flags().BoolVar(&a.noRollback, "no-rollback", false,
+		"leave a host that fails as it is, to be looked at; the next run rolls it back")
 	return command
 }
 
@@ -128,7 +134,8 @@ func (a *app) options(ctx context.Context) (plays.Options, error) {
 	}
 	if a.askSudoPassword {
 		if !a.hasTerminal() {
-			return plays.Options{}, errors.New("--ask-sudo-password needs a terminal\nhint: set ssh.sudoPassword in the inventory, as in {env: NAME}")
+			return plays.Options{}, hint.Add(errors.New("--ask-sudo-password needs a terminal"),
+				"set ssh.sudoPassword in the inventory, as in {env: NAME}")
 		}
 		password, err := a.askSecret(ctx, "sudo password: ")
 		if err != nil {
@@ -141,7 +148,7 @@ func (a *app) options(ctx context.Context) (plays.Options, error) {
 	options := plays.Options{
 		Inventory: inv, Selection: a.selection, Concurrency: a.concurrency,
 		Wait: a.wait, Bandwidth: int64(a.bandwidth),
-		ConnectTimeout: a.connectTimeout, ReadyTimeout: a.readyTimeout, Events: a.tell,
+		ConnectTimeout: a.connectTimeout, ReadyTimeout: a.readyTimeout, Events: a.handleEvent,
 		Serial: a.serial.Amount, NoRollback: a.noRollback,
 	}
 	if a.maxFailures.given {

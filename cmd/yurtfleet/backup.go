@@ -9,21 +9,22 @@ import (
 )
 
 func backupCommand(a *app) *cobra.Command {
-	var how plays.BackupOptions
+	var backup plays.BackupOptions
 	command := &cobra.Command{
 		Use:     "backup [FILE]",
 		Short:   "Save a snapshot of etcd and the cluster's keys in a new file (default: backup-TIME.tar)",
 		Example: "  yurtfleet backup shops.tar",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			if how.Path, err = newFile(args, "backup", ".tar"); err != nil {
+			if backup.Path, err = outputPath(args, "backup", ".tar"); err != nil {
 				return err
 			}
-			return a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
-				return plays.Backup(ctx, options, how)
+			return a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+				return plays.Backup(ctx, options, backup)
 			})(command, args)
 		},
 	}
-	command.Flags().BoolVar(&how.BeforeUpgrade, "before-upgrade", false, "fetch the snapshot that the last upgrade began with")
+	command.Flags().BoolVar(&backup.BeforeUpgrade, "before-upgrade", false,
+		"fetch the snapshot that the last upgrade began with")
 	return command
 }

@@ -8,27 +8,32 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
 func bundleCommand(a *app) *cobra.Command {
-	return family("bundle", "Make and check bundles, for work without the internet", createBundleCommand(a), inspectBundleCommand(a), verifyBundleCommand(a))
+	return commandGroup("bundle", "Make and check bundles, for work without the internet",
+		createBundleCommand(a), inspectBundleCommand(a), verifyBundleCommand(a))
 }
 
 func createBundleCommand(a *app) *cobra.Command {
 	var bundle plays.Bundle
-	return withArches(&bundle, &cobra.Command{
+	return withArchFlag(&bundle, &cobra.Command{
 		Use:     "create [PATH]",
 		Short:   "Put all that the inventory needs in a folder or a .tar file (default: cluster.bundle, or else bundle.tar)",
 		Example: "  yurtfleet bundle create shops.tar --arch amd64,arm64",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+			return a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
 				source := &options.Inventory.Cluster.Bundle
-				switch bundle.Path = cmp.Or(append(args, *source, "bundle.tar")...); {
+				bundle.Path = cmp.Or(append(args, *source, "bundle.tar")...)
+				switch {
 				case a.bundle != "" && len(args) == 0:
-					return plays.Summary{}, plays.UsageError{Err: errors.New("--bundle is where artifacts come from\nhint: give the new bundle's path as an argument")}
+					err := hint.Add(errors.New("--bundle is where artifacts come from"),
+						"give the new bundle's path as an argument")
+					return plays.Summary{}, plays.UsageError{Err: err}
 				case a.bundle == "" && (isMissing(*source) || isSameFile(*source, bundle.Path)):
 					*source = ""
 				}
@@ -48,7 +53,7 @@ func inspectBundleCommand(a *app) *cobra.Command {
 		Example: "  yurtfleet bundle inspect shops.tar",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.does(func(context.Context) (plays.Summary, error) {
+			return a.runAction(func(context.Context) (plays.Summary, error) {
 				path, _, err := a.findBundle(args, false)
 				if err != nil {
 					return plays.Summary{}, err
@@ -61,15 +66,16 @@ func inspectBundleCommand(a *app) *cobra.Command {
 
 func verifyBundleCommand(a *app) *cobra.Command {
 	var bundle plays.Bundle
-	return withArches(&bundle, &cobra.Command{
+	return withArchFlag(&bundle, &cobra.Command{
 		Use:     "verify [PATH]",
 		Short:   "Check a bundle's digests and, with -i or without PATH, that it has all that the inventory needs",
 		Example: "  yurtfleet bundle verify shops.tar -i inventory.yaml",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.does(func(ctx context.Context) (_ plays.Summary, err error) {
+			return a.runAction(func(ctx context.Context) (_ plays.Summary, err error) {
 				var inv *inventory.Inventory
-				if bundle.Path, inv, err = a.findBundle(args, command.Flags().Changed("inventory") || len(bundle.Arches) > 0); err != nil {
+				wantsInventory := command.Flags().Changed("inventory") || len(bundle.Arches) > 0
+				if bundle.Path, inv, err = a.findBundle(args, wantsInventory); err != nil {
 					return plays.Summary{}, err
 				}
 				if err := plays.VerifyBundle(ctx, inv, bundle); err != nil {
@@ -81,21 +87,26 @@ func verifyBundleCommand(a *app) *cobra.Command {
 	})
 }
 
-func withArches(bundle *plays.Bundle, command *cobra.Command) *cobra.Command {
-	command.Flags().StringSliceVar(&bundle.Arches, "arch", nil, "amd64, arm64 or both, besides those in the inventory (default: amd64 for hosts without an arch)")
+func withArchFlag(bundle *plays.Bundle, command *cobra.Command) *cobra.Command {
+	command.Flags().StringSliceVar(&bundle.Arches, "arch", nil,
+		"amd64, arm64 or both, besides those in the inventory (default: amd64 for hosts without an arch)")
 	return command
 }
 
-// findBundle reads the inventory if it is wanted, or must name the bundle.
+// findBundle returns the bundle's path: the argument, --bundle, or the inventory's. It loads the inventory only for
+// that, or if wantsInventory is set.
 func (a *app) findBundle(args []string, wantsInventory bool) (path string, inv *inventory.Inventory, err error) {
-	if path = cmp.Or(append(args, a.bundle)...); path != "" && !wantsInventory {
+	path = cmp.Or(append(args, a.bundle)...)
+	if path != "" && !wantsInventory {
 		return path, nil, nil
 	}
 	if inv, err = a.loadInventory(); err != nil {
 		return "", nil, plays.UsageError{Err: err}
 	}
-	if path = cmp.Or(path, inv.Cluster.Bundle); path == "" {
-		return "", nil, plays.UsageError{Err: errors.New("no bundle is named\nhint: give its path, or set cluster.bundle")}
+	path = cmp.Or(path, inv.Cluster.Bundle)
+	if path == "" {
+		return "", nil, plays.UsageError{Err: hint.Add(errors.New("no bundle is named"),
+			"give its path, or set cluster.bundle")}
 	}
 	return path, inv, nil
 }

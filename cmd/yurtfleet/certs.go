@@ -7,19 +7,19 @@ import (
 )
 
 func certsCommand(a *app) *cobra.Command {
-	command := a.selecting(&cobra.Command{
+	command := a.withSelectionFlags(&cobra.Command{
 		Use:     "certs",
 		Short:   "Show when the hosts' certificates expire",
 		Example: "  yurtfleet certs --group master",
 		Args:    cobra.NoArgs,
-		RunE:    a.runs(plays.Certificates),
+		RunE:    a.runPlay(plays.Certificates),
 	})
-	command.AddCommand(a.rolling(&cobra.Command{
+	command.AddCommand(a.withRolloutFlags(&cobra.Command{
 		Use:     "renew",
 		Short:   "Renew all certificates but the CAs, on one master at a time and then on the workers",
 		Example: "  yurtfleet certs renew --group master",
 		Args:    cobra.NoArgs,
-		RunE:    a.runs(plays.RenewCertificates),
+		RunE:    a.runPlay(plays.RenewCertificates),
 	}))
 	return command
 }

@@ -22,11 +22,12 @@ func addCompletion(root *cobra.Command) {
 			"zsh":        `"${fpath[1]}/_yurtfleet"`,
 		}[shell.Name()]
 	}
-	borrowExamples(completion)
-	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	collectExamples(completion)
+	_ = root.RegisterFlagCompletionFunc("output",
+		cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
 
-// completeSelection has a shell offer the inventory's groups and hosts.
+// completeSelection makes shells complete the selection flags with the inventory's groups and hosts.
 func (a *app) completeSelection(command *cobra.Command) {
 	hostNames := func(h inventory.Host) []string { return []string{h.String()} }
 	for flag, names := range map[string]func(inventory.Host) []string{
@@ -34,14 +35,15 @@ func (a *app) completeSelection(command *cobra.Command) {
 		"host":    hostNames,
 		"exclude": func(h inventory.Host) []string { return append(h.GroupNames(), hostNames(h)...) },
 	} {
-		_ = command.RegisterFlagCompletionFunc(flag, func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) { // the flags exist
-			return a.offer(typed, names), cobra.ShellCompDirectiveNoFileComp
-		})
+		_ = command.RegisterFlagCompletionFunc(flag,
+			func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) { // the flags exist
+				return a.completions(typed, names), cobra.ShellCompDirectiveNoFileComp
+			})
 	}
 }
 
-// offer completes the last item of a comma list.
-func (a *app) offer(typed string, names func(inventory.Host) []string) (offers []string) {
+// completions completes the last item of a comma list.
+func (a *app) completions(typed string, names func(inventory.Host) []string) (matches []string) {
 	if a.inventoryPath == "-" {
 		return nil
 	}
@@ -53,10 +55,10 @@ func (a *app) offer(typed string, names func(inventory.Host) []string) (offers [
 	for _, h := range inv.Hosts {
 		for _, name := range names(h) {
 			if strings.HasPrefix(before+name, typed) {
-				offers = append(offers, before+report.Printable(name))
+				matches = append(matches, before+report.Printable(name))
 			}
 		}
 	}
-	slices.Sort(offers)
-	return slices.Compact(offers)
+	slices.Sort(matches)
+	return slices.Compact(matches)
 }

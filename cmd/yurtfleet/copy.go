@@ -13,7 +13,7 @@ import (
 
 func copyCommand(a *app) *cobra.Command {
 	var file plays.File
-	command := a.selecting(&cobra.Command{
+	command := a.withSelectionFlags(&cobra.Command{
 		Use:     "copy [--sudo] [--mode MODE] SRC DST",
 		Short:   "Put a file on the hosts; needs no cluster",
 		Long:    "Put a file on the hosts. If DST is a folder or ends in /, the file keeps its name. An interrupted copy resumes.",
@@ -22,7 +22,7 @@ func copyCommand(a *app) *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			file.Source, file.Destination = args[0], args[1]
 			a.quiet = true
-			return a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+			return a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
 				return plays.Copy(ctx, options, file)
 			})(command, args)
 		},

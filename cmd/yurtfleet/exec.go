@@ -11,15 +11,16 @@ import (
 
 func execCommand(a *app) *cobra.Command {
 	var sudo, fold bool
-	command := a.selecting(&cobra.Command{
-		Use:     "exec [--sudo] [--fold] -- COMMAND...",
-		Short:   "Run a shell command on the hosts; needs no cluster",
-		Long:    "Run a shell command on the hosts. As with ssh, the words are joined with spaces and read by the host's sh.",
-		Example: "  yurtfleet exec -g edge -- uptime\n  yurtfleet exec --fold -- uname -r\n  yurtfleet exec --sudo -- 'journalctl -u kubelet | tail'",
-		Args:    cobra.MinimumNArgs(1),
+	command := a.withSelectionFlags(&cobra.Command{
+		Use:   "exec [--sudo] [--fold] -- COMMAND...",
+		Short: "Run a shell command on the hosts; needs no cluster",
+		Long:  "Run a shell command on the hosts. As with ssh, the words are joined with spaces and read by the host's sh.",
+		Example: "  yurtfleet exec -g edge -- uptime\n  yurtfleet exec --fold -- uname -r\n" +
+			"  yurtfleet exec --sudo -- 'journalctl -u kubelet | tail'",
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, words []string) error {
 			a.quiet = true
-			return a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+			return a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
 				script := plays.Command{Script: strings.Join(words, " "), Sudo: sudo}
 				if !fold {
 					script.Done = a.reporter().Output

@@ -57,9 +57,9 @@ func TestExec(t *testing.T) {
 		t.Run("selects "+flags, func(t *testing.T) {
 			log := filepath.Join(t.TempDir(), "log")
 			assert.Equal(t, want, exec(t, flags+" -o json", "echo >>"+shell.Quote(log)).results(t))
-			runs, err := os.ReadFile(log)
+			runPlay, err := os.ReadFile(log)
 			require.NoError(t, err)
-			assert.Len(t, runs, len(strings.Fields(want)))
+			assert.Len(t, runPlay, len(strings.Fields(want)))
 		})
 	}
 	t.Run("concurrency 1 is one at a time", func(t *testing.T) {

@@ -10,13 +10,13 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// The exit statuses, which are promised for good.
+// The exit statuses. They are a stable interface, and must not change.
 const (
 	exitOK          = 0
 	exitFailed      = 1
 	exitUsage       = 2
 	exitUnreachable = 3
-	exitWork        = 4
+	exitHasWork     = 4
 	exitLocked      = 5
 	exitInterrupted = 130
 )
@@ -47,8 +47,8 @@ func (a *app) exitStatus(summary plays.Summary, err error) int {
 		}
 	}
 	switch {
-	case hasWork && a.workIsStatus:
-		return exitWork
+	case hasWork && a.exitCodeOnWork:
+		return exitHasWork
 	case unreachable > a.allowUnreachable.Of(workers):
 		return exitUnreachable
 	}

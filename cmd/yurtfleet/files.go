@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// newFile is the one that the arguments name, or else one named after the time.
-func newFile(args []string, prefix, suffix string) (string, error) {
+// outputPath returns the path in args or, without one, a name with the current time.
+func outputPath(args []string, prefix, suffix string) (string, error) {
 	switch {
 	case len(args) == 0:
 		return prefix + time.Now().UTC().Format("-20060102-150405") + suffix, nil
@@ -17,8 +17,8 @@ func newFile(args []string, prefix, suffix string) (string, error) {
 	return args[0], nil
 }
 
-// contentOf is what writing to path would destroy: nothing if it is missing, or a device or a pipe.
-func contentOf(path string) ([]byte, error) {
+// existingContent returns what writing to path would destroy: nothing if it is missing, a device or a pipe.
+func existingContent(path string) ([]byte, error) {
 	if info, err := os.Stat(path); errors.Is(err, os.ErrNotExist) || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return nil, nil
 	}

@@ -11,13 +11,13 @@ import (
 
 func initCommand(a *app) *cobra.Command {
 	var overrides inventory.Overrides
-	command := a.converging(&cobra.Command{
+	command := a.withApplyFlags(&cobra.Command{
 		Use:     "init",
 		Short:   "Build the control plane, with its network and OpenYurt",
 		Long:    "Build the control plane, with its network and OpenYurt. The flags beat the inventory.",
 		Example: "  yurtfleet init --kubernetes-version 1.34.13 --pod-network-cidr 10.32.0.0/16",
 		Args:    cobra.NoArgs,
-		RunE: a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+		RunE: a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
 			if err := options.Inventory.Override(overrides); err != nil {
 				return plays.Summary{}, plays.UsageError{Err: err}
 			}

@@ -10,11 +10,13 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/yurtfleet/yurtfleet/internal/draft"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
 func inventoryCommand(a *app) *cobra.Command {
-	return family("inventory", "Write inventories", newInventoryCommand(a), importCommand(a), fromClusterCommand(a), schemaCommand(a))
+	return commandGroup("inventory", "Write inventories", newInventoryCommand(a), importCommand(a), fromClusterCommand(a),
+		schemaCommand(a))
 }
 
 func (a *app) printInventory(text string) error {
@@ -27,7 +29,7 @@ func schemaCommand(a *app) *cobra.Command {
 		Short:   "Print the inventory's JSON Schema, for editors",
 		Example: "  yurtfleet inventory schema > inventory.schema.json",
 		Args:    cobra.NoArgs,
-		RunE: a.does(func(context.Context) (plays.Summary, error) {
+		RunE: a.runAction(func(context.Context) (plays.Summary, error) {
 			text, err := draft.Schema()
 			if err != nil {
 				return plays.Summary{}, err
@@ -44,7 +46,7 @@ func fromClusterCommand(a *app) *cobra.Command {
 		Short:   "Print an inventory for a cluster that runs",
 		Example: "  yurtfleet inventory from-cluster --kubeconfig admin.conf > inventory.yaml",
 		Args:    cobra.NoArgs,
-		RunE: a.does(func(ctx context.Context) (plays.Summary, error) {
+		RunE: a.runAction(func(ctx context.Context) (plays.Summary, error) {
 			path, err := kubeconfigPath(kubeconfig)
 			if err != nil {
 				return plays.Summary{}, plays.UsageError{Err: err}
@@ -60,17 +62,18 @@ func fromClusterCommand(a *app) *cobra.Command {
 	return command
 }
 
-// kubeconfigPath is the one given, or else kubectl's. An inventory can name only one file.
+// kubeconfigPath returns the given path, or else kubectl's, made absolute. It must be a single file, as an inventory
+// can name only one.
 func kubeconfigPath(given string) (string, error) {
 	if given == "" {
 		paths := clientcmd.NewDefaultClientConfigLoadingRules().GetLoadingPrecedence()
 		if len(paths) != 1 {
-			return "", errors.New("KUBECONFIG lists several files\nhint: choose one with --kubeconfig")
+			return "", hint.Add(errors.New("KUBECONFIG lists several files"), "choose one with --kubeconfig")
 		}
 		given = paths[0]
 	}
 	if _, err := os.Stat(given); err != nil {
-		return "", errors.Join(err, errors.New("hint: name the cluster's kubeconfig with --kubeconfig"))
+		return "", hint.Add(err, "name the cluster's kubeconfig with --kubeconfig")
 	}
 	return filepath.Abs(given)
 }

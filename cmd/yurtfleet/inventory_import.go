@@ -29,7 +29,9 @@ func importCommand(a *app) *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			source.Name = args[0]
-			return a.does(func(context.Context) (plays.Summary, error) { return plays.Summary{}, a.importInventory(source) })(command, args)
+			return a.runAction(func(context.Context) (plays.Summary, error) {
+				return plays.Summary{}, a.importInventory(source)
+			})(command, args)
 		},
 	}
 	flags := command.Flags()
@@ -74,13 +76,14 @@ func (a *app) importInventory(source draft.Source) error {
 		return plays.UsageError{Err: err}
 	}
 	for _, note := range notes {
-		a.tell(playbook.Event{Kind: playbook.Warning, Target: "import", Message: note})
+		a.handleEvent(playbook.Event{Kind: playbook.Warning, Target: "import", Message: note})
 	}
 	if err := a.printInventory(text); err != nil {
 		return err
 	}
 	if err := checkDraft(text); err != nil {
-		return plays.UsageError{Err: fmt.Errorf("the new inventory is printed, but needs mending, there or in %s\n%w", source.Name, err)}
+		return plays.UsageError{Err: fmt.Errorf("the new inventory is printed, but needs mending, there or in %s\n%w",
+			source.Name, err)}
 	}
 	return nil
 }

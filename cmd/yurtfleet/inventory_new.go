@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/yurtfleet/yurtfleet/internal/draft"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
@@ -21,11 +22,12 @@ func newInventoryCommand(a *app) *cobra.Command {
 		Example: "  yurtfleet inventory new --master 10.0.0.10 --edge 192.168.1.21,pi@192.168.1.22 > inventory.yaml\n" +
 			"  yurtfleet inventory new --name shops --user ubuntu --master 10.0.0.10 --edge '10.1.0.[1:50]' --raven",
 		Args: cobra.NoArgs,
-		RunE: a.does(func(context.Context) (plays.Summary, error) {
-			text, err := "", errors.New("no host is given\nhint: name some, as in --master 10.0.0.10 --edge 192.168.1.21")
-			if len(file.Hosts.Master)+len(file.Hosts.Cloud)+len(file.Hosts.Edge) > 0 {
-				text, err = file.Starter()
+		RunE: a.runAction(func(context.Context) (plays.Summary, error) {
+			if len(file.Hosts.Master)+len(file.Hosts.Cloud)+len(file.Hosts.Edge) == 0 {
+				err := hint.Add(errors.New("no host is given"), "name some, as in --master 10.0.0.10 --edge 192.168.1.21")
+				return plays.Summary{}, plays.UsageError{Err: err}
 			}
+			text, err := file.Starter()
 			if err == nil {
 				err = checkDraft(text)
 			}
@@ -59,7 +61,7 @@ func newInventoryCommand(a *app) *cobra.Command {
 	return command
 }
 
-// checkDraft reads a new inventory as any command would.
+// checkDraft validates a generated inventory as any command would.
 func checkDraft(text string) error {
 	inv, err := inventory.Parse(strings.NewReader(text), "the new inventory", ".")
 	if err != nil {

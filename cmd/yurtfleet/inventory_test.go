@@ -40,8 +40,8 @@ func TestCompletionKnowsTheInventory(t *testing.T) {
 	} {
 		r := yurtfleet(t.Context(), t, "", "__complete", "reset", "-i", path, typed)
 		flag, _, _ := strings.Cut(typed, "=")
-		for _, offer := range strings.Fields(want) {
-			assert.Equal(t, 0, yurtfleet(t.Context(), t, "", "validate", "-i", path, flag, offer).status, offer)
+		for _, completions := range strings.Fields(want) {
+			assert.Equal(t, 0, yurtfleet(t.Context(), t, "", "validate", "-i", path, flag, completions).status, completions)
 		}
 		assert.Equal(t, want+" :4", strings.Join(strings.Fields(r.stdout), " "), typed)
 	}

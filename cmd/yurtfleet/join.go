@@ -13,7 +13,7 @@ import (
 func joinCommand(a *app) *cobra.Command {
 	var token plays.Token
 	var named inventory.Arguments
-	command := a.converging(&cobra.Command{
+	command := a.withApplyFlags(&cobra.Command{
 		Use:   "join [[USER@]HOST...]",
 		Short: "Add the cloud and edge hosts to the running cluster",
 		Example: "  yurtfleet join --host till-1\n" +
@@ -23,18 +23,19 @@ func joinCommand(a *app) *cobra.Command {
 			byToken := given("server") || given("token") || given("discovery-token-ca-cert-hash") || token.SkipCAVerification
 			switch {
 			case len(args) > 0 && !byToken:
-				return errors.New("hosts can be arguments only in a join by token; otherwise list them in the inventory, and select them with --host")
+				return errors.New("hosts can be arguments only in a join by token; " +
+					"otherwise list them in the inventory, and select them with --host")
 			case len(args) == 0 && (given("node-type") || given("node-name") || given("pool")):
 				return errors.New("--node-type, --node-name and --pool are for hosts that are given as arguments")
 			case !byToken:
-				return a.runs(plays.Join)(command, args)
+				return a.runPlay(plays.Join)(command, args)
 			case len(args) > 0:
 				named.Destinations, a.named = args, &named
 				if !given("inventory") {
 					a.inventoryPath = ""
 				}
 			}
-			return a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+			return a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
 				return plays.JoinByToken(ctx, options, token)
 			})(command, args)
 		},
@@ -43,7 +44,8 @@ func joinCommand(a *app) *cobra.Command {
 	flags.StringVar(&token.Server, "server", "", "for a join by token: the API's address, as the hosts reach it")
 	flags.StringVar(&token.Value, "token", "", "a bootstrap token, in place of a kubeconfig or SSH to a master")
 	flags.StringSliceVar(&token.CAHashes, "discovery-token-ca-cert-hash", nil, "the hash of the cluster's CA, as sha256:HEX")
-	flags.BoolVar(&token.SkipCAVerification, "discovery-token-unsafe-skip-ca-verification", false, "trust any CA that is signed with the token")
+	flags.BoolVar(&token.SkipCAVerification, "discovery-token-unsafe-skip-ca-verification", false,
+		"trust any CA that is signed with the token")
 	flags.StringVar(&named.Role, "node-type", string(inventory.Edge), "for hosts given as arguments: edge or cloud")
 	flags.StringVar(&named.Name, "node-name", "", "for one host given as an argument: its node's name (default: its host name)")
 	flags.StringVar(&named.Pool, "pool", "", "for hosts given as arguments: a NodePool that exists (default: as --node-type)")

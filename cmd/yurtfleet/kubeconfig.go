@@ -22,7 +22,7 @@ func kubeconfigCommand(a *app) *cobra.Command {
 		Short:   "Print an administrator's kubeconfig",
 		Example: "  yurtfleet kubeconfig > admin.conf\n  yurtfleet kubeconfig --merge --server https://203.0.113.10:6443",
 		Args:    cobra.NoArgs,
-		RunE: a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+		RunE: a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
 			address, err := serverURL(server)
 			if err != nil {
 				return plays.Summary{}, plays.UsageError{Err: err}
@@ -63,7 +63,8 @@ func (a *app) printKubeconfig(kubeconfig *clientcmdapi.Config) error {
 	return a.reporter().Print(string(content), document{Type: "kubeconfig", Kubeconfig: string(content)})
 }
 
-// mergeKubeconfig replaces the entries of the cluster's name. It does not switch away from a context that is in use.
+// mergeKubeconfig adds our entries to kubectl's kubeconfig, replacing any of the same name. It sets the current context
+// only if there is none.
 func (a *app) mergeKubeconfig(ours *clientcmdapi.Config) error {
 	access := clientcmd.NewDefaultPathOptions()
 	merged, err := access.GetStartingConfig()
@@ -79,6 +80,6 @@ func (a *app) mergeKubeconfig(ours *clientcmdapi.Config) error {
 	if err := clientcmd.ModifyConfig(access, *merged, false); err != nil {
 		return err
 	}
-	a.say("merged into %s; to use it: kubectl config use-context %s", access.GetDefaultFilename(), ours.CurrentContext)
+	a.printNotice("merged into %s; to use it: kubectl config use-context %s", access.GetDefaultFilename(), ours.CurrentContext)
 	return nil
 }

@@ -22,7 +22,7 @@ func run() int {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	klog.SetSlogLogger(slog.Default())
 	klog.SetOutput(io.Discard)
-	// A reader that goes away must not kill a run halfway.
+	// Ignore SIGPIPE: a closed pipe must not kill a run halfway.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	ctx, cancel := context.WithCancelCause(context.Background())
@@ -33,7 +33,7 @@ func run() int {
 		<-signals
 		cancel(errInterrupted) // hosts roll back
 		<-signals
-		os.Exit(exitInterrupted) // the next run does it
+		os.Exit(exitInterrupted) // the next run rolls them back
 	}()
 	return execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 }

@@ -15,10 +15,11 @@ import (
 func operatorCommand(a *app) *cobra.Command {
 	var options operator.Options
 	command := &cobra.Command{
-		Use:     "operator",
-		Short:   "Convert and revert nodes as the cluster's YurtCluster resource says, until stopped",
-		Example: "  yurtfleet operator manifests --image registry.example.com/yurtfleet:1 | kubectl apply -f -\n  yurtfleet operator --kubeconfig admin.conf",
-		Args:    cobra.NoArgs,
+		Use:   "operator",
+		Short: "Convert and revert nodes as the cluster's YurtCluster resource says, until stopped",
+		Example: "  yurtfleet operator manifests --image registry.example.com/yurtfleet:1 | kubectl apply -f -\n" +
+			"  yurtfleet operator --kubeconfig admin.conf",
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if err := a.checkFlags(); err != nil {
 				return err
@@ -29,8 +30,8 @@ func operatorCommand(a *app) *cobra.Command {
 				}
 			}
 			options.ReadyTimeout = a.readyTimeout
-			klog.SetSlogLogger(a.logger()) // only there do the watches and the election say why they wait
-			// Being stopped is how it ends well, so there is no summary.
+			klog.SetSlogLogger(a.logger()) // the informers and the leader election log why they wait only through klog
+			// The operator normally ends by being stopped, so only an error gets a summary.
 			if err := operator.Run(command.Context(), options, a.logger()); err != nil {
 				a.finish(command.Context(), plays.Summary{}, err)
 			}
@@ -46,7 +47,7 @@ func operatorCommand(a *app) *cobra.Command {
 	return command
 }
 
-// logger leaves out what is empty.
+// logger returns the operator's logger, which omits empty attributes.
 func (a *app) logger() *slog.Logger {
 	options := &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 		if text := attr.Value.String(); text == "" || text == "<nil>" {
@@ -76,7 +77,8 @@ func manifestsCommand(a *app) *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&installation.Image, "image", operator.DefaultImage, "the image that make image built, wherever you have put it")
+	flags.StringVar(&installation.Image, "image", operator.DefaultImage,
+		"the image that make image built, wherever you have put it")
 	flags.StringVar(&installation.Namespace, "namespace", operator.DefaultNamespace, "where it runs")
 	flags.StringVar(&installation.Bundle, "bundle", "", "a bundle's folder on the masters, for a cluster that cannot download")
 	flags.BoolVar(&installation.NodesOnly, "nodes-only", false, "without the right to install and remove OpenYurt itself")

@@ -19,13 +19,14 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// outputs are where a run is told of.
+// outputs are where a run is reported: the terminal, the log and the JUnit file.
 type outputs struct {
 	logPath, junitPath string
-	// ownsScreen leaves the terminal to another program. quiet spares a command of one step its lines of progress.
+	// ownsScreen leaves the terminal to a child program. quiet drops the progress lines, for commands with a single
+	// step.
 	ownsScreen, quiet bool
 
-	chosenReporter report.Reporter
+	cachedReporter report.Reporter
 	record         *report.Record
 	log            *report.Log
 }
@@ -39,18 +40,18 @@ type document struct {
 }
 
 func (a *app) reporter() report.Reporter {
-	if a.chosenReporter != nil {
-		return a.chosenReporter
+	if a.cachedReporter != nil {
+		return a.cachedReporter
 	}
 	switch terminal, canDraw := liveTerminal(a.stderr); {
 	case a.output == "json":
-		a.chosenReporter = report.NewJSON(a.stdout)
+		a.cachedReporter = report.NewJSON(a.stdout)
 	case canDraw && !a.verbose && !a.ownsScreen:
-		a.chosenReporter = report.NewLive(a.stdout, terminal)
+		a.cachedReporter = report.NewLive(a.stdout, terminal)
 	default:
-		a.chosenReporter = report.NewText(a.stdout, a.stderr, a.verbose)
+		a.cachedReporter = report.NewText(a.stdout, a.stderr, a.verbose)
 	}
-	return a.chosenReporter
+	return a.cachedReporter
 }
 
 func isTerminal(w io.Writer) bool {
@@ -58,9 +59,11 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// liveTerminal leaves out Windows' old console, which shows escape sequences as text, and CI, whose terminal is a log.
+// liveTerminal reports whether w can show the live view. Windows' old console cannot, as it prints escape sequences as
+// text, and neither can CI, whose terminal is a log.
 func liveTerminal(w io.Writer) (report.Terminal, bool) {
-	if !isTerminal(w) || os.Getenv("TERM") == "dumb" || os.Getenv("CI") != "" || runtime.GOOS == "windows" && os.Getenv("WT_SESSION") == "" {
+	oldConsole := runtime.GOOS == "windows" && os.Getenv("WT_SESSION") == ""
+	if !isTerminal(w) || os.Getenv("TERM") == "dumb" || os.Getenv("CI") != "" || oldConsole {
 		return report.Terminal{}, false
 	}
 	return report.Terminal{Writer: w, Color: os.Getenv("NO_COLOR") == "", Size: func() (int, int) {
@@ -69,9 +72,10 @@ func liveTerminal(w io.Writer) (report.Terminal, bool) {
 	}}, true
 }
 
-// tell takes a play's events.
-func (a *app) tell(e playbook.Event) {
-	if a.record.Event(e); a.log != nil {
+// handleEvent passes a play's event to the record, the log and the reporter.
+func (a *app) handleEvent(e playbook.Event) {
+	a.record.Event(e)
+	if a.log != nil {
 		a.log.Event(e)
 	}
 	if _, isPlain := a.reporter().(*report.Text); !isPlain || !a.quiet || a.verbose || e.Kind == playbook.Warning {
@@ -87,8 +91,8 @@ func (a *app) pause() (resume func()) {
 	return func() {}
 }
 
-// say tells a person something beside the command's result.
-func (a *app) say(format string, args ...any) {
+// printNotice prints a line for the user on stderr, apart from the command's result.
+func (a *app) printNotice(format string, args ...any) {
 	defer a.pause()()
 	fmt.Fprintln(a.stderr, report.Printable(fmt.Sprintf(format, args...)))
 }
@@ -102,8 +106,11 @@ func (a *app) openLog() (err error) {
 		if err == nil {
 			a.log, err = report.NewLogIn(folder, a.command.Name(), title)
 		}
-		if err != nil { // a job with no home has work to do all the same
-			a.tell(playbook.Event{Kind: playbook.Warning, Target: "log", Message: err.Error() + "; name a file with --log, or give --log none"})
+		if err != nil { // only a warning: a CI job may have no home folder
+			a.handleEvent(playbook.Event{
+				Kind: playbook.Warning, Target: "log",
+				Message: err.Error() + "; name a file with --log, or give --log none",
+			})
 		}
 	default:
 		if isSameFile(a.logPath, a.inventoryPath) {
@@ -124,8 +131,8 @@ func logFolder() (string, error) {
 	return filepath.Join(home, ".local", "state", "yurtfleet", "logs"), err
 }
 
-// junitIn finds the flag behind a bad one, at which parsing has stopped.
-func junitIn(args []string) string {
+// findJUnitFlag finds --junit in a command line whose parsing stopped early, at a bad flag.
+func findJUnitFlag(args []string) string {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.ParseErrorsAllowlist.UnknownFlags = true
@@ -134,12 +141,13 @@ func junitIn(args []string) string {
 	return *path
 }
 
-// clearJUnit makes sure before the run that the report can be written, and that an older one cannot pass for it.
+// clearJUnit empties the JUnit file before the run. That proves that it can be written, and keeps an old report from
+// passing for this run's.
 func (a *app) clearJUnit() error {
 	if a.junitPath == "" {
 		return nil
 	}
-	old, err := contentOf(a.junitPath)
+	old, err := existingContent(a.junitPath)
 	if a.junitPath == "-" {
 		err = errors.New("FILE must be a path")
 	} else if err == nil && len(old) > 0 && !bytes.Contains(old, []byte("<testsuite")) {
@@ -158,12 +166,12 @@ func (a *app) clearJUnit() error {
 	return nil
 }
 
-// closeOutputs comes after the summary, when the status is known.
+// closeOutputs writes the JUnit file and closes the log. Call it once the exit status is known.
 func (a *app) closeOutputs(summary plays.Summary, err error) {
 	if a.junitPath != "" {
 		name := strings.TrimPrefix(a.command.CommandPath(), a.command.Root().Name()+" ")
 		if err := os.WriteFile(a.junitPath, a.record.JUnit(name, summary, err, a.status == exitOK), 0o666); err != nil {
-			a.say("error: --junit: %s", err)
+			a.printNotice("error: --junit: %s", err)
 			a.status = cmp.Or(a.status, exitFailed)
 		}
 	}

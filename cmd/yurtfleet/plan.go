@@ -7,13 +7,13 @@ import (
 )
 
 func planCommand(a *app) *cobra.Command {
-	command := a.selecting(&cobra.Command{
+	command := a.withSelectionFlags(&cobra.Command{
 		Use:     "plan",
 		Short:   "Show what apply would do, with diffs of files; changes nothing",
 		Example: "  yurtfleet plan\n  yurtfleet plan --group edge --exit-code",
 		Args:    cobra.NoArgs,
-		RunE:    a.runs(plays.Plan),
+		RunE:    a.runPlay(plays.Plan),
 	})
-	command.Flags().BoolVar(&a.workIsStatus, "exit-code", false, "exit 4 if there is work to do")
+	command.Flags().BoolVar(&a.exitCodeOnWork, "exit-code", false, "exit 4 if there is work to do")
 	return command
 }

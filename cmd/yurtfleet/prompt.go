@@ -18,11 +18,11 @@ func (a *app) hasTerminal() bool { return term.IsTerminal(int(a.stdin.Fd())) }
 func (a *app) askSecret(ctx context.Context, question string) (string, error) {
 	defer a.pause()()
 	terminal := int(a.stdin.Fd())
-	echoing, err := term.GetState(terminal)
+	state, err := term.GetState(terminal)
 	if err != nil {
 		return "", err
 	}
-	defer term.Restore(terminal, echoing) //nolint:errcheck // matters only after a Ctrl-C, when nothing more can be done
+	defer term.Restore(terminal, state) //nolint:errcheck // matters only after a Ctrl-C, when nothing more can be done
 	defer fmt.Fprintln(a.stderr)
 	return a.ask(ctx, question, func() (string, error) {
 		secret, err := term.ReadPassword(terminal)
@@ -30,17 +30,19 @@ func (a *app) askSecret(ctx context.Context, question string) (string, error) {
 	})
 }
 
-// confirm takes nothing but a yes for a yes.
+// confirm asks a question, and fails unless the answer is y or yes.
 func (a *app) confirm(ctx context.Context, question string) error {
 	defer a.pause()()
-	answer, _ := a.ask(ctx, question+" [y/N] ", func() (string, error) { return bufio.NewReader(a.stdin).ReadString('\n') }) // no answer is a no
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	readLine := func() (string, error) { return bufio.NewReader(a.stdin).ReadString('\n') }
+	answer, _ := a.ask(ctx, question+" [y/N] ", readLine) // an error counts as no
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
 		return errors.New("not confirmed, so nothing was changed")
 	}
 	return nil
 }
 
-// ask gives up when ctx ends, although a read from a terminal cannot be called off.
+// ask prints a question and reads the answer. It returns when ctx ends, although the read itself cannot be cancelled.
 func (a *app) ask(ctx context.Context, question string, read func() (string, error)) (string, error) {
 	fmt.Fprint(a.stderr, report.Printable(question))
 	var answer string
@@ -60,8 +62,9 @@ func (a *app) ask(ctx context.Context, question string, read func() (string, err
 
 type prompt = func(question string) (string, error)
 
-// withReplay spares the user a second play's questions: replay gives each last answer to first once, and asks only then.
-func withReplay(ask prompt) (first, replay prompt) {
+// withCachedAnswers returns prompts for two plays in a row, so that the user is not asked twice. first remembers each
+// question's last answer. second reuses that once, and asks if the question comes again.
+func withCachedAnswers(ask prompt) (first, second prompt) {
 	if ask == nil {
 		return nil, nil
 	}

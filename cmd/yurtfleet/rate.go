@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// A rate is a flag's bytes a second.
+// A rate is a flag's value in bytes a second.
 type rate int64
 
-// A lower-case b is left out: people mean bits by it as often as bytes.
+// rateSyntax matches a rate. It refuses a lower-case b, which people use for bits as often as for bytes.
 var rateSyntax = regexp.MustCompile(`^(\d{1,12}(?:\.\d+)?) ?([kKmMgG]i?)?(B|bit)?(?:/s)?$`)
 
 func (r *rate) Set(text string) error {
@@ -19,7 +19,9 @@ func (r *rate) Set(text string) error {
 		return errors.New("want bytes a second, such as 500k or 2MiB, or bits, such as 10Mbit")
 	}
 	amount, _ := strconv.ParseFloat(parts[1], 64) // the pattern has checked it
-	amount *= map[string]float64{"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}[strings.ToLower(parts[2])]
+	amount *= map[string]float64{
+		"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30,
+	}[strings.ToLower(parts[2])]
 	if parts[3] == "bit" {
 		amount /= 8
 	}

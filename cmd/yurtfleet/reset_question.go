@@ -7,14 +7,16 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// resetQuestion puts the worst last, as a long list of hosts scrolls away.
+// resetQuestion is the confirmation for a reset. The worst consequences come last, as a long list of hosts scrolls
+// away.
 func resetQuestion(hosts []string, preview plays.ResetPreview) string {
 	cluster := "the cluster"
 	if preview.Cluster != "" {
 		cluster += " " + preview.Cluster
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "This removes Kubernetes, and the pods' local data, from these hosts of %s:\n  %s\n", cluster, strings.Join(hosts, "\n  "))
+	fmt.Fprintf(&text, "This removes Kubernetes, and the pods' local data, from these hosts of %s:\n  %s\n",
+		cluster, strings.Join(hosts, "\n  "))
 	for _, note := range preview.Notes {
 		fmt.Fprintf(&text, "%s: %s.\n", note.Host, note.Text)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
@@ -19,21 +20,24 @@ func restoreCommand(a *app) *cobra.Command {
 		Example: "  yurtfleet restore shops.tar",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
-				how := plays.RestoreOptions{Path: args[0]}
+			return a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+				restore := plays.RestoreOptions{Path: args[0]}
 				switch {
 				case a.yes:
 				case !a.hasTerminal():
-					return plays.Summary{}, plays.UsageError{Err: errors.New("restore wipes the masters, and there is no terminal to ask on\nhint: add --yes")}
+					err := hint.Add(errors.New("restore wipes the masters, and there is no terminal to ask on"),
+						"add --yes")
+					return plays.Summary{}, plays.UsageError{Err: err}
 				default:
-					how.Confirm = func(masters []string, taken time.Time) error {
-						return a.confirm(ctx, fmt.Sprintf("This wipes %s, and loses all that the cluster has stored since %s.\nRestore?", strings.Join(masters, ", "), taken.Format(time.RFC1123)))
+					restore.Confirm = func(masters []string, taken time.Time) error {
+						return a.confirm(ctx, fmt.Sprintf("This wipes %s, and loses all that the cluster has stored since %s.\nRestore?",
+							strings.Join(masters, ", "), taken.Format(time.RFC1123)))
 					}
 				}
-				return plays.Restore(ctx, options, how)
+				return plays.Restore(ctx, options, restore)
 			})(command, args)
 		},
 	}
-	a.allowingUnreachable(command)
+	a.addAllowUnreachableFlag(command)
 	return command
 }

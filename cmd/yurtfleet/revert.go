@@ -9,16 +9,17 @@ import (
 )
 
 func revertCommand(a *app) *cobra.Command {
-	var how plays.RevertOptions
-	command := a.rolling(&cobra.Command{
+	var revert plays.RevertOptions
+	command := a.withRolloutFlags(&cobra.Command{
 		Use:     "revert",
 		Short:   "Make OpenYurt's nodes plain Kubernetes nodes again, with their pods in place",
 		Example: "  yurtfleet revert --host till-1\n  yurtfleet revert --all",
 		Args:    cobra.NoArgs,
-		RunE: a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
-			return plays.Revert(ctx, options, how)
+		RunE: a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+			return plays.Revert(ctx, options, revert)
 		}),
 	})
-	command.Flags().BoolVar(&how.All, "all", false, "every worker, and then what yurtfleet has put in the cluster for OpenYurt")
+	command.Flags().BoolVar(&revert.All, "all", false,
+		"every worker, and then what yurtfleet has put in the cluster for OpenYurt")
 	return command
 }

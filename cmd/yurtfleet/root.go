@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/yurtfleet/yurtfleet/cmd/yurtfleet/internal/report"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
@@ -22,8 +23,9 @@ func execute(ctx context.Context, args []string, stdin *os.File, stdout, stderr 
 	root.SetArgs(args)
 	// Commands leave their status in a, so an error here is about the command line.
 	if command, err := root.ExecuteContextC(ctx); err != nil {
-		a.command, a.junitPath = command, cmp.Or(a.junitPath, junitIn(args))
-		a.finish(ctx, plays.Summary{}, plays.UsageError{Err: errors.Join(fmt.Errorf("%w\nhint: see %s --help", err, command.CommandPath()), a.clearJUnit())})
+		a.command, a.junitPath = command, cmp.Or(a.junitPath, findJUnitFlag(args))
+		err = hint.Addf(err, "see %s --help", command.CommandPath())
+		a.finish(ctx, plays.Summary{}, plays.UsageError{Err: errors.Join(err, a.clearJUnit())})
 	}
 	return a.status
 }
@@ -60,18 +62,21 @@ func rootCommand(a *app) *cobra.Command {
 	return root
 }
 
-// family is a command that only holds others.
-func family(name, short string, members ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
-	command.AddCommand(members...)
-	borrowExamples(command)
+// commandGroup returns a command that only holds subcommands.
+func commandGroup(name, short string, subcommands ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
+	}
+	command.AddCommand(subcommands...)
+	collectExamples(command)
 	return command
 }
 
-func borrowExamples(command *cobra.Command) {
+// collectExamples gives a command the first example of each of its subcommands.
+func collectExamples(command *cobra.Command) {
 	var examples []string
-	for _, member := range command.Commands() {
-		first, _, _ := strings.Cut(member.Example, "\n")
+	for _, subcommand := range command.Commands() {
+		first, _, _ := strings.Cut(subcommand.Example, "\n")
 		examples = append(examples, first)
 	}
 	command.Example = strings.Join(examples, "\n")
@@ -80,9 +85,9 @@ func borrowExamples(command *cobra.Command) {
 // A play is the work of one command.
 type play func(context.Context, plays.Options) (plays.Summary, error)
 
-// runs makes a cobra action of a play.
-func (a *app) runs(p play) func(*cobra.Command, []string) error {
-	return a.does(func(ctx context.Context) (plays.Summary, error) {
+// runPlay returns a cobra action that opens the log, loads the inventory and runs a play.
+func (a *app) runPlay(p play) func(*cobra.Command, []string) error {
+	return a.runAction(func(ctx context.Context) (plays.Summary, error) {
 		if err := a.openLog(); err != nil {
 			return plays.Summary{}, plays.UsageError{Err: err}
 		}
@@ -94,17 +99,18 @@ func (a *app) runs(p play) func(*cobra.Command, []string) error {
 	})
 }
 
-// does makes one of work that may need no inventory.
-func (a *app) does(work func(context.Context) (plays.Summary, error)) func(*cobra.Command, []string) error {
+// runAction returns a cobra action that checks the flags, runs work within --timeout, and reports its result. It loads no
+// inventory.
+func (a *app) runAction(work func(context.Context) (plays.Summary, error)) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, _ []string) error {
 		if err := errors.Join(a.checkFlags(), a.clearJUnit()); err != nil {
 			return err
 		}
 		ctx := command.Context()
-		a.reporter() // is chosen before any goroutine asks for it
+		a.reporter() // create it before any goroutine needs it
 		defer context.AfterFunc(ctx, func() {
 			if isTerminal(a.stderr) {
-				a.say("%s", stopping(command))
+				a.printNotice("%s", stoppingMessage(command))
 			}
 		})()
 		if a.timeout > 0 {
@@ -118,22 +124,24 @@ func (a *app) does(work func(context.Context) (plays.Summary, error)) func(*cobr
 	}
 }
 
-func stopping(command *cobra.Command) string {
+func stoppingMessage(command *cobra.Command) string {
 	if command.Flags().Lookup("no-rollback") != nil && !command.Flags().Changed("no-rollback") {
 		return "stopping: hosts are being rolled back; interrupt again to leave that to the next run"
 	}
 	return "stopping; interrupt again to end at once"
 }
 
+// finish reports a command's result, sets the exit status and closes the outputs.
 func (a *app) finish(ctx context.Context, summary plays.Summary, err error) {
 	if err == nil || errors.Is(err, ctx.Err()) {
 		err = context.Cause(ctx)
 	}
 	if errors.As(err, new(plays.UsageError)) {
-		summary = plays.Summary{} // no host has a result worth a row
+		summary = plays.Summary{} // a usage error gives no host a result to show
 	}
 	if child, is := errors.AsType[childStatus](err); is {
-		if a.status = int(child); child == 0 {
+		a.status = int(child)
+		if child == 0 {
 			err = nil
 		}
 		a.closeOutputs(summary, err)
@@ -145,5 +153,5 @@ func (a *app) finish(ctx context.Context, summary plays.Summary, err error) {
 		a.status = exitInterrupted
 	}
 	a.closeOutputs(summary, err)
-	a.sayClosing(summary)
+	a.printRecap(summary)
 }

@@ -7,11 +7,11 @@ import (
 )
 
 func statusCommand(a *app) *cobra.Command {
-	return a.selecting(&cobra.Command{
+	return a.withSelectionFlags(&cobra.Command{
 		Use:     "status",
 		Short:   "Show the state of the hosts and their Nodes",
 		Example: "  yurtfleet status --group edge",
 		Args:    cobra.NoArgs,
-		RunE:    a.runs(plays.Status),
+		RunE:    a.runPlay(plays.Status),
 	})
 }

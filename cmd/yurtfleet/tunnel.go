@@ -16,8 +16,8 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// childGrace is how long the user's program has to end after it is told to.
-const childGrace = 10 * time.Second
+// childGracePeriod is how long the user's program has to end after it is told to.
+const childGracePeriod = 10 * time.Second
 
 func tunnelCommand(a *app) *cobra.Command {
 	return &cobra.Command{
@@ -30,16 +30,16 @@ func tunnelCommand(a *app) *cobra.Command {
 				return err
 			}
 			a.ownsScreen = true
-			return a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+			return a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
 				return plays.Summary{}, plays.Tunnel(ctx, options, func(kubeconfig *clientcmdapi.Config) error {
-					return a.runWith(ctx, kubeconfig, words)
+					return a.runWithKubeconfig(ctx, kubeconfig, words)
 				})
 			})(command, words)
 		},
 	}
 }
 
-func (a *app) runWith(ctx context.Context, kubeconfig *clientcmdapi.Config, words []string) error {
+func (a *app) runWithKubeconfig(ctx context.Context, kubeconfig *clientcmdapi.Config, words []string) error {
 	dir, err := os.MkdirTemp("", "yurtfleet-tunnel-")
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func (a *app) runWith(ctx context.Context, kubeconfig *clientcmdapi.Config, word
 	child := exec.CommandContext(ctx, words[0], words[1:]...)
 	child.Env = append(os.Environ(), clientcmd.RecommendedConfigPathEnvVar+"="+path)
 	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout, a.stderr
-	child.Cancel, child.WaitDelay = func() error { return child.Process.Signal(syscall.SIGTERM) }, childGrace
+	child.Cancel, child.WaitDelay = func() error { return child.Process.Signal(syscall.SIGTERM) }, childGracePeriod
 	err = child.Run()
 	var exit *exec.ExitError
 	switch {

@@ -10,13 +10,14 @@ import (
 
 func validateCommand(a *app) *cobra.Command {
 	var connect bool
-	command := a.selecting(&cobra.Command{
+	command := a.withSelectionFlags(&cobra.Command{
 		Use:     "validate",
 		Short:   "Check the inventory and list its hosts; with --connect, check the hosts too",
 		Example: "  yurtfleet validate -i inventory.yaml\n  yurtfleet validate --connect",
 		Args:    cobra.NoArgs,
-		RunE: a.runs(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
-			if a.quiet = true; connect {
+		RunE: a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
+			a.quiet = true
+			if connect {
 				return plays.Preflight(ctx, options)
 			}
 			return plays.Validate(ctx, options)

@@ -7,11 +7,11 @@ import (
 )
 
 func verifyCommand(a *app) *cobra.Command {
-	return a.selecting(&cobra.Command{
+	return a.withSelectionFlags(&cobra.Command{
 		Use:     "verify",
 		Short:   "Run a pod on each node, and check DNS, a Service, logs, exec and the hub's cache",
 		Example: "  yurtfleet verify --group berlin",
 		Args:    cobra.NoArgs,
-		RunE:    a.runs(plays.Verify),
+		RunE:    a.runPlay(plays.Verify),
 	})
 }

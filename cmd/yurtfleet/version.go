@@ -26,7 +26,8 @@ func versionCommand(a *app) *cobra.Command {
 				Kubernetes string `json:"kubernetes"`
 				OpenYurt   string `json:"openyurt"`
 			}{"version", version(), defaults.Kubernetes, defaults.OpenYurt}
-			return a.reporter().Print(fmt.Sprintf("yurtfleet %s (defaults: Kubernetes %s, OpenYurt %s)\n", line.Version, line.Kubernetes, line.OpenYurt), line)
+			return a.reporter().Print(fmt.Sprintf("yurtfleet %s (defaults: Kubernetes %s, OpenYurt %s)\n",
+				line.Version, line.Kubernetes, line.OpenYurt), line)
 		},
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 const (
@@ -21,16 +23,18 @@ const (
 	manifestName = "backup.json"
 	snapshotName = "etcd.db"
 	keyFolder    = "pki/"
-	// maxSmallFile bounds all but the snapshot.
+	// maxSmallFile is the size limit for every file but the snapshot.
 	maxSmallFile = 4 << 20
 )
 
 // SharedKeys are the files under /etc/kubernetes/pki that all masters have in common. kubeadm makes the others from them.
 func SharedKeys() []string {
-	return []string{"ca.crt", "ca.key", "sa.pub", "sa.key", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key"}
+	return []string{
+		"ca.crt", "ca.key", "sa.pub", "sa.key", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key",
+	}
 }
 
-// A Manifest says what a snapshot is of.
+// A Manifest describes a backup: its cluster, its time and its files.
 type Manifest struct {
 	Format  int       `json:"format"`
 	Created time.Time `json:"created"`
@@ -41,12 +45,12 @@ type Manifest struct {
 	Files map[string]string `json:"files,omitempty"`
 }
 
-// NewManifest is for a snapshot that is about to be taken.
+// NewManifest returns the manifest for a snapshot that is about to be taken.
 func NewManifest(cluster string, record map[string]string) Manifest {
 	return Manifest{Format: backupFormat, Created: time.Now().UTC().Truncate(time.Second), Cluster: cluster, Record: record}
 }
 
-// A Backup is one that has been verified.
+// A Backup is a backup file that has been read and verified.
 type Backup struct {
 	Manifest
 	// Keys has each of SharedKeys.
@@ -60,7 +64,7 @@ type Section struct {
 	Offset, Size int64
 }
 
-// CreateBackup writes a tar file that only its owner can read, and names it path once it has been read back whole.
+// CreateBackup writes a tar file that only its owner can read. It renames it to path only after reading it back.
 func CreateBackup(path string, manifest Manifest, keys map[string][]byte, size int64, snapshot func(io.Writer) error) error {
 	return create(path, func(file *os.File) error {
 		err := write(file, func(w *Writer) error {
@@ -110,14 +114,16 @@ func readBackup(path string) (*Backup, error) {
 	case small[manifestName] == nil:
 		return nil, fmt.Errorf("it has no %s, so it is cut short, or not what yurtfleet backup writes", manifestName)
 	case b.Format > backupFormat:
-		return nil, fmt.Errorf("it has format %d, and this yurtfleet reads up to %d\nhint: use a newer yurtfleet", b.Format, backupFormat)
+		return nil, hint.Add(fmt.Errorf("it has format %d, and this yurtfleet reads up to %d", b.Format, backupFormat),
+			"use a newer yurtfleet")
 	case err != nil:
 		return nil, fmt.Errorf("%s is damaged: %w", manifestName, err)
 	}
 	errs := []error{b.check(snapshotName, snapshot.SHA256, snapshot.Size)}
 	for _, name := range SharedKeys() {
 		key := small[keyFolder+name]
-		b.Keys[name], errs = key, append(errs, b.check(keyFolder+name, fmt.Sprintf("%x", sha256.Sum256(key)), int64(len(key))))
+		b.Keys[name] = key
+		errs = append(errs, b.check(keyFolder+name, fmt.Sprintf("%x", sha256.Sum256(key)), int64(len(key))))
 	}
 	return b, errors.Join(errs...)
 }
@@ -140,14 +146,15 @@ func readEntries(file *os.File) (small map[string][]byte, snapshot Section, err 
 		case errors.Is(err, io.EOF):
 			return small, snapshot, nil
 		case err != nil && first:
-			return nil, snapshot, errors.New("it is not a tar file\nhint: if it is compressed or encrypted, undo that first")
+			return nil, snapshot, hint.Add(errors.New("it is not a tar file"),
+				"if it is compressed or encrypted, undo that first")
 		case err != nil:
 			return nil, snapshot, errors.New("it is cut short or damaged")
 		}
-		switch name := strings.TrimPrefix(header.Name, "./"); { // as when someone has packed it anew
+		switch name := strings.TrimPrefix(header.Name, "./"); { // a backup that was repacked may have this prefix
 		case name == snapshotName:
 			snapshot, err = readSnapshot(file, entries, header.Size)
-		case header.Size <= maxSmallFile && (name == manifestName || slices.ContainsFunc(SharedKeys(), func(key string) bool { return name == keyFolder+key })):
+		case header.Size <= maxSmallFile && (name == manifestName || isSharedKey(name)):
 			small[name], err = io.ReadAll(entries)
 		}
 		if err != nil {
@@ -156,7 +163,12 @@ func readEntries(file *os.File) (small map[string][]byte, snapshot Section, err 
 	}
 }
 
-// readSnapshot counts on etcd's ending a snapshot with the SHA-256 of all that comes before.
+func isSharedKey(name string) bool {
+	return slices.ContainsFunc(SharedKeys(), func(key string) bool { return name == keyFolder+key })
+}
+
+// readSnapshot verifies an etcd snapshot, which ends with the SHA-256 of all that comes before, and returns where it
+// is.
 func readSnapshot(file *os.File, content io.Reader, size int64) (Section, error) {
 	offset, err := file.Seek(0, io.SeekCurrent)
 	if err != nil {

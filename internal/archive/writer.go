@@ -14,9 +14,11 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
-const private = 0o600
+const privateMode = 0o600
 
 // A Writer adds files to an archive. It is safe for concurrent use.
 type Writer struct {
@@ -28,7 +30,7 @@ type Writer struct {
 // CheckDestination refuses a path that is taken, or whose folder is missing.
 func CheckDestination(path string) error {
 	if _, err := os.Lstat(path); err == nil {
-		return fmt.Errorf("%s exists, and is never overwritten\nhint: name a new file", path)
+		return hint.Add(fmt.Errorf("%s exists, and is never overwritten", path), "name a new file")
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -45,7 +47,7 @@ func CreateCompressed(path string, fill func(*Writer) error) error {
 }
 
 func create(path string, fill func(*os.File) error) error {
-	partial, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".partial-*") // of mode 0600
+	partial, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".partial-*") // with mode 0600
 	if err != nil {
 		return err
 	}
@@ -81,7 +83,7 @@ func (w *Writer) stream(name string, size int64, copyTo func(io.Writer) error) e
 	}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if err := w.tar.WriteHeader(&tar.Header{Name: name, Size: size, Mode: private, ModTime: time.Now()}); err != nil {
+	if err := w.tar.WriteHeader(&tar.Header{Name: name, Size: size, Mode: privateMode, ModTime: time.Now()}); err != nil {
 		return err
 	}
 	hash := sha256.New()

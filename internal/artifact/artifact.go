@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 // Kind says what an artifact's files are. Its values appear in bundles.
@@ -22,8 +24,8 @@ const (
 	Chart  Kind = "chart"  // one Helm package
 )
 
-// Ref names an artifact. An image's Name is its full, normalised repository and its
-// Version the tag. A chart has no Arch, and an add-on's is named by its URL. Our own versions have no leading v.
+// Ref names an artifact. An image's Name is its full, normalised repository, and its Version is the tag. A chart has no
+// Arch, and an add-on's chart is named by its URL. Our own versions have no leading v.
 type Ref struct {
 	Kind    Kind   `json:"kind"`
 	Name    string `json:"name"`
@@ -37,7 +39,7 @@ type File struct {
 	Path   string `json:"path"`
 	SHA256 string `json:"sha256"`
 	Size   int64  `json:"size"`
-	// Offset is where it starts in Path, which for a bundle of one file is that bundle.
+	// Offset is where the file starts in Path. It is not 0 when Path is a tar bundle.
 	Offset int64 `json:"-"`
 }
 
@@ -51,11 +53,11 @@ type Artifact struct {
 // asking for one Ref cost one download and one hashing.
 type Source interface {
 	Get(context.Context, Ref) (Artifact, error)
-	// Has tells whether Get would need no download.
+	// Has reports whether Get would need no download.
 	Has(Ref) bool
 }
 
-// Size is that of all its files, in bytes.
+// Size returns the total size of its files, in bytes.
 func (a Artifact) Size() (total int64) {
 	for _, file := range a.Files {
 		total += file.Size
@@ -81,7 +83,8 @@ func (r Ref) Image() string { return r.Name + ":" + r.Version }
 // ParseImage reads an image name as people type it: "nginx" is docker.io/library/nginx:latest.
 func ParseImage(image, arch string) (Ref, error) {
 	if strings.Contains(image, "@") {
-		return Ref{}, fmt.Errorf("image %q is named by digest, which is not supported\nhint: name it by tag, as in nginx:1.27", image)
+		return Ref{}, hint.Add(fmt.Errorf("image %q is named by digest, which is not supported", image),
+			"name it by tag, as in nginx:1.27")
 	}
 	repository, tag := image, name.DefaultTag
 	if i := strings.LastIndex(image, ":"); i > strings.LastIndex(image, "/") {
@@ -89,7 +92,8 @@ func ParseImage(image, arch string) (Ref, error) {
 	}
 	ref := Ref{Image, normalise(repository), tag, arch}
 	if !imageName.MatchString(ref.Image()) {
-		return Ref{}, fmt.Errorf("%q is not an image name\nhint: write [registry/]repository[:tag], with the repository in lower case", image)
+		return Ref{}, hint.Add(fmt.Errorf("%q is not an image name", image),
+			"write [registry/]repository[:tag], with the repository in lower case")
 	}
 	return ref, nil
 }
@@ -97,8 +101,8 @@ func ParseImage(image, arch string) (Ref, error) {
 var (
 	imageName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9.-]*(:\d+)?(/[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*)+:\w[\w.-]{0,127}$`)
 	chartURL  = regexp.MustCompile(`^(https?|oci)://[a-zA-Z0-9][a-zA-Z0-9.-]*(:\d+)?(/\w[\w.~-]*)+$`)
-	// A word is safe as one level of a path or an address, on any system.
-	word = regexp.MustCompile(`^\w[\w.+~-]*$`)
+	// safeName matches a name that is safe as one element of a path or URL, on any system.
+	safeName = regexp.MustCompile(`^\w[\w.+~-]*$`)
 )
 
 // normalise spells out Docker Hub's defaults, as containerd does.
@@ -121,19 +125,19 @@ func (r Ref) check() error {
 	var valid bool
 	switch r.Kind {
 	case Binary:
-		valid = word.MatchString(r.Name) && word.MatchString(r.Arch)
+		valid = safeName.MatchString(r.Name) && safeName.MatchString(r.Arch)
 	case Image:
-		valid = imageName.MatchString(r.Image()) && r.Name == normalise(r.Name) && word.MatchString(r.Arch)
+		valid = imageName.MatchString(r.Image()) && r.Name == normalise(r.Name) && safeName.MatchString(r.Arch)
 	case Chart:
-		valid = (word.MatchString(r.Name) || chartURL.MatchString(r.Name)) && r.Arch == ""
+		valid = (safeName.MatchString(r.Name) || chartURL.MatchString(r.Name)) && r.Arch == ""
 	}
-	if !valid || !word.MatchString(r.Version) {
+	if !valid || !safeName.MatchString(r.Version) {
 		return fmt.Errorf("not a valid artifact: kind %q, name %q, version %q, arch %q", r.Kind, r.Name, r.Version, r.Arch)
 	}
 	return nil
 }
 
-// folder is where r's files lie within a cache or a new bundle, with forward slashes.
+// folder returns the folder of r's files within a cache or a new bundle, with forward slashes.
 func (r Ref) folder() string {
 	flat := strings.NewReplacer("/", "+", ":", "=").Replace(r.Name)
 	return path.Join(string(r.Kind), flat, r.Version, r.Arch)

@@ -10,12 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 // Bundle is a Source that reads a folder or a tar file, and never touches the network.
 type Bundle struct {
 	path      string
-	files     container
+	files     fileSource
 	artifacts []Artifact
 	verified  memo
 }
@@ -29,7 +31,8 @@ type BundleError struct {
 
 func (e BundleError) Unwrap() error { return e.error }
 
-// OpenBundle reads the manifest, and finds each file at its size. An artifact's digests are verified on its first Get.
+// OpenBundle reads the manifest, and checks that each file exists and has its size. An artifact's digests are verified
+// on its first Get.
 func OpenBundle(path string) (*Bundle, error) {
 	b, err := readBundle(path)
 	if err != nil {
@@ -49,7 +52,8 @@ func readBundle(path string) (b *Bundle, err error) {
 		err = b.readManifest()
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w\nhint: a bundle is a folder with a %s, or a tar file of one; yurtfleet bundle create makes it", err, manifestName)
+		err = hint.Addf(err,
+			"a bundle is a folder with a %s, or a tar file of one; yurtfleet bundle create makes it", manifestName)
 	}
 	if err != nil {
 		return nil, BundleError{error: fmt.Errorf("bundle %s: %w", b.path, err)}
@@ -62,7 +66,8 @@ func (b *Bundle) readManifest() error {
 	if err != nil {
 		return err
 	}
-	if b.files = directory(b.path); !info.IsDir() {
+	b.files = directory(b.path)
+	if !info.IsDir() {
 		if b.files, err = indexTar(b.path, info); err != nil {
 			return err
 		}
@@ -81,16 +86,17 @@ func (b *Bundle) readManifest() error {
 	return err
 }
 
-// Artifacts lists what the manifest does, with its paths.
+// Artifacts returns the manifest's artifacts, with paths relative to the bundle.
 func (b *Bundle) Artifacts() []Artifact { return slices.Clone(b.artifacts) }
 
-// Get returns ref. For containerd, runc, crictl and cni-plugins it falls back on the
-// version that the bundle has, which the Artifact then tells.
+// Get returns ref. For containerd, runc, crictl and cni-plugins it falls back on whichever version the bundle has; the
+// Artifact's Ref then says which.
 func (b *Bundle) Get(ctx context.Context, ref Ref) (Artifact, error) {
 	a, ok := b.find(ref)
 	if !ok {
-		return Artifact{}, BundleError{Lacks: true, error: fmt.Errorf("bundle %s lacks %s; it has %s\nhint: make the inventory and the bundle agree on versions, repositories and architectures",
-			b.path, ref, b.alternatives(ref))}
+		const advice = "make the inventory and the bundle agree on versions, repositories and architectures"
+		err := fmt.Errorf("bundle %s lacks %s; it has %s", b.path, ref, b.alternatives(ref))
+		return Artifact{}, BundleError{Lacks: true, error: hint.Add(err, advice)}
 	}
 	return b.verified.get(ctx, a.Ref, func(context.Context, Ref) (Artifact, error) {
 		located, err := verify(b.files, a)
@@ -107,7 +113,7 @@ func (b *Bundle) Has(ref Ref) bool {
 	return ok
 }
 
-// VerifyBundle reads every file, and names each artifact that is damaged, and each of needed that is absent.
+// VerifyBundle reads every file. Its error lists the damaged artifacts, and the needed ones that are missing.
 func VerifyBundle(ctx context.Context, path string, needed []Ref) error {
 	b, err := readBundle(path)
 	if err != nil {
@@ -128,18 +134,20 @@ func VerifyBundle(ctx context.Context, path string, needed []Ref) error {
 		}
 	}
 	if problems != nil {
-		return BundleError{error: fmt.Errorf("bundle %s is not whole:\n%s\nhint: copy or create it again", b.path, strings.Join(problems, "\n"))}
+		return BundleError{error: hint.Add(fmt.Errorf("bundle %s is not whole:\n%s", b.path, strings.Join(problems, "\n")),
+			"copy or create it again")}
 	}
 	return nil
 }
 
 func (b *Bundle) damaged(ref Ref, err error) error {
-	return BundleError{error: fmt.Errorf("bundle %s: %s: %w\nhint: copy or create the bundle again", b.path, ref, err)}
+	return BundleError{error: hint.Add(fmt.Errorf("bundle %s: %s: %w", b.path, ref, err),
+		"copy or create the bundle again")}
 }
 
 func (b *Bundle) find(ref Ref) (Artifact, bool) {
 	i := slices.IndexFunc(b.artifacts, func(a Artifact) bool { return a.Ref == ref })
-	if i < 0 && anyVersionServes(ref) {
+	if i < 0 && acceptsAnyVersion(ref) {
 		i = slices.IndexFunc(b.artifacts, func(a Artifact) bool { return a.Ref == Ref{ref.Kind, ref.Name, a.Version, ref.Arch} })
 	}
 	if i < 0 {
@@ -148,34 +156,36 @@ func (b *Bundle) find(ref Ref) (Artifact, bool) {
 	return b.artifacts[i], true
 }
 
-// RequireVersion refuses a bundle's stand-in for a version that the user has named.
+// RequireVersion fails if the user named a version, and the bundle supplied another in its place.
 func RequireVersion(a Artifact, named string) error {
 	if named == "" || named == a.Version {
 		return nil
 	}
-	return BundleError{Lacks: true, error: fmt.Errorf("the bundle has %s, and the inventory names %s\nhint: make them agree, or leave the version out", a.Ref, named)}
+	err := fmt.Errorf("the bundle has %s, and the inventory names %s", a.Ref, named)
+	return BundleError{Lacks: true, error: hint.Add(err, "make them agree, or leave the version out")}
 }
 
-// anyVersionServes holds where yurtfleet chooses the version as a rule: a newer yurtfleet must not outdate a bundle.
-func anyVersionServes(ref Ref) bool {
+// acceptsAnyVersion reports whether any bundled version of ref will do. That is so where yurtfleet normally picks the
+// version, so that a newer yurtfleet can still use an older bundle.
+func acceptsAnyVersion(ref Ref) bool {
 	return ref.Kind == Binary && slices.Contains([]string{"containerd", "runc", "crictl", "cni-plugins"}, ref.Name)
 }
 
-// alternatives lists ref's namesakes in the bundle, or else everything of its kind.
+// alternatives lists the bundle's artifacts with ref's name, or else all of its kind.
 func (b *Bundle) alternatives(ref Ref) string {
-	var namesakes, others []string
+	var sameName, others []string
 	for _, a := range b.artifacts {
 		switch {
 		case a.Kind != ref.Kind:
 		case path.Base(a.Name) == path.Base(ref.Name):
-			namesakes = append(namesakes, a.String())
+			sameName = append(sameName, a.String())
 		default:
 			others = append(others, a.String())
 		}
 	}
 	switch {
-	case namesakes != nil:
-		return strings.Join(namesakes, ", ")
+	case sameName != nil:
+		return strings.Join(sameName, ", ")
 	case others != nil:
 		return "only " + strings.Join(others, ", ")
 	}

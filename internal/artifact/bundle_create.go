@@ -12,12 +12,16 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
-// CheckDestination refuses a place where CreateBundle would replace anything but a bundle, or give a file a false name.
+// CheckDestination fails if CreateBundle would replace something other than a bundle, or if the name suggests a
+// compressed file.
 func CheckDestination(path string) error {
 	if slices.Contains([]string{".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip"}, strings.ToLower(filepath.Ext(path))) {
-		return fmt.Errorf("%s: a bundle is not compressed, as it is read in place\nhint: end the name in .tar", path)
+		return hint.Add(fmt.Errorf("%s: a bundle is not compressed, as it is read in place", path),
+			"end the name in .tar")
 	}
 	info, err := os.Stat(path)
 	switch {
@@ -30,13 +34,14 @@ func CheckDestination(path string) error {
 	}
 	old, err := readBundle(path)
 	if err == nil {
-		if archive, isTar := old.files.(tarFile); isTar { // which goes as a whole
-			err = archive.holdsOnly(old.artifacts)
+		if archive, isTar := old.files.(tarFile); isTar { // a tar file is replaced whole
+			err = archive.checkNoExtraFiles(old.artifacts)
 		}
 	}
 	if err != nil {
 		cause, _, _ := strings.Cut(err.Error(), "\n")
-		return fmt.Errorf("%s exists, and is not a bundle that can be replaced (%s)\nhint: remove it, or choose another name", path, cause)
+		return hint.Add(fmt.Errorf("%s exists, and is not a bundle that can be replaced (%s)", path, cause),
+			"remove it, or choose another name")
 	}
 	return nil
 }
@@ -46,10 +51,10 @@ func isEmptyFolder(path string) bool {
 	return err == nil && len(entries) == 0
 }
 
-// CreateBundle writes refs to a tar file, if the name or what is there says so, and else to a folder.
-// It calls fetched for each artifact that it has got, from many goroutines.
+// CreateBundle writes refs to path: as a tar file if path is a file, or is new and ends in .tar, and otherwise as a
+// folder. It calls fetched for each artifact that it gets, from many goroutines.
 func CreateBundle(ctx context.Context, path string, from Source, refs []Ref, fetched func(Artifact)) error {
-	artifacts, err := GetAll(ctx, observed{from, fetched}, refs)
+	artifacts, err := GetAll(ctx, notifyingSource{from, fetched}, refs)
 	if err != nil {
 		return err
 	}
@@ -83,20 +88,21 @@ func GetAll(ctx context.Context, from Source, refs []Ref) ([]Artifact, error) {
 	return artifacts, group.Wait()
 }
 
-type observed struct {
+type notifyingSource struct {
 	Source
-	tell func(Artifact)
+	onFetched func(Artifact)
 }
 
-func (o observed) Get(ctx context.Context, ref Ref) (Artifact, error) {
+func (o notifyingSource) Get(ctx context.Context, ref Ref) (Artifact, error) {
 	a, err := o.Source.Get(ctx, ref)
 	if err == nil {
-		o.tell(a)
+		o.onFetched(a)
 	}
 	return a, err
 }
 
-// writeFolder removes, of what is there, only the files that an earlier manifest listed.
+// writeFolder writes a bundle into a folder. Of what is already there, it removes only files that the earlier manifest
+// listed.
 func writeFolder(ctx context.Context, dir string, artifacts []Artifact) error {
 	w, err := NewBundleWriter(dir)
 	if err != nil {
@@ -128,7 +134,7 @@ func writeFolder(ctx context.Context, dir string, artifacts []Artifact) error {
 	defer root.Close()
 	for _, a := range old.artifacts {
 		for _, file := range a.Files {
-			// Its folders follow for as long as they are empty.
+			// Remove the file, and then its parent folders while they are empty.
 			for stale := filepath.FromSlash(file.Path); !listed[file.Path] && stale != "." && root.Remove(stale) == nil; {
 				stale = filepath.Dir(stale)
 			}

@@ -14,9 +14,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
-// A tarFile is a container that is read in place, so a bundle needs no room to unpack.
+// A tarFile is a tar bundle. It is read in place, so it needs no space to unpack.
 type tarFile struct {
 	// top is the folder in it that holds the manifest.
 	top     string
@@ -50,12 +52,14 @@ func indexTar(location string, info fs.FileInfo) (tarFile, error) {
 		case errors.Is(err, io.EOF):
 			return t, nil
 		case err != nil && last == "":
-			return t, errors.New("it is not a tar file\nhint: if it is compressed, decompress it first")
+			return t, hint.Add(errors.New("it is not a tar file"), "if it is compressed, decompress it first")
 		case err != nil:
-			return t, fmt.Errorf("it is cut short or damaged, in or after %q\nhint: copy or create the bundle again", last)
+			return t, hint.Add(fmt.Errorf("it is cut short or damaged, in or after %q", last),
+				"copy or create the bundle again")
 		}
-		// Nothing is unpacked here, but someone might.
-		if last = path.Clean(header.Name); !fs.ValidPath(last) {
+		// We never unpack it, but a user might, so refuse unsafe paths.
+		last = path.Clean(header.Name)
+		if !fs.ValidPath(last) {
 			return t, fmt.Errorf("%q is not a plain path inside the folder", header.Name)
 		}
 		var entry File
@@ -75,8 +79,8 @@ func indexTar(location string, info fs.FileInfo) (tarFile, error) {
 	}
 }
 
-// holdsOnly names a file that is no part of the bundle.
-func (t tarFile) holdsOnly(artifacts []Artifact) error {
+// checkNoExtraFiles fails if the tar file holds a file that is not part of the bundle.
+func (t tarFile) checkNoExtraFiles(artifacts []Artifact) error {
 	others := maps.Clone(t.entries)
 	delete(others, path.Join(t.top, manifestName))
 	for _, a := range artifacts {

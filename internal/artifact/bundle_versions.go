@@ -2,15 +2,18 @@ package artifact
 
 import "cmp"
 
-// BundledVersions returns r with the versions that the bundle at path has of Kubernetes, containerd, runc and the
-// CNI plugins: r's own if it has that, and else its newest. If it cannot be read, r stays, and whoever opens it is told why.
+// BundledVersions returns r with the bundle's versions of Kubernetes, containerd, runc and the CNI plugins: r's own if
+// the bundle has it, and otherwise the newest. If the bundle cannot be read, it returns r, and OpenBundle reports the
+// error later.
 func BundledVersions(path string, r Release) Release {
 	b, err := readBundle(path)
 	if err != nil {
 		return r
 	}
 	r.Kubernetes = b.versionOf("kubelet", r.Kubernetes)
-	r.Containerd, r.Runc, r.CNI = b.versionOf("containerd", r.Containerd), b.versionOf("runc", r.Runc), b.versionOf("cni-plugins", r.CNI)
+	r.Containerd = b.versionOf("containerd", r.Containerd)
+	r.Runc = b.versionOf("runc", r.Runc)
+	r.CNI = b.versionOf("cni-plugins", r.CNI)
 	return r
 }
 

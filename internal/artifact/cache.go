@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 const lockPoll = 100 * time.Millisecond
@@ -23,16 +25,16 @@ func DefaultCacheDir() (string, error) {
 	}
 	dir, err := os.UserCacheDir()
 	if err != nil {
-		return "", fmt.Errorf("find the cache folder: %w\nhint: set YURTFLEET_CACHE", err)
+		return "", hint.Add(fmt.Errorf("find the cache folder: %w", err), "set YURTFLEET_CACHE")
 	}
 	return filepath.Join(dir, "yurtfleet"), nil
 }
 
-// cache is a folder that processes share. Each artifact has a folder in it, and beside that
-// a lock and a manifest. The manifest is written last: without it there is no entry.
+// cache is a folder that processes share. Each artifact has a folder in it, with a lock file and a manifest beside
+// that. The manifest is written last: without it there is no entry.
 type cache struct{ dir string }
 
-// get returns ref's entry. If that is absent or damaged, fill must store its files first.
+// get returns ref's entry. If that is missing or damaged, it calls fill, under a lock, to store the files.
 func (c cache) get(ctx context.Context, ref Ref, fill func() ([]File, error)) (Artifact, error) {
 	// A hit takes no lock, so a warm cache may be read-only.
 	if a, err := c.lookup(ref); !errors.Is(err, errNotCached) {
@@ -40,44 +42,46 @@ func (c cache) get(ctx context.Context, ref Ref, fill func() ([]File, error)) (A
 	}
 	folder := c.folder(ref)
 	if err := os.MkdirAll(filepath.Dir(folder), 0o755); err != nil {
-		return Artifact{}, c.unusable(ref, err)
+		return Artifact{}, c.unusableError(ref, err)
 	}
 	lock := flock.New(folder + ".lock")
 	defer lock.Close()
 	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
-		return Artifact{}, c.unusable(ref, err)
+		return Artifact{}, c.unusableError(ref, err)
 	}
 	if a, err := c.lookup(ref); !errors.Is(err, errNotCached) {
 		return a, err
 	}
 
-	// This also sweeps up after a process that was killed.
+	// This also cleans up after a process that was killed.
 	if err := c.remove(ref); err != nil {
-		return Artifact{}, c.unusable(ref, err)
+		return Artifact{}, c.unusableError(ref, err)
 	}
 	files, err := fill()
-	if !transient(err) && ctx.Err() == nil { // else the next attempt resumes
-		_ = os.RemoveAll(c.downloads(ref)) // they only take space
+	if !transient(err) && ctx.Err() == nil { // otherwise keep them, for the next attempt to resume
+		_ = os.RemoveAll(c.downloads(ref)) // best effort
 	}
 	if err != nil {
-		_ = c.remove(ref) // The next attempt sweeps again.
+		_ = c.remove(ref) // if this fails, the next attempt cleans up
 		return Artifact{}, err
 	}
 	a := Artifact{ref, files}
 	if err := writeManifest(folder+".json", []Artifact{a}); err != nil {
-		return Artifact{}, c.unusable(ref, err)
+		return Artifact{}, c.unusableError(ref, err)
 	}
 	return locate(directory(c.dir), a)
 }
 
-// lookup returns errNotCached for an entry that is absent or damaged. One that this process lacks the means to read is neither.
+// lookup returns errNotCached for an entry that is missing or damaged. Running out of files or memory is another error,
+// so that a good entry is not deleted.
 func (c cache) lookup(ref Ref) (Artifact, error) {
 	a, err := c.read(ref)
 	switch {
 	case err == nil:
 		return a, nil
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.ENOMEM):
-		return Artifact{}, fmt.Errorf("read %s from the cache: %w\nhint: raise the limit on open files (ulimit -n) or free some memory, or lower --concurrency", ref, err)
+		return Artifact{}, hint.Add(fmt.Errorf("read %s from the cache: %w", ref, err),
+			"raise the limit on open files (ulimit -n) or free some memory, or lower --concurrency")
 	}
 	return Artifact{}, errNotCached
 }
@@ -103,9 +107,10 @@ func (c cache) remove(ref Ref) error {
 
 func (c cache) folder(ref Ref) string { return filepath.Join(c.dir, filepath.FromSlash(ref.folder())) }
 
-// downloads holds what has arrived for ref so far, under its SHA-256.
+// downloads returns the folder for ref's partial downloads, each named by its expected SHA-256.
 func (c cache) downloads(ref Ref) string { return c.folder(ref) + ".downloads" }
 
-func (cache) unusable(ref Ref, err error) error {
-	return fmt.Errorf("cache %s: %w\nhint: set YURTFLEET_CACHE to a writable folder with free space, or use cluster.bundle", ref, err)
+func (cache) unusableError(ref Ref, err error) error {
+	return hint.Add(fmt.Errorf("cache %s: %w", ref, err),
+		"set YURTFLEET_CACHE to a writable folder with free space, or use cluster.bundle")
 }

@@ -32,10 +32,16 @@ func (u *Upstream) asset(ref Ref) (asset, error) {
 	case "containerd":
 		// The static build does not depend on the host's C library.
 		file := fmt.Sprintf("containerd-static-%s-linux-%s.tar.gz", version, arch)
-		return asset{github("containerd/containerd"), file, file + ".sha256sum", []string{"bin/containerd", "bin/containerd-shim-runc-v2", "bin/ctr"}}, nil
+		return asset{
+			github("containerd/containerd"), file, file + ".sha256sum",
+			[]string{"bin/containerd", "bin/containerd-shim-runc-v2", "bin/ctr"},
+		}, nil
 	case "cni-plugins":
 		file := fmt.Sprintf("cni-plugins-linux-%s-v%s.tgz", arch, version)
-		return asset{github("containernetworking/plugins"), file, file + ".sha256", []string{"bridge", "host-local", "loopback", "portmap"}}, nil
+		return asset{
+			github("containernetworking/plugins"), file, file + ".sha256",
+			[]string{"bridge", "host-local", "loopback", "portmap"},
+		}, nil
 	case "crictl":
 		file := fmt.Sprintf("crictl-v%s-linux-%s.tar.gz", version, arch)
 		return asset{github("kubernetes-sigs/cri-tools"), file, file + ".sha256", []string{"crictl"}}, nil

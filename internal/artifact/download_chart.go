@@ -42,7 +42,7 @@ func (r Ref) packageName() string { return path.Base(r.Name) + "-" + r.Version +
 const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
 func (u *Upstream) pullChart(ctx context.Context, ref Ref) ([]File, error) {
-	// A tag cannot hold a plus.
+	// An OCI tag cannot contain "+".
 	asImage := Ref{Name: strings.TrimPrefix(ref.Name, "oci://"), Version: strings.ReplaceAll(ref.Version, "+", "_")}
 	return u.fromRegistry(ctx, ref, asImage, func(img v1.Image, open layerOpener) (File, error) {
 		layers, err := img.Layers()

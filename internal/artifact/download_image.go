@@ -24,38 +24,43 @@ func (u *Upstream) downloadImage(ctx context.Context, ref Ref) ([]File, error) {
 // A layerOpener downloads a layer, and returns it as the registry has it.
 type layerOpener = func(v1.Layer) (io.ReadCloser, error)
 
-// A keeper makes an artifact's file of what a registry has.
-type keeper func(v1.Image, layerOpener) (File, error)
+// An imageSaver stores an image from a registry as an artifact's file.
+type imageSaver func(v1.Image, layerOpener) (File, error)
 
-// fromRegistry gets ref under the name of an image. It tries the registry's mirrors, and then the registry, as containerd would.
-func (u *Upstream) fromRegistry(ctx context.Context, ref, asImage Ref, keep keeper) ([]File, error) {
-	places, err := u.placesOf(asImage)
+// fromRegistry pulls asImage and stores it as ref. It tries the registry's mirrors, and then the registry, as
+// containerd would.
+func (u *Upstream) fromRegistry(ctx context.Context, ref, asImage Ref, saveImage imageSaver) ([]File, error) {
+	locations, err := u.locationsOf(asImage)
 	if err != nil {
 		return nil, err
 	}
 	var errs []error
-	for _, place := range places {
-		file, err := withLogin(ctx, place, func(login authn.Authenticator) (File, error) { return u.pull(ctx, ref, place, login, keep) })
-		if err == nil || errors.As(err, new(advanced)) {
+	for _, location := range locations {
+		file, err := withLogin(ctx, location, func(login authn.Authenticator) (File, error) {
+			return u.pull(ctx, ref, location, login, saveImage)
+		})
+		if err == nil || errors.As(err, new(progressError)) {
 			return []File{file}, err
 		}
 		errs = append(errs, err)
 	}
-	return nil, alternatives{errors.Join(errs...), slices.ContainsFunc(errs, transient)}
+	return nil, allFailedError{errors.Join(errs...), slices.ContainsFunc(errs, transient)}
 }
 
-func (u *Upstream) pull(ctx context.Context, ref Ref, from place, login authn.Authenticator, keep keeper) (File, error) {
+func (u *Upstream) pull(ctx context.Context, ref Ref, from imageLocation, login authn.Authenticator, saveImage imageSaver) (File, error) {
 	repository := from.tag.Context()
-	// With a transport of its own making, the library leaves retrying to us.
-	loggedIn, err := transport.NewWithContext(ctx, repository.Registry, login, from.transport, []string{repository.Scope(transport.PullScope)})
+	// Given a transport that it made itself, the library adds no retries, which leaves them to us.
+	loggedIn, err := transport.NewWithContext(ctx, repository.Registry, login, from.transport,
+		[]string{repository.Scope(transport.PullScope)})
 	if err != nil {
 		return File{}, err
 	}
-	tagged, err := remote.Get(from.tag, remote.WithContext(ctx), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: ref.Arch}), remote.WithTransport(loggedIn))
+	tagged, err := remote.Get(from.tag, remote.WithContext(ctx),
+		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: ref.Arch}), remote.WithTransport(loggedIn))
 	if err != nil {
 		return File{}, err
 	}
-	img, err := imageIn(tagged, ref.Arch)
+	img, err := imageForArch(tagged, ref.Arch)
 	if err != nil {
 		return File{}, err
 	}
@@ -65,12 +70,13 @@ func (u *Upstream) pull(ctx context.Context, ref Ref, from place, login authn.Au
 		if err != nil {
 			return nil, err
 		}
-		address := fmt.Sprintf("%s://%s/v2/%s/blobs/%s", repository.Scheme(), repository.RegistryStr(), repository.RepositoryStr(), hash)
+		address := fmt.Sprintf("%s://%s/v2/%s/blobs/%s",
+			repository.Scheme(), repository.RegistryStr(), repository.RepositoryStr(), hash)
 		path, err := u.download(ctx, &http.Client{Transport: loggedIn}, ref, address, hash.Hex)
 		if err != nil {
 			return nil, err
 		}
 		return os.Open(path)
 	}
-	return keep(img, open)
+	return saveImage(img, open)
 }

@@ -15,15 +15,15 @@ import (
 
 // digest takes the SHA-256 and the size of what is written to it.
 func digest(write func(io.Writer) error) (File, error) {
-	hash, size := sha256.New(), counter(0)
+	hash, size := sha256.New(), byteCounter(0)
 	err := write(io.MultiWriter(hash, &size))
 	return File{SHA256: hex.EncodeToString(hash.Sum(nil)), Size: int64(size)}, err
 }
 
-type counter int64
+type byteCounter int64
 
-func (c *counter) Write(p []byte) (int, error) {
-	*c += counter(len(p))
+func (c *byteCounter) Write(p []byte) (int, error) {
+	*c += byteCounter(len(p))
 	return len(p), nil
 }
 
@@ -48,7 +48,7 @@ func copyOf(path string) func(io.Writer) error {
 // store writes one of ref's files under root, whole or not at all. The Path returned is
 // relative to root. Nothing is synced: every reader checks the digest anyway.
 func store(root string, ref Ref, name string, write func(io.Writer) error) (File, error) {
-	if !word.MatchString(name) {
+	if !safeName.MatchString(name) {
 		return File{}, fmt.Errorf("%q is not a plain file name", name)
 	}
 	dir := filepath.Join(root, filepath.FromSlash(ref.folder()))
@@ -93,13 +93,13 @@ func (f File) copyTo(w io.Writer) error {
 	return err
 }
 
-// A container holds files under the paths that a manifest gives.
-type container interface {
-	// find returns the Path, Offset and Size of one.
+// A fileSource finds files by the paths in a manifest.
+type fileSource interface {
+	// find returns a file's Path, Offset and Size.
 	find(path string) (File, error)
 }
 
-// A directory is a container.
+// A directory is a bundle or cache that is a folder.
 type directory string
 
 func (d directory) find(path string) (File, error) {
@@ -108,7 +108,7 @@ func (d directory) find(path string) (File, error) {
 		return File{}, err
 	}
 	defer root.Close()
-	info, err := root.Stat(filepath.FromSlash(path)) // which refuses a symbolic link that leads out of it
+	info, err := root.Stat(filepath.FromSlash(path)) // os.Root refuses a symbolic link that leads outside
 	switch {
 	case err != nil:
 		return File{}, err
@@ -118,8 +118,8 @@ func (d directory) find(path string) (File, error) {
 	return File{Path: filepath.Join(string(d), filepath.FromSlash(path)), Size: info.Size()}, nil
 }
 
-// locate says where a's files lie, if each is there and has its size.
-func locate(in container, a Artifact) (Artifact, error) {
+// locate returns a with the real locations of its files. It fails if one is missing or has the wrong size.
+func locate(in fileSource, a Artifact) (Artifact, error) {
 	located := Artifact{Ref: a.Ref}
 	for _, want := range a.Files {
 		found, err := in.find(want.Path)
@@ -138,7 +138,7 @@ func locate(in container, a Artifact) (Artifact, error) {
 }
 
 // verify is locate, and checks the digests too.
-func verify(in container, a Artifact) (Artifact, error) {
+func verify(in fileSource, a Artifact) (Artifact, error) {
 	located, err := locate(in, a)
 	for i, file := range located.Files {
 		got, err := digest(file.copyTo)
@@ -146,7 +146,8 @@ func verify(in container, a Artifact) (Artifact, error) {
 			return Artifact{}, err
 		}
 		if got.SHA256 != file.SHA256 {
-			return Artifact{}, fmt.Errorf("%s is damaged: it has the SHA-256 %s, expected %s", a.Files[i].Path, got.SHA256, file.SHA256)
+			return Artifact{}, fmt.Errorf("%s is damaged: it has the SHA-256 %s, expected %s",
+				a.Files[i].Path, got.SHA256, file.SHA256)
 		}
 	}
 	return located, err

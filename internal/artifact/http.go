@@ -14,7 +14,7 @@ import (
 const maxListing = 32 << 20
 
 func newClient(trust *tls.Config) *http.Client {
-	return &http.Client{Transport: watchdog{&http.Transport{
+	return &http.Client{Transport: stallTransport{&http.Transport{
 		Proxy:           http.ProxyFromEnvironment,
 		IdleConnTimeout: stallTimeout,
 		TLSClientConfig: trust, ForceAttemptHTTP2: true,
@@ -23,7 +23,7 @@ func newClient(trust *tls.Config) *http.Client {
 	}, stallTimeout}}
 }
 
-// mirrored is where to ask for address.
+// mirrored returns address on its host's mirror, or unchanged if there is none.
 func (u *Upstream) mirrored(address string) string {
 	if parsed, err := url.Parse(address); err == nil && u.Mirrors[parsed.Host] != "" {
 		return u.Mirrors[parsed.Host] + parsed.RequestURI()
@@ -31,7 +31,8 @@ func (u *Upstream) mirrored(address string) string {
 	return address
 }
 
-// get asks for what follows offset at address. Unless the status is 206, the body is the whole. Callers add the address to its errors.
+// get requests address from offset on. Unless the status is 206, the body is the whole file. Callers add the address to
+// its errors.
 func get(ctx context.Context, client *http.Client, address string, offset int64) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {

@@ -8,10 +8,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
-// imageIn returns the image for arch of what a tag names. A cross build may leave its builder's architecture
-// in the configuration. Then the index is believed, and the configuration corrected: containerd 2 goes by
-// that, and would import the image without unpacking it.
-func imageIn(tagged *remote.Descriptor, arch string) (v1.Image, error) {
+// imageForArch returns the tag's image for arch. A cross build may leave the builder's architecture in the image's
+// configuration. We then trust the index and correct the configuration, because containerd 2 goes by it, and would
+// import the image without unpacking it.
+func imageForArch(tagged *remote.Descriptor, arch string) (v1.Image, error) {
 	img, err := tagged.Image()
 	if err != nil || arch == "" || !tagged.MediaType.IsIndex() {
 		return img, err
@@ -40,7 +40,8 @@ func listedOnlyFor(tagged *remote.Descriptor, img v1.Image, arch string) (platfo
 		if entry.Digest != digest {
 			continue
 		}
-		if platform = entry.Platform; platform == nil || platform.Architecture != arch {
+		platform = entry.Platform
+		if platform == nil || platform.Architecture != arch {
 			return nil, err
 		}
 	}

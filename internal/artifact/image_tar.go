@@ -21,7 +21,9 @@ func writeImage(w io.Writer, ref Ref, img v1.Image, open func(v1.Layer) (io.Read
 	if err != nil {
 		return err
 	}
-	index, err := json.Marshal(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{entry}})
+	index, err := json.Marshal(v1.IndexManifest{
+		SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{entry},
+	})
 	if err != nil {
 		return err
 	}
@@ -78,7 +80,8 @@ func describe(ref Ref, img v1.Image) (v1.Descriptor, error) {
 		return v1.Descriptor{}, err
 	}
 	if config.OS != "linux" || config.Architecture != ref.Arch {
-		return v1.Descriptor{}, fmt.Errorf("the image is built for %q, not linux/%s", path.Join(config.OS, config.Architecture), ref.Arch)
+		return v1.Descriptor{}, fmt.Errorf("the image is built for %q, not linux/%s",
+			path.Join(config.OS, config.Architecture), ref.Arch)
 	}
 	found, err := partial.Descriptor(img)
 	if err != nil {

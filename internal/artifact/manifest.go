@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 const (
@@ -27,12 +29,13 @@ type manifest struct {
 var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 func parseManifest(data []byte) ([]Artifact, error) {
-	// A newer format may not fit our types, so its number is judged before that error.
+	// A newer format may not fit our types, so check its number before the JSON error.
 	var m manifest
 	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &m)
 	switch {
 	case m.Format > manifestFormat:
-		return nil, fmt.Errorf("%s has format %d, and this yurtfleet reads format %d\nhint: use a newer yurtfleet", manifestName, m.Format, manifestFormat)
+		err := fmt.Errorf("%s has format %d, and this yurtfleet reads format %d", manifestName, m.Format, manifestFormat)
+		return nil, hint.Add(err, "use a newer yurtfleet")
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", manifestName, err)
 	case m.Format != manifestFormat:
@@ -60,7 +63,7 @@ func checkFiles(a Artifact) error {
 	}
 	for _, file := range a.Files {
 		switch {
-		case !word.MatchString(file.Name):
+		case !safeName.MatchString(file.Name):
 			return fmt.Errorf("%q is not a plain file name", file.Name)
 		case !fs.ValidPath(file.Path) || strings.ContainsAny(file.Path, `\:`):
 			return fmt.Errorf("%q is not a plain path inside the folder", file.Path)

@@ -7,8 +7,8 @@ import (
 	"sync"
 )
 
-// memo produces each artifact once, however many ask. Failures are shared by those who
-// waited, then forgotten. Unlike singleflight, it stops work that nobody waits for.
+// memo produces each artifact once, however many callers ask. A failure goes to all who waited, and is not cached.
+// Unlike singleflight, it cancels work that nobody waits for.
 type memo struct {
 	mu    sync.Mutex
 	calls map[Ref]*call

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 )
 
-// anyRegistry as a Registry's Host stands for all that have no mirrors of their own.
+// anyRegistry is the Host of the Registry whose mirrors serve every registry that has none of its own.
 const anyRegistry = "_default"
 
 // A Registry says where to look for a host's images, and how to talk to that host.
@@ -23,8 +23,8 @@ type Registry struct {
 	Insecure           bool
 }
 
-// A place is one server that may have an image.
-type place struct {
+// An imageLocation is one server that may have an image.
+type imageLocation struct {
 	tag       name.Tag
 	settings  Registry
 	transport http.RoundTripper
@@ -37,9 +37,9 @@ func (u *Upstream) registry(host string) Registry {
 	return Registry{}
 }
 
-func (u *Upstream) placesOf(ref Ref) (places []place, err error) {
+func (u *Upstream) locationsOf(ref Ref) (locations []imageLocation, err error) {
 	host, _, _ := strings.Cut(ref.Name, "/")
-	own := place{settings: u.registry(host)}
+	own := imageLocation{settings: u.registry(host)}
 	if own.tag, err = name.NewTag(ref.Image()); err != nil {
 		return nil, err
 	}
@@ -62,12 +62,12 @@ func (u *Upstream) placesOf(ref Ref) (places []place, err error) {
 			return nil, err
 		}
 		settings := u.registry(base.Host)
-		places = append(places, place{
+		locations = append(locations, imageLocation{
 			tag: registry.Repo(own.tag.RepositoryStr()).Tag(ref.Version), settings: settings,
-			transport: throughMirror{base: base, registry: host, next: u.transportFor(settings)},
+			transport: mirrorTransport{base: base, registry: host, next: u.transportFor(settings)},
 		})
 	}
-	return append(places, own), nil
+	return append(locations, own), nil
 }
 
 func (u *Upstream) transportFor(r Registry) http.RoundTripper {
@@ -82,15 +82,16 @@ func (u *Upstream) transportFor(r Registry) http.RoundTripper {
 	return newClient(&tls.Config{RootCAs: roots, InsecureSkipVerify: r.Insecure}).Transport
 }
 
-// throughMirror asks as containerd does: under the mirror's own path, and naming the registry that is meant.
-type throughMirror struct {
+// mirrorTransport rewrites requests as containerd does: it adds the mirror's path prefix, and names the upstream registry
+// in the ns parameter.
+type mirrorTransport struct {
 	base     *url.URL
 	registry string
 	next     http.RoundTripper
 }
 
-func (m throughMirror) RoundTrip(request *http.Request) (*http.Response, error) {
-	// A redirect leads where it says.
+func (m mirrorTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	// Leave redirects as they are.
 	if request.Response != nil || request.URL.Host != m.base.Host || !strings.HasPrefix(request.URL.Path, "/v2/") {
 		return m.next.RoundTrip(request)
 	}

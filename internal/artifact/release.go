@@ -6,9 +6,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
-// RavenVersion is the one that a cluster gets when Raven is switched on.
+// RavenVersion is the version that a cluster gets when Raven is switched on.
 const RavenVersion = "0.4.4"
 
 const (
@@ -21,18 +23,18 @@ const (
 	openYurtMinor = "1.7"
 	// A patch release may get its chart late or never, so every 1.7 uses this one with its own image tag.
 	openYurtChartVersion = "1.7.0"
-	ravenChartVersion    = "0.4.3" // which is what Raven 0.4.4 comes with
+	ravenChartVersion    = "0.4.3" // the chart that Raven 0.4.4 ships
 
 	kubernetesRepository = "registry.k8s.io"
 	openYurtRepository   = "docker.io/openyurt"
 	flannelRepository    = "ghcr.io/flannel-io"
 )
 
-// companions are the versions that go with one minor of Kubernetes.
-type companions struct{ pause, etcd, coreDNS, crictl string }
+// componentVersions are the versions that go with one minor of Kubernetes.
+type componentVersions struct{ pause, etcd, coreDNS, crictl string }
 
-func companionsOf(kubernetes string) (companions, bool) {
-	c, ok := map[string]companions{
+func componentVersionsOf(kubernetes string) (componentVersions, bool) {
+	c, ok := map[string]componentVersions{
 		"1.32": {pause: "3.10", etcd: "3.5.24-0", coreDNS: "v1.11.3", crictl: "1.32.0"},
 		"1.33": {pause: "3.10", etcd: "3.5.24-0", coreDNS: "v1.12.0", crictl: "1.33.0"},
 		"1.34": {pause: "3.10.1", etcd: "3.6.5-0", coreDNS: "v1.12.1", crictl: "1.34.0"},
@@ -42,7 +44,7 @@ func companionsOf(kubernetes string) (companions, bool) {
 
 var fullVersion = regexp.MustCompile(`^v?(\d+\.\d+)\.(0|[1-9]\d*)$`)
 
-// IsVersion tells whether text is a full version, such as 1.34.3.
+// IsVersion reports whether text is a full version, such as 1.34.3.
 func IsVersion(text string) bool { return fullVersion.MatchString(text) }
 
 // minor returns "1.34" for 1.34.3, and "" for anything but a full version.
@@ -53,8 +55,8 @@ func minor(version string) string {
 	return ""
 }
 
-// Release is the catalogue of what one cluster is made of. An empty OpenYurt means plain
-// Kubernetes, and an empty Raven none; the other fields but Kubernetes take defaults when empty.
+// Release holds the versions and repositories of one cluster's parts. An empty OpenYurt means plain Kubernetes, and an
+// empty Raven means no Raven. Kubernetes is required; the other fields have defaults.
 type Release struct {
 	Kubernetes            string
 	KubernetesRepository  string
@@ -70,19 +72,23 @@ type Release struct {
 
 // Check refuses unsupported versions, and repositories or tags that give no valid image name.
 func (r Release) Check() error {
-	if _, ok := companionsOf(r.Kubernetes); !ok {
+	if _, ok := componentVersionsOf(r.Kubernetes); !ok {
 		var why string
 		if IsOlder("1.34", minor(r.Kubernetes)) {
-			why = ": from 1.35 on, the kubelet asks for its pods with a watch that yurthub 1.7 cannot fill from its cache, so an edge node that boots offline would start none"
+			why = ": from 1.35 on, the kubelet asks for its pods with a watch that yurthub 1.7 cannot fill from its cache, " +
+				"so an edge node that boots offline would start none"
 		}
-		return fmt.Errorf("unsupported Kubernetes version %q%s\nhint: use a full version from 1.32 to 1.34, such as 1.34.13", r.Kubernetes, why)
+		return hint.Add(fmt.Errorf("unsupported Kubernetes version %q%s", r.Kubernetes, why),
+			"use a full version from 1.32 to 1.34, such as 1.34.13")
 	}
 	if r.OpenYurt != "" && minor(r.OpenYurt) != openYurtMinor {
-		return fmt.Errorf("unsupported OpenYurt version %q\nhint: use a full version of 1.7, such as 1.7.0", r.OpenYurt)
+		return hint.Add(fmt.Errorf("unsupported OpenYurt version %q", r.OpenYurt),
+			"use a full version of 1.7, such as 1.7.0")
 	}
 	for _, ref := range r.All("amd64") {
 		if ref.check() != nil {
-			return fmt.Errorf("%q is not an image name\nhint: check the tag, and write the repository as in registry.example.com/team", ref.Image())
+			return hint.Add(fmt.Errorf("%q is not an image name", ref.Image()),
+				"check the tag, and write the repository as in registry.example.com/team")
 		}
 	}
 	return nil
@@ -95,9 +101,11 @@ func (r Release) Resolved() Release {
 	r.KubernetesRepository = cmp.Or(strings.TrimSuffix(r.KubernetesRepository, "/"), kubernetesRepository)
 	r.OpenYurtRepository = cmp.Or(strings.TrimSuffix(r.OpenYurtRepository, "/"), openYurtRepository)
 	r.FlannelRepository = cmp.Or(strings.TrimSuffix(r.FlannelRepository, "/"), flannelRepository)
-	r.EtcdTag = cmp.Or(r.EtcdTag, r.companions().etcd)
-	r.CoreDNSTag = cmp.Or(r.CoreDNSTag, r.companions().coreDNS)
-	r.Containerd, r.Runc, r.CNI = cmp.Or(r.Containerd, containerdVersion), cmp.Or(r.Runc, runcVersion), cmp.Or(r.CNI, cniPluginsVersion)
+	r.EtcdTag = cmp.Or(r.EtcdTag, r.versions().etcd)
+	r.CoreDNSTag = cmp.Or(r.CoreDNSTag, r.versions().coreDNS)
+	r.Containerd = cmp.Or(r.Containerd, containerdVersion)
+	r.Runc = cmp.Or(r.Runc, runcVersion)
+	r.CNI = cmp.Or(r.CNI, cniPluginsVersion)
 	return r
 }
 
@@ -113,7 +121,7 @@ func (r Release) NodeTools(arch string) []Ref {
 }
 
 // Crictl names crictl.
-func (r Release) Crictl(arch string) Ref { return Ref{Binary, "crictl", r.companions().crictl, arch} }
+func (r Release) Crictl(arch string) Ref { return Ref{Binary, "crictl", r.versions().crictl, arch} }
 
 // Kubectl names kubectl.
 func (r Release) Kubectl(arch string) Ref { return r.tool("kubectl", arch) }
@@ -128,7 +136,7 @@ func (r Release) Hub(arch string) Ref { return Ref{Binary, "yurthub", r.Resolved
 
 // Pause names the sandbox image.
 func (r Release) Pause(arch string) Ref {
-	return image(r.Resolved().KubernetesRepository, "pause", r.companions().pause, arch)
+	return image(r.Resolved().KubernetesRepository, "pause", r.versions().pause, arch)
 }
 
 // NodeImages lists the images that every node needs.
@@ -202,15 +210,17 @@ func (Release) FlannelChart() Ref { return Ref{Chart, "flannel", flannelVersion,
 
 // ForMaster lists all that a bare master needs.
 func (r Release) ForMaster(arch string) []Ref {
-	return slices.Concat(r.Runtime(arch), r.NodeTools(arch), []Ref{r.Kubectl(arch), r.CNIPlugins(arch)}, r.NodeImages(arch), r.MasterImages(arch))
+	return slices.Concat(r.Runtime(arch), r.NodeTools(arch), []Ref{r.Kubectl(arch), r.CNIPlugins(arch)}, r.NodeImages(arch),
+		r.MasterImages(arch))
 }
 
 // ForWorker lists all that a bare cloud or edge host needs.
 func (r Release) ForWorker(arch string) []Ref {
-	return slices.Concat(r.Runtime(arch), r.NodeTools(arch), []Ref{r.CNIPlugins(arch)}, r.NodeImages(arch), r.withOpenYurt(r.Hub(arch)))
+	return slices.Concat(r.Runtime(arch), r.NodeTools(arch), []Ref{r.CNIPlugins(arch)}, r.NodeImages(arch),
+		r.withOpenYurt(r.Hub(arch)))
 }
 
-// Charts lists those of the cluster.
+// Charts lists the charts that the cluster needs.
 func (r Release) Charts() []Ref {
 	refs := r.withOpenYurt(r.ManagerChart(), r.HubChart())
 	if r.Flannel {
@@ -234,8 +244,8 @@ func (r Release) withOpenYurt(refs ...Ref) []Ref {
 	return refs
 }
 
-func (r Release) companions() companions {
-	c, _ := companionsOf(r.Kubernetes) // Check reports an unknown minor.
+func (r Release) versions() componentVersions {
+	c, _ := componentVersionsOf(r.Kubernetes) // Check reports an unknown minor.
 	return c
 }
 
@@ -246,7 +256,7 @@ func (r Release) component(name, arch string) Ref {
 	return image(r.KubernetesRepository, name, "v"+r.Kubernetes, arch)
 }
 
-// CoreDNS names its image as kubeadm does, which adds a level to the name in its default repository only.
+// CoreDNS names CoreDNS's image as kubeadm does: coredns/coredns in the default repository, and coredns in any other.
 func (r Release) CoreDNS(arch string) Ref {
 	r = r.Resolved()
 	if r.KubernetesRepository == kubernetesRepository {

@@ -21,16 +21,17 @@ func (u *Upstream) save(ctx context.Context, ref Ref, name, address, sum string)
 	return store(u.cache.dir, ref, name, copyOf(path))
 }
 
-// download returns a file among ref's downloads that has the SHA-256 sum. It goes on from what an earlier attempt or run has left.
+// download fetches address into ref's downloads folder, checks that its SHA-256 is sum, and returns its path. It
+// resumes what an earlier attempt or run left.
 func (u *Upstream) download(ctx context.Context, client *http.Client, ref Ref, address, sum string) (path string, err error) {
 	path = filepath.Join(u.cache.downloads(ref), sum)
-	have, _ := digest(copyOf(path)) // as a rule there is none
+	have, _ := digest(copyOf(path)) // usually there is no such file
 	if have.SHA256 == sum {
 		return path, nil
 	}
-	resumed, err := complete(ctx, client, address, path, have.Size, sum)
+	resumed, err := fetchRest(ctx, client, address, path, have.Size, sum)
 	if (resumed && errors.Is(err, errMismatch)) || errors.Is(err, statusError(http.StatusRequestedRangeNotSatisfiable)) {
-		_, err = complete(ctx, client, address, path, 0, sum) // what was kept was wrong
+		_, err = fetchRest(ctx, client, address, path, 0, sum) // the partial file was wrong: start again
 	}
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", address, err)
@@ -38,28 +39,29 @@ func (u *Upstream) download(ctx context.Context, client *http.Client, ref Ref, a
 	return path, nil
 }
 
-// complete adds to the first bytes of path, or replaces them if the server cannot resume.
-func complete(ctx context.Context, client *http.Client, address, path string, have int64, sum string) (resumed bool, err error) {
+// fetchRest downloads what follows the first have bytes of path, or the whole file if the server cannot resume.
+func fetchRest(ctx context.Context, client *http.Client, address, path string, have int64, sum string) (resumed bool, err error) {
 	response, err := get(ctx, client, address, have)
 	if err != nil {
 		return false, err
 	}
 	defer response.Body.Close()
-	how := os.O_TRUNC
-	if resumed = response.StatusCode == http.StatusPartialContent; resumed {
-		how = os.O_APPEND
+	flag := os.O_TRUNC
+	resumed = response.StatusCode == http.StatusPartialContent
+	if resumed {
+		flag = os.O_APPEND
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return false, err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|how, 0o644)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, 0o644)
 	if err != nil {
 		return false, err
 	}
-	gained, err := io.Copy(file, response.Body)
+	written, err := io.Copy(file, response.Body)
 	if err := errors.Join(err, file.Close()); err != nil {
-		if resumed && gained > 0 {
-			return resumed, advanced{err}
+		if resumed && written > 0 {
+			return resumed, progressError{err}
 		}
 		return resumed, err
 	}

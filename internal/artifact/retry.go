@@ -19,20 +19,20 @@ const (
 	stallTimeout = 30 * time.Second
 )
 
-// advanced marks the failure of an attempt whose gains the next one keeps. It starts the count anew.
-type advanced struct{ error }
+// progressError marks a failed attempt that still downloaded something. It resets the count of attempts.
+type progressError struct{ error }
 
-func (e advanced) Unwrap() error { return e.error }
+func (e progressError) Unwrap() error { return e.error }
 
-// retry repeats attempt while its failure may pass, with jittered back-off.
-func retry(ctx context.Context, firstPause time.Duration, attempt func() error) error {
-	for n, backoff := 1, firstPause; ; n++ {
+// retry repeats attempt while its error is transient, with jittered backoff.
+func retry(ctx context.Context, initialBackoff time.Duration, attempt func() error) error {
+	for n, backoff := 1, initialBackoff; ; n++ {
 		err := attempt()
 		if !transient(err) {
 			return err
 		}
-		if errors.As(err, new(advanced)) {
-			n, backoff = 1, firstPause
+		if errors.As(err, new(progressError)) {
+			n, backoff = 1, initialBackoff
 		}
 		if n == attempts {
 			return fmt.Errorf("%w (tried %d times)", err, n)
@@ -46,15 +46,15 @@ func retry(ctx context.Context, firstPause time.Duration, attempt func() error) 
 	}
 }
 
-// alternatives is the failure of several places, which may pass if that of any one may.
-type alternatives struct {
+// An allFailedError means that every mirror or login failed. It is transient if any of those failures is.
+type allFailedError struct {
 	error
-	mayPass bool
+	isTransient bool
 }
 
 func transient(err error) bool {
-	if failed, ok := errors.AsType[alternatives](err); ok {
-		return failed.mayPass
+	if failed, ok := errors.AsType[allFailedError](err); ok {
+		return failed.isTransient
 	}
 	if code, ok := errors.AsType[statusError](err); ok {
 		return transientStatus(int(code))
@@ -76,46 +76,46 @@ func transientStatus(code int) bool {
 	return code >= http.StatusInternalServerError || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests
 }
 
-// linkError marks a failure of the network, as against one of the disk or the content.
+// linkError marks a failure of the network, rather than of the disk or the content.
 type linkError struct{ error }
 
 func (e linkError) Unwrap() error { return e.error }
 
-// watchdog ends a request that stays silent for too long. A deadline for the whole
+// stallTransport ends a request that stays silent for too long. A deadline for the whole
 // download would fail slow links that work.
-type watchdog struct {
-	next     http.RoundTripper
-	patience time.Duration
+type stallTransport struct {
+	next    http.RoundTripper
+	timeout time.Duration
 }
 
-func (w watchdog) RoundTrip(request *http.Request) (*http.Response, error) {
+func (w stallTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	body := &watchedBody{ctx: ctx, cancel: cancel, patience: w.patience}
-	body.alarm = time.AfterFunc(w.patience, func() { cancel(fmt.Errorf("stalled: nothing arrived for %s", w.patience)) })
-	defer body.alarm.Stop()
+	body := &watchedBody{ctx: ctx, cancel: cancel, timeout: w.timeout}
+	body.timer = time.AfterFunc(w.timeout, func() { cancel(fmt.Errorf("stalled: nothing arrived for %s", w.timeout)) })
+	defer body.timer.Stop()
 	response, err := w.next.RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		defer cancel(nil)
-		return nil, body.explain(err)
+		return nil, body.wrapError(err)
 	}
 	body.next, response.Body = response.Body, body
 	return response, nil
 }
 
 type watchedBody struct {
-	next     io.ReadCloser
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	alarm    *time.Timer
-	patience time.Duration
+	next    io.ReadCloser
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	timer   *time.Timer
+	timeout time.Duration
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
-	b.alarm.Reset(b.patience)
-	defer b.alarm.Stop()
+	b.timer.Reset(b.timeout)
+	defer b.timer.Stop()
 	n, err := b.next.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = b.explain(err)
+		err = b.wrapError(err)
 	}
 	return n, err
 }
@@ -125,7 +125,7 @@ func (b *watchedBody) Close() error {
 	return b.next.Close()
 }
 
-func (b *watchedBody) explain(err error) error {
+func (b *watchedBody) wrapError(err error) error {
 	if cause := context.Cause(b.ctx); cause != nil {
 		err = cause
 	}

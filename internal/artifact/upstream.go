@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 const reachTimeout = 5 * time.Second
@@ -20,7 +22,7 @@ type Upstream struct {
 	GitHubURL         string
 	OpenYurtChartsURL string
 	FlannelChartsURL  string
-	// Mirrors has, for some hosts of those URLs and of charts, a base URL to take their place.
+	// Mirrors maps the host of one of those URLs, or of a chart, to a base URL to use instead.
 	Mirrors    map[string]string
 	Registries []Registry
 
@@ -91,7 +93,8 @@ func (u *Upstream) fetch(ctx context.Context, ref Ref) (Artifact, error) {
 			return err
 		})
 		if err != nil {
-			return nil, fmt.Errorf("download %s: %w\nhint: check the version, the network and HTTPS_PROXY; to download nothing, set cluster.bundle", ref, err)
+			return nil, hint.Add(fmt.Errorf("download %s: %w", ref, err),
+				"check the version, the network and HTTPS_PROXY; to download nothing, set cluster.bundle")
 		}
 		return files, nil
 	})

@@ -111,7 +111,7 @@ func TestGivesUpOnAStall(t *testing.T) {
 			stall := func(w http.ResponseWriter, r *http.Request) { before(w, r); <-r.Context().Done() }
 			s.fault(kubeletPath, stall, stall, stall)
 			u := upstreamAt(s.URL, t.TempDir())
-			u.client.Transport = watchdog{http.DefaultTransport, 100 * time.Millisecond}
+			u.client.Transport = stallTransport{http.DefaultTransport, 100 * time.Millisecond}
 			_, err := u.Get(t.Context(), kubelet())
 			require.ErrorContains(t, err, "stalled: nothing arrived for 100ms (tried 3 times)")
 		})
@@ -135,7 +135,7 @@ func (d trickle) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func TestSlowIsNotStalled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		u := Upstream{client: &http.Client{Transport: watchdog{trickle(stallTimeout - time.Second), stallTimeout}}}
+		u := Upstream{client: &http.Client{Transport: stallTransport{trickle(stallTimeout - time.Second), stallTimeout}}}
 		data, err := u.read(t.Context(), "http://upstream.invalid/")
 		require.NoError(t, err)
 		assert.Len(t, data, 10)

@@ -2,7 +2,8 @@ package artifact
 
 import "k8s.io/apimachinery/pkg/util/version"
 
-// IsOlder is false unless both are versions. What follows the numbers, as in 3.5.24-0, does not count.
+// IsOlder reports whether this is an earlier version than other. It is false if either cannot be parsed. A suffix, as
+// in 3.5.24-0, is ignored.
 func IsOlder(this, other string) bool {
 	a, errA := version.ParseGeneric(this)
 	b, errB := version.ParseGeneric(other)

@@ -1,7 +1,10 @@
 // Package hint gives an error advice on what to do about it.
 package hint
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // An Error is a failure with advice. Its text has the advice on a line of its own.
 type Error struct {
@@ -22,3 +25,6 @@ func Add(err error, advice string) error {
 
 // Addf is Add with a format.
 func Addf(err error, format string, args ...any) error { return Add(err, fmt.Sprintf(format, args...)) }
+
+// Has reports whether err, or any error that it wraps, has advice.
+func Has(err error) bool { return errors.As(err, new(Error)) }

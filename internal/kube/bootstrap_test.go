@@ -18,12 +18,12 @@ func TestOnlyThePinnedCAOfABundleIsTrusted(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, both, 2)
 
-	trusted, err := pinned(bundle, []string{"sha256:00", strings.ToUpper(hashOf(both[1]))})
+	trusted, err := keepPinnedCerts(bundle, []string{"sha256:00", strings.ToUpper(hashOf(both[1]))})
 	require.NoError(t, err)
 	kept, err := cert.ParseCertsPEM(trusted)
 	require.NoError(t, err)
 	assert.True(t, slices.EqualFunc(both[1:], kept, (*x509.Certificate).Equal))
 
-	_, err = pinned(bundle, []string{"sha256:00"})
+	_, err = keepPinnedCerts(bundle, []string{"sha256:00"})
 	assert.ErrorContains(t, err, hashOf(both[0]))
 }

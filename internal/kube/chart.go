@@ -24,6 +24,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 func (r Release) load() (chart *chartv2.Chart, values map[string]any, err error) {
@@ -32,14 +34,15 @@ func (r Release) load() (chart *chartv2.Chart, values map[string]any, err error)
 	}
 	for _, dependency := range chart.Metadata.Dependencies {
 		if !slices.ContainsFunc(chart.Dependencies(), func(c *chartv2.Chart) bool { return c.Name() == dependency.Name }) {
-			return nil, nil, fmt.Errorf("the chart lacks its dependency %s\nhint: run: helm dependency build", dependency.Name)
+			return nil, nil, hint.Add(fmt.Errorf("the chart lacks its dependency %s", dependency.Name),
+				"run: helm dependency build")
 		}
 	}
 	err = remarshal(r.Values, &values)
 	return chart, values, err
 }
 
-// Digest changes with the chart's files and the values, and not with how the chart was packed.
+// Digest returns a hash of the chart's files and the values. How the chart was packed does not affect it.
 func (r Release) Digest() (string, error) {
 	chart, values, err := r.load()
 	if err != nil {
@@ -58,7 +61,7 @@ func filesOf(chart *chartv2.Chart) map[string][]byte {
 	return files
 }
 
-// PackChart packages a chart's folder, or a package anew.
+// PackChart packages a chart's folder, or repackages a package.
 func PackChart(path string) ([]byte, error) {
 	chart, err := loader.Load(path)
 	if err != nil {
@@ -67,8 +70,8 @@ func PackChart(path string) ([]byte, error) {
 	return pack(filesOf(chart))
 }
 
-// PackObjects makes a chart of objects, in which nothing is a template. CRDs and Namespaces
-// become its definitions: they come first, and are never deleted with all that they hold.
+// PackObjects makes a chart of plain objects, which are not templated. CRDs and Namespaces go under crds/, so that they
+// are created first, and never deleted with all that they hold.
 func PackObjects(name string, objects []unstructured.Unstructured) ([]byte, error) {
 	files := map[string][]byte{
 		"Chart.yaml":             fmt.Appendf(nil, "apiVersion: v2\nname: %q\nversion: 0.0.0\n", name),
@@ -83,7 +86,8 @@ func PackObjects(name string, objects []unstructured.Unstructured) ([]byte, erro
 		if err != nil {
 			return nil, err
 		}
-		files[file] = fmt.Appendf(files[file], "---\n# %s\n%s\n", object.GetKind(), text) // a reader takes a leading brace for a stream of JSON
+		// The comment comes first, or a reader would take the leading brace for a JSON stream.
+		files[file] = fmt.Appendf(files[file], "---\n# %s\n%s\n", object.GetKind(), text)
 	}
 	return pack(files)
 }
@@ -119,7 +123,8 @@ func ParseObjects(text string) (objects []unstructured.Unstructured, err error) 
 			continue
 		}
 		var object unstructured.Unstructured
-		if err := utilyaml.Unmarshal(document.Raw, &object.Object); err != nil || object.GetKind() == "" || object.GetAPIVersion() == "" {
+		err := utilyaml.Unmarshal(document.Raw, &object.Object)
+		if err != nil || object.GetKind() == "" || object.GetAPIVersion() == "" {
 			return nil, fmt.Errorf("document %d is no Kubernetes object: it needs an apiVersion and a kind", number)
 		}
 		if list, err := object.ToList(); err == nil && object.IsList() {
@@ -130,7 +135,7 @@ func ParseObjects(text string) (objects []unstructured.Unstructured, err error) 
 	}
 }
 
-// Render gives the release's objects and those of its hooks, with no cluster to ask.
+// Render returns the release's objects and those of its hooks, without contacting a cluster.
 func (r Release) Render(ctx context.Context, kubernetes string) (objects, hooks []unstructured.Unstructured, err error) {
 	chart, values, err := r.load()
 	if err != nil {
@@ -160,11 +165,12 @@ func (r Release) Render(ctx context.Context, kubernetes string) (objects, hooks 
 
 // ImagesOf lists the images of the objects' pods.
 func ImagesOf(objects []unstructured.Unstructured) (images []string) {
+	podSpecPaths := [][]string{{"spec"}, {"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}}
 	for _, object := range objects {
-		for _, path := range [][]string{{"spec"}, {"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}} {
+		for _, path := range podSpecPaths {
 			var pod struct{ InitContainers, Containers []struct{ Image string } }
 			spec, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
-			_ = remarshal(spec, &pod) // what is not a pod has none
+			_ = remarshal(spec, &pod) // anything but a pod spec gives no containers
 			for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
 				if container.Image != "" && !slices.Contains(images, container.Image) {
 					images = append(images, container.Image)

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// ConfigMap returns one of kube-system's, or nil if there is none.
+// ConfigMap returns a ConfigMap in kube-system, or nil if there is none.
 func (c *Client) ConfigMap(ctx context.Context, name string) (*corev1.ConfigMap, error) {
 	configMap, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
@@ -35,20 +35,22 @@ func (c *Client) WriteConfig(ctx context.Context, name, key, value string) error
 		return err
 	}
 	empty := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	if _, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Create(ctx, empty, metav1.CreateOptions{FieldManager: FieldManager}); ignoreExists(err) != nil {
+	_, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Create(ctx, empty, metav1.CreateOptions{FieldManager: FieldManager})
+	if ignoreExists(err) != nil {
 		return err
 	}
 	return c.PatchConfig(ctx, name, patch)
 }
 
-// DeleteConfig removes one value of a ConfigMap in kube-system, and the ConfigMap with its last.
+// DeleteConfig removes one value of a ConfigMap in kube-system, and the ConfigMap if that leaves it empty.
 func (c *Client) DeleteConfig(ctx context.Context, name, key string) error {
 	configMap, err := c.ConfigMap(ctx, name)
 	if configMap == nil {
 		return err
 	}
 	configMaps := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem)
-	if delete(configMap.Data, key); len(configMap.Data) == 0 {
+	delete(configMap.Data, key)
+	if len(configMap.Data) == 0 {
 		return ignoreNotFound(configMaps.Delete(ctx, name, metav1.DeleteOptions{}))
 	}
 	_, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{FieldManager: FieldManager})
@@ -64,6 +66,7 @@ func (c *Client) PatchConfig(ctx context.Context, name string, patch ConfigPatch
 	if err != nil {
 		return err
 	}
-	_, err = c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: FieldManager})
+	_, err = c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Patch(ctx, name, types.MergePatchType, body,
+		metav1.PatchOptions{FieldManager: FieldManager})
 	return err
 }

@@ -8,10 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// A JobState is that of the Job with which yurt-manager converts or reverts a node by itself.
+// A JobState is the state of the Job with which yurt-manager converts or reverts a node by itself.
 type JobState int
 
-// The states of such a Job. One that has ended stays for two hours, and yurt-manager goes by it rather than by the labels.
+// The states of such a Job. A finished one stays for two hours, and yurt-manager trusts it over the Node's labels.
 const (
 	NoJob JobState = iota
 	JobRunning
@@ -22,7 +22,7 @@ const (
 // ConversionJob names a node's Job.
 func ConversionJob(node string) string { return "node-servant-conversion-" + node }
 
-// JobState looks at a Job.
+// JobState returns a Job's state.
 func (c *Client) JobState(ctx context.Context, job Workload) (JobState, error) {
 	object, err := c.typed.BatchV1().Jobs(job.Namespace).Get(ctx, job.Name, metav1.GetOptions{})
 	if err != nil {
@@ -43,7 +43,8 @@ func (c *Client) JobState(ctx context.Context, job Workload) (JobState, error) {
 // DeleteJob removes a Job with its pods, and waits until it is gone.
 func (c *Client) DeleteJob(ctx context.Context, job Workload) error {
 	return pollUntil(ctx, func(ctx context.Context) (bool, error) {
-		err := c.typed.BatchV1().Jobs(job.Namespace).Delete(ctx, job.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+		err := c.typed.BatchV1().Jobs(job.Namespace).Delete(ctx, job.Name,
+			metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 		return err != nil, ignoreNotFound(err)
 	})
 }

@@ -29,7 +29,8 @@ func (c *Client) IssueKubeletKeys(ctx context.Context, node string) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	name, uid, err := csr.RequestCertificateWithContext(ctx, c.typed, text, "yurtfleet-"+strings.ToLower(rand.Text()), certificatesv1.KubeAPIServerClientKubeletSignerName,
+	name, uid, err := csr.RequestCertificateWithContext(ctx, c.typed, text, "yurtfleet-"+strings.ToLower(rand.Text()),
+		certificatesv1.KubeAPIServerClientKubeletSignerName,
 		nil, []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth}, key)
 	if err == nil {
 		err = pollUntil(ctx, func(ctx context.Context) (bool, error) { return c.approve(ctx, name) })
@@ -41,7 +42,7 @@ func (c *Client) IssueKubeletKeys(ctx context.Context, node string) ([]byte, err
 	return append(certificate, keyPEM...), err
 }
 
-// approve may find that a controller has been quicker.
+// approve approves the certificate request, unless a controller has already decided it.
 func (c *Client) approve(ctx context.Context, name string) (bool, error) {
 	requests := c.typed.CertificatesV1().CertificateSigningRequests()
 	request, err := requests.Get(ctx, name, metav1.GetOptions{})

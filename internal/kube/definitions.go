@@ -35,10 +35,12 @@ func (c *Client) applyDefinitions(ctx context.Context, chart *chartv2.Chart) err
 		for _, object := range objects {
 			resource, isDefinition := definitionResource(&object)
 			if !isDefinition {
-				return fmt.Errorf("the chart's %s has a %s of %s, where a CRD should be", file.Name, object.GetKind(), object.GetAPIVersion())
+				return fmt.Errorf("the chart's %s has a %s of %s, where a CRD should be",
+					file.Name, object.GetKind(), object.GetAPIVersion())
 			}
 			unstructured.RemoveNestedField(object.Object, "status")
-			if _, err := c.dynamic.Resource(resource).Apply(ctx, object.GetName(), &object, metav1.ApplyOptions{FieldManager: FieldManager, Force: true}); err != nil {
+			options := metav1.ApplyOptions{FieldManager: FieldManager, Force: true}
+			if _, err := c.dynamic.Resource(resource).Apply(ctx, object.GetName(), &object, options); err != nil {
 				return fmt.Errorf("apply the %s %s: %w", object.GetKind(), object.GetName(), err)
 			}
 			if resource == definitions() {

@@ -16,6 +16,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 	"sigs.k8s.io/yaml"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 // Version is the API server's release, such as 1.34.3, without a packager's suffix.
@@ -29,7 +31,7 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 	return ReleaseOf(info.GitVersion), err
 }
 
-// ReleaseOf makes 1.34.3 of v1.34.3-eks.1.
+// ReleaseOf strips the prefix and suffix from a version: v1.34.3-eks.1 gives 1.34.3.
 func ReleaseOf(tag string) string {
 	if i := strings.IndexAny(tag, "-+"); i >= 0 {
 		tag = tag[:i]
@@ -52,14 +54,15 @@ type KubeadmConfig struct {
 	} `json:"dns"`
 }
 
-// KubeadmConfig reads what kubeadm was told.
+// KubeadmConfig reads the ClusterConfiguration from the ConfigMap kubeadm-config.
 func (c *Client) KubeadmConfig(ctx context.Context) (config KubeadmConfig, err error) {
 	text, err := c.ReadConfig(ctx, "kubeadm-config", "ClusterConfiguration")
 	switch {
 	case err != nil:
 		return config, err
 	case text == "":
-		return config, errors.New("the cluster has no ConfigMap kube-system/kubeadm-config\nhint: yurtfleet works only with clusters that kubeadm can join")
+		return config, hint.Add(errors.New("the cluster has no ConfigMap kube-system/kubeadm-config"),
+			"yurtfleet works only with clusters that kubeadm can join")
 	}
 	if err := yaml.Unmarshal([]byte(text), &config); err != nil {
 		return config, fmt.Errorf("the ConfigMap kube-system/kubeadm-config is damaged: %w", err)
@@ -77,7 +80,8 @@ func (c *Client) AdvertisedServer(ctx context.Context) (string, error) {
 }
 
 func (c *Client) clusterInfo(ctx context.Context) (cluster *clientcmdapi.Cluster, data map[string]string, err error) {
-	configMap, err := c.typed.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, bootstrapapi.ConfigMapClusterInfo, metav1.GetOptions{})
+	configMap, err := c.typed.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, bootstrapapi.ConfigMapClusterInfo,
+		metav1.GetOptions{})
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the ConfigMap kube-public/cluster-info: %w", err)
 	}
@@ -132,7 +136,7 @@ func (c *Client) PodNetwork(ctx context.Context) (Addon, error) {
 	return addonOf(list.Items[i].ObjectMeta, list.Items[i].Spec.Template.Spec), nil
 }
 
-// FindDeployment looks in all namespaces. The result is zero if there is none.
+// FindDeployment finds a Deployment by name in any namespace. The result is zero if there is none.
 func (c *Client) FindDeployment(ctx context.Context, name string) (Addon, error) {
 	list, err := c.typed.AppsV1().Deployments("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
 	if err != nil || len(list.Items) == 0 {
@@ -141,13 +145,13 @@ func (c *Client) FindDeployment(ctx context.Context, name string) (Addon, error)
 	return addonOf(list.Items[0].ObjectMeta, list.Items[0].Spec.Template.Spec), nil
 }
 
-// Serves tells whether the API has a group's version, as in apps/v1. Anyone who can log in may ask.
+// Serves reports whether the API serves a group version, such as apps/v1. It needs no permission beyond logging in.
 func (c *Client) Serves(ctx context.Context, groupVersion string) (bool, error) {
 	err := c.typed.Discovery().RESTClient().Get().AbsPath("/apis", groupVersion).Do(ctx).Error()
 	return err == nil, ignoreNotFound(err)
 }
 
-// HasClusterRole tells whether there is one of that name.
+// HasClusterRole reports whether the ClusterRole exists.
 func (c *Client) HasClusterRole(ctx context.Context, name string) (bool, error) {
 	_, err := c.typed.RbacV1().ClusterRoles().Get(ctx, name, metav1.GetOptions{})
 	return err == nil, ignoreNotFound(err)

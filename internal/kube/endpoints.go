@@ -28,7 +28,7 @@ func Topologies() []string {
 	return []string{"kubernetes.io/hostname", "kubernetes.io/zone", "openyurt.io/nodepool"}
 }
 
-// eachItem visits what a client lists, a page at a time.
+// eachItem calls visit for each listed object, fetching a page at a time.
 func eachItem[Item any, List runtime.Object](
 	ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), selector string, visit func(Item),
 ) error {
@@ -54,7 +54,8 @@ func (c *Client) servicesWith(ctx context.Context, selector string, matches func
 	return services, err
 }
 
-// ServicesThatCrashHubs returns those that have a topology, and an endpoint without a node in one of the selected slices.
+// ServicesThatCrashHubs returns the Services that have a topology annotation, and also an endpoint without a node in
+// one of the selected slices.
 func (c *Client) ServicesThatCrashHubs(ctx context.Context, selector string) ([]Workload, error) {
 	suspects, err := c.servicesWith(ctx, selector, func(endpoint discoveryv1.Endpoint) bool { return endpoint.NodeName == nil })
 	if err != nil {
@@ -76,8 +77,8 @@ func (c *Client) DropTopology(ctx context.Context, service Workload) error {
 	return c.annotateService(ctx, service, TopologyAnnotation, "null")
 }
 
-// RefreshEndpoints has Kubernetes work out anew the endpoints of each Service that counts an unready pod as ready.
-// It does that only when the Service or one of its pods changes, so an annotation is set and taken off again.
+// RefreshEndpoints makes Kubernetes recompute the endpoints of each Service that lists an unready pod as ready. It does
+// that only when the Service or one of its pods changes, so we set an annotation and remove it again.
 func (c *Client) RefreshEndpoints(ctx context.Context) error {
 	unready := map[types.UID]bool{}
 	err := eachItem(ctx, c.typed.CoreV1().Pods("").List, "", func(pod *corev1.Pod) {
@@ -105,10 +106,11 @@ func (c *Client) RefreshEndpoints(ctx context.Context) error {
 	return nil
 }
 
-// annotateService takes the value as JSON, in which null removes the annotation.
+// annotateService sets a Service's annotation. The value is JSON, and null removes it.
 func (c *Client) annotateService(ctx context.Context, service Workload, key, value string) error {
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}}`, key, value)
-	_, err := c.typed.CoreV1().Services(service.Namespace).Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
+	_, err := c.typed.CoreV1().Services(service.Namespace).Patch(ctx, service.Name, types.MergePatchType, patch,
+		metav1.PatchOptions{FieldManager: FieldManager})
 	if ignoreNotFound(err) != nil {
 		return fmt.Errorf("annotate the Service %s/%s: %w", service.Namespace, service.Name, err)
 	}

@@ -9,11 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// KubeletStarts lists the Events with which a node's kubelet has announced itself. Nothing else shows that a restarted one
-// gets through: a hub renews the Lease by itself, and the Node's status is written only if it has changed.
+// KubeletStarts lists the "Starting" Events of a node's kubelet. Nothing else shows that a restarted kubelet reaches
+// the API: a hub renews the Lease by itself, and the Node's status is written only if it has changed.
 func (c *Client) KubeletStarts(ctx context.Context, node string) (starts []types.UID, err error) {
 	list, err := c.typed.CoreV1().Events(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{
-		FieldSelector: fields.Set{"involvedObject.kind": "Node", "involvedObject.name": node, "source": "kubelet", "reason": "Starting"}.String(),
+		FieldSelector: fields.Set{
+			"involvedObject.kind": "Node", "involvedObject.name": node, "source": "kubelet", "reason": "Starting",
+		}.String(),
 	})
 	if err != nil {
 		return nil, err
@@ -24,7 +26,7 @@ func (c *Client) KubeletStarts(ctx context.Context, node string) (starts []types
 	return starts, nil
 }
 
-// AwaitKubeletStart returns once there is one besides the known ones.
+// AwaitKubeletStart waits for a "Starting" Event that is not among the known ones.
 func (c *Client) AwaitKubeletStart(ctx context.Context, node string, known []types.UID) error {
 	return pollUntil(ctx, func(ctx context.Context) (bool, error) {
 		starts, err := c.KubeletStarts(ctx, node)

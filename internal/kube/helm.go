@@ -27,7 +27,7 @@ const (
 	keptRevisions = 10
 )
 
-// Helm offers only this variable; left alone, it takes the executable's name.
+// Helm's field manager can be set only through this variable. It defaults to the executable's name.
 func init() { helmkube.ManagedFieldsManager = FieldManager }
 
 // A Release is a chart to install.
@@ -35,19 +35,20 @@ type Release struct {
 	Name, Namespace string
 	// NamespaceLabels, if set, are given to the namespace, which is made if need be.
 	NamespaceLabels map[string]string
-	// Chart is a packaged one.
+	// Chart is the packaged chart.
 	Chart []byte
 	// Values is marshalled to JSON.
 	Values any
-	// EditPods changes what the chart has no value for, in each Deployment and DaemonSet.
+	// EditPods edits the pod spec of each Deployment and DaemonSet, for settings that the chart has no value for.
 	EditPods func(*corev1.PodSpec)
-	// WebhookAnnotation, if set, is given each webhook configuration's list of webhooks, as JSON.
+	// WebhookAnnotation, if set, names an annotation on each webhook configuration that gets its list of webhooks, as
+	// JSON.
 	WebhookAnnotation string
-	// AppliesDefinitions updates the CRDs that exist at the first install too. An upgrade always does, unlike Helm's.
+	// AppliesDefinitions makes the first install update existing CRDs too. Our upgrades always do, unlike Helm's.
 	AppliesDefinitions bool
 }
 
-// HasRelease tells whether a Helm release was once installed whole.
+// HasRelease reports whether a Helm release has ever been installed successfully.
 func (c *Client) HasRelease(ctx context.Context, release Workload) (bool, error) {
 	revision, err := c.Revision(ctx, release)
 	return revision > 0, err
@@ -60,7 +61,7 @@ func (c *Client) Deploy(ctx context.Context, release Release) error {
 	if err != nil {
 		return err
 	}
-	if err := c.clearWayFor(ctx, release); err != nil {
+	if err := c.prepareInstall(ctx, release); err != nil {
 		return err
 	}
 	helm, err := c.helm(release.Namespace)
@@ -83,7 +84,7 @@ func (c *Client) Deploy(ctx context.Context, release Release) error {
 	install.ReleaseName, install.Namespace, install.PostRenderer = release.Name, release.Namespace, release.editor()
 	install.WaitStrategy, install.Timeout, install.SkipCRDs = helmkube.HookOnlyStrategy, hookTimeout, release.AppliesDefinitions
 	install.DisableOpenAPIValidation = true // megabytes of schema, and the server validates anyway
-	install.ForceConflicts = true           // with what controllers wrote to an earlier attempt's objects
+	install.ForceConflicts = true           // controllers may have written to an earlier attempt's objects
 	_, err = install.RunWithContext(ctx, chart, values)
 	return err
 }
@@ -93,27 +94,28 @@ func upgrade(ctx context.Context, helm *action.Configuration, release Release, c
 	upgrade.Namespace, upgrade.PostRenderer = release.Namespace, release.editor()
 	upgrade.WaitStrategy, upgrade.Timeout, upgrade.MaxHistory = helmkube.HookOnlyStrategy, hookTimeout, keptRevisions
 	upgrade.DisableOpenAPIValidation, upgrade.ServerSideApply, upgrade.ForceConflicts = true, "true", true
-	upgrade.ResetValues = true // or no values at all would mean the earlier ones
+	upgrade.ResetValues = true // otherwise Helm reuses the earlier values when none are given
 	_, err := upgrade.RunWithContext(ctx, release.Name, chart, values)
 	return err
 }
 
-// Revision is the number of the release's revision that was last installed whole, or 0.
+// Revision returns the number of the release's last successful revision, or 0.
 func (c *Client) Revision(ctx context.Context, release Workload) (revision int, err error) {
-	list, err := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(release.Namespace).List(ctx, metav1.ListOptions{
+	secrets := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(release.Namespace)
+	list, err := secrets.List(ctx, metav1.ListOptions{
 		LabelSelector: "owner=helm,status in (deployed,superseded),name=" + release.Name,
 	})
 	if err != nil {
 		return 0, err
 	}
 	for _, record := range list.Items {
-		number, _ := strconv.Atoi(record.Labels["version"]) // Helm's own
+		number, _ := strconv.Atoi(record.Labels["version"]) // Helm always writes a number
 		revision = max(revision, number)
 	}
 	return revision, nil
 }
 
-// RollBack brings back a revision's objects. Definitions stay as they are.
+// RollBack restores a revision's objects. CRDs stay as they are.
 func (c *Client) RollBack(release Workload, revision int) error {
 	helm, err := c.helm(release.Namespace)
 	if err != nil {
@@ -127,16 +129,22 @@ func (c *Client) RollBack(release Workload, revision int) error {
 
 func (c *Client) helm(namespace string) (*action.Configuration, error) {
 	helm := action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
-	return helm, helm.Init(&helmAccess{config: c.config, namespace: namespace, discovery: memory.NewMemCacheClient(c.typed.Discovery())}, namespace, "secret")
+	return helm, helm.Init(&helmAccess{
+		config: c.config, namespace: namespace, discovery: memory.NewMemCacheClient(c.typed.Discovery()),
+	}, namespace, "secret")
 }
 
-func (c *Client) clearWayFor(ctx context.Context, release Release) error {
+// prepareInstall creates the release's namespace if asked to, and deletes Helm's records of failed or interrupted
+// attempts.
+func (c *Client) prepareInstall(ctx context.Context, release Release) error {
 	var err error
 	switch namespaces := c.typed.CoreV1().Namespaces(); {
 	case len(release.NamespaceLabels) > 0:
-		_, err = namespaces.Apply(ctx, corev1apply.Namespace(release.Namespace).WithLabels(release.NamespaceLabels), metav1.ApplyOptions{FieldManager: FieldManager})
-	case release.NamespaceLabels != nil: // applying none would take away those that another release gave it
-		_, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: release.Namespace}}, metav1.CreateOptions{FieldManager: FieldManager})
+		_, err = namespaces.Apply(ctx, corev1apply.Namespace(release.Namespace).WithLabels(release.NamespaceLabels),
+			metav1.ApplyOptions{FieldManager: FieldManager})
+	case release.NamespaceLabels != nil: // applying no labels would remove those that another release set
+		_, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: release.Namespace}},
+			metav1.CreateOptions{FieldManager: FieldManager})
 	}
 	if ignoreExists(err) != nil {
 		return err
@@ -172,5 +180,6 @@ func (h *helmAccess) ToRESTMapper() (meta.RESTMapper, error) {
 }
 
 func (h *helmAccess) ToRawKubeConfigLoader() clientcmd.ClientConfig {
-	return clientcmd.NewDefaultClientConfig(*clientcmdapi.NewConfig(), &clientcmd.ConfigOverrides{Context: clientcmdapi.Context{Namespace: h.namespace}})
+	return clientcmd.NewDefaultClientConfig(*clientcmdapi.NewConfig(),
+		&clientcmd.ConfigOverrides{Context: clientcmdapi.Context{Namespace: h.namespace}})
 }

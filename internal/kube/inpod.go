@@ -32,7 +32,8 @@ func (c *Client) AwaitPod(ctx context.Context, w Workload) (ip string, err error
 		if err != nil {
 			return false, unlessTransient(err)
 		}
-		if ip = pod.Status.PodIP; pod.Status.Phase == corev1.PodFailed {
+		ip = pod.Status.PodIP
+		if pod.Status.Phase == corev1.PodFailed {
 			return false, fmt.Errorf("it failed: %s%s", pod.Status.Message, c.podLog(ctx, pod))
 		}
 		return podIsReady(pod), nil
@@ -40,7 +41,7 @@ func (c *Client) AwaitPod(ctx context.Context, w Workload) (ip string, err error
 	return ip, err
 }
 
-// Log is that of a pod of one container.
+// Log returns the log of a pod that has one container.
 func (c *Client) Log(ctx context.Context, pod Workload) (string, error) {
 	log, err := c.typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).Do(ctx).Raw()
 	return string(log), err
@@ -61,13 +62,15 @@ func (c *Client) Exec(ctx context.Context, pod Workload, command ...string) (str
 	return output.String(), nil
 }
 
-// executor goes through our own dialer, which client-go's usual one would not.
+// executor returns an exec client that uses our dialer, which client-go's usual one would not.
 func (c *Client) executor(address *url.URL) (remotecommand.Executor, error) {
 	tlsConfig, err := rest.TLSConfigFor(c.config)
 	if err != nil {
 		return nil, err
 	}
-	upgrader, err := spdy.NewRoundTripperWithConfig(spdy.RoundTripperConfig{UpgradeTransport: &http.Transport{TLSClientConfig: tlsConfig, DialContext: c.config.Dial}})
+	upgrader, err := spdy.NewRoundTripperWithConfig(spdy.RoundTripperConfig{
+		UpgradeTransport: &http.Transport{TLSClientConfig: tlsConfig, DialContext: c.config.Dial},
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -77,5 +80,6 @@ func (c *Client) executor(address *url.URL) (remotecommand.Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return remotecommand.NewSPDYExecutorForTransports(transport, spdytransport.NewUpgraderForStreaming(upgrader), http.MethodPost, address)
+	return remotecommand.NewSPDYExecutorForTransports(transport, spdytransport.NewUpgraderForStreaming(upgrader),
+		http.MethodPost, address)
 }

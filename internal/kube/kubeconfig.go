@@ -7,8 +7,8 @@ import (
 	"k8s.io/client-go/util/cert"
 )
 
-// Export returns the client's credentials as a kubeconfig whose entries bear
-// the given name. A server, unless empty, replaces the one that it came with.
+// Export returns the client's credentials as a kubeconfig whose entries have the given name. If server is set, it
+// replaces the original address.
 func (c *Client) Export(name, server string) *clientcmdapi.Config {
 	context := c.Kubeconfig.Contexts[c.Kubeconfig.CurrentContext]
 	cluster := c.Kubeconfig.Clusters[context.Cluster].DeepCopy()
@@ -20,7 +20,8 @@ func (c *Client) Export(name, server string) *clientcmdapi.Config {
 
 // Discovery returns a kubeconfig with no credentials, which pins the cluster's CA for a joining node.
 func (c *Client) Discovery(server string) *clientcmdapi.Config {
-	return newKubeconfig("discovery", &clientcmdapi.Cluster{Server: server, CertificateAuthorityData: c.CA()}, clientcmdapi.NewAuthInfo())
+	return newKubeconfig("discovery", &clientcmdapi.Cluster{Server: server, CertificateAuthorityData: c.CA()},
+		clientcmdapi.NewAuthInfo())
 }
 
 func newKubeconfig(name string, cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) *clientcmdapi.Config {

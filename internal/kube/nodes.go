@@ -26,14 +26,18 @@ func (n *Nodes) Update(ctx context.Context, name string, edit func(*corev1.Node)
 	return n.write(ctx, name, edit, n.client.typed.CoreV1().Nodes().Update)
 }
 
-// DropConditions removes those of the given types.
+// DropConditions removes the Node's conditions of the given types.
 func (n *Nodes) DropConditions(ctx context.Context, name string, types ...corev1.NodeConditionType) error {
 	return n.write(ctx, name, func(node *corev1.Node) {
-		node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return slices.Contains(types, c.Type) })
+		node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions,
+			func(c corev1.NodeCondition) bool { return slices.Contains(types, c.Type) })
 	}, n.client.typed.CoreV1().Nodes().UpdateStatus)
 }
 
-func (n *Nodes) write(ctx context.Context, name string, edit func(*corev1.Node), update func(context.Context, *corev1.Node, metav1.UpdateOptions) (*corev1.Node, error)) error {
+func (n *Nodes) write(
+	ctx context.Context, name string, edit func(*corev1.Node),
+	update func(context.Context, *corev1.Node, metav1.UpdateOptions) (*corev1.Node, error),
+) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		node, err := n.client.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
@@ -53,7 +57,8 @@ func (n *Nodes) Label(ctx context.Context, name string, labels map[string]*strin
 	if err != nil {
 		return err
 	}
-	node, err := n.client.typed.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
+	node, err := n.client.typed.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch,
+		metav1.PatchOptions{FieldManager: FieldManager})
 	if err != nil {
 		return err
 	}
@@ -63,13 +68,14 @@ func (n *Nodes) Label(ctx context.Context, name string, labels map[string]*strin
 // Delete removes the Node, if there is one, and its pods, which Kubernetes would list as running for another minute.
 func (n *Nodes) Delete(ctx context.Context, name string) error {
 	known := n.Get(name)
-	if err := ignoreNotFound(n.client.typed.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})); err != nil || known == nil {
+	err := ignoreNotFound(n.client.typed.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}))
+	if err != nil || known == nil {
 		return err
 	}
 	if err := n.Await(ctx, name, func(node *corev1.Node) bool { return node == nil || node.UID != known.UID }); err != nil {
 		return err
 	}
-	return n.client.forgetPodsOn(ctx, name)
+	return n.client.forceDeletePodsOn(ctx, name)
 }
 
 func (n *Nodes) awaitWrite(ctx context.Context, written *corev1.Node) error {
@@ -85,7 +91,7 @@ func (n *Nodes) awaitWrite(ctx context.Context, written *corev1.Node) error {
 // Exists is a condition for Await.
 func Exists(node *corev1.Node) bool { return node != nil }
 
-// IsReady is false for nil.
+// IsReady reports whether the Node is Ready. It is false for nil.
 func IsReady(node *corev1.Node) bool {
 	return Condition(node, corev1.NodeReady).Status == corev1.ConditionTrue
 }
@@ -98,7 +104,7 @@ func NodeMessage(node *corev1.Node) string {
 	return Condition(node, corev1.NodeReady).Message
 }
 
-// Condition is zero if the Node, which may be nil, has none of that type.
+// Condition returns the Node's condition of that type. It is zero if there is none, or the Node is nil.
 func Condition(node *corev1.Node, of corev1.NodeConditionType) corev1.NodeCondition {
 	if node != nil {
 		for _, condition := range node.Status.Conditions {
@@ -110,13 +116,13 @@ func Condition(node *corev1.Node, of corev1.NodeConditionType) corev1.NodeCondit
 	return corev1.NodeCondition{}
 }
 
-// IsMaster tells whether the Node runs a control plane.
+// IsMaster reports whether the Node runs a control plane.
 func IsMaster(node *corev1.Node) bool {
 	_, labelled := node.Labels[ControlPlaneLabel]
 	return labelled
 }
 
-// InternalIP is empty until the kubelet has reported one.
+// InternalIP returns the Node's internal address, or "" until the kubelet has reported one.
 func InternalIP(node *corev1.Node) string {
 	for _, address := range node.Status.Addresses {
 		if address.Type == corev1.NodeInternalIP {

@@ -24,10 +24,10 @@ type nodeView struct {
 func (c *Client) WatchNodes(ctx context.Context) (stop func(), err error) {
 	// A rollback still needs the view after the run's context has ended.
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
-	nodes, whole, err := watchWith(watching, coreinformers.NewNodeInformer(c.typed, 0, cache.Indexers{}))
+	nodes, synced, err := watchWith(watching, coreinformers.NewNodeInformer(c.typed, 0, cache.Indexers{}))
 	if err == nil {
 		select {
-		case <-whole:
+		case <-synced:
 			c.Nodes = &Nodes{client: c, nodeView: &nodeView{view: nodes, daemons: daemonViews{lifetime: watching}}}
 			return stop, nil
 		case <-ctx.Done():
@@ -61,12 +61,13 @@ func (c *Client) PollNodes(ctx context.Context, names []string) (stop func(), er
 		return nil, err
 	}
 	polling, stop := context.WithCancel(context.WithoutCancel(ctx))
-	go wait.UntilWithContext(polling, func(ctx context.Context) { _ = poll(ctx) }, time.Second) // a wait that it starves says so
+	// Errors are ignored: a wait that depends on the polls then times out.
+	go wait.UntilWithContext(polling, func(ctx context.Context) { _ = poll(ctx) }, time.Second)
 	c.Nodes = &Nodes{client: c, nodeView: &nodeView{view: view, daemons: daemonViews{lifetime: polling}}}
 	return stop, nil
 }
 
-// Get returns nil if there is no such Node. The caller must not modify the result.
+// Get returns the named Node, or nil if there is none. The caller must not modify the result.
 func (v *nodeView) Get(name string) *corev1.Node {
 	item, _, _ := v.store.GetByKey(name)
 	node, _ := item.(*corev1.Node)

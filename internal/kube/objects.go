@@ -13,8 +13,8 @@ import (
 
 const digestAnnotation = "yurtfleet.io/digest"
 
-// A Manifest is YAML for a few objects of Kubernetes' own kinds, which come and go together.
-// Its last object bears the digest of all, so one look tells whether they are there, and current.
+// A Manifest is YAML for a few objects of built-in kinds, which are applied and removed together. Its last object is
+// annotated with the digest of all, so one request shows whether they exist and are current.
 type Manifest string
 
 // A Presence is how much of a Manifest the cluster has.
@@ -51,7 +51,7 @@ func (c *Client) Find(ctx context.Context, m Manifest) (Presence, error) {
 	return Current, nil
 }
 
-// Apply makes its objects, or brings them up to date.
+// Apply creates or updates the manifest's objects.
 func (c *Client) Apply(ctx context.Context, m Manifest) error {
 	objects, err := ParseObjects(string(m))
 	if err != nil {
@@ -59,14 +59,15 @@ func (c *Client) Apply(ctx context.Context, m Manifest) error {
 	}
 	objects[len(objects)-1].SetAnnotations(map[string]string{digestAnnotation: m.digest()})
 	for _, object := range objects {
-		if _, err := c.resourceOf(&object).Apply(ctx, object.GetName(), &object, metav1.ApplyOptions{FieldManager: FieldManager, Force: true}); err != nil {
+		options := metav1.ApplyOptions{FieldManager: FieldManager, Force: true}
+		if _, err := c.resourceOf(&object).Apply(ctx, object.GetName(), &object, options); err != nil {
 			return fmt.Errorf("write the %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
 	return nil
 }
 
-// Remove deletes its objects. The last goes last, as it shows that there is more to do.
+// Remove deletes the manifest's objects in order, so that Find still sees it if this is interrupted.
 func (c *Client) Remove(ctx context.Context, m Manifest) error {
 	objects, err := ParseObjects(string(m))
 	if err != nil {

@@ -65,17 +65,17 @@ func (c *Client) DeletePool(ctx context.Context, name string) error {
 	return ignoreNotFound(c.nodePools().Delete(ctx, name, metav1.DeleteOptions{}))
 }
 
-// IsConverted tells whether the Node, which may be nil, has a label that makes it one of OpenYurt's.
+// IsConverted reports whether the Node, which may be nil, has a label that makes it an OpenYurt node.
 func IsConverted(node *corev1.Node) bool {
 	return node != nil && (node.Labels[PoolLabel] != "" || node.Labels[EdgeLabel] == "true")
 }
 
-// YurtClusters is the resource that yurtfleet's operator goes by.
+// YurtClusters is the custom resource that yurtfleet's operator reconciles.
 func YurtClusters() schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: "yurtfleet.io", Version: "v1alpha1", Resource: "yurtclusters"}
 }
 
-// HasYurtCluster tells whether there is such a resource.
+// HasYurtCluster reports whether the cluster has a YurtCluster.
 func (c *Client) HasYurtCluster(ctx context.Context) (bool, error) {
 	list, err := c.metadata.Resource(YurtClusters()).List(ctx, metav1.ListOptions{})
 	return err == nil && len(list.Items) > 0, ignoreNotFound(err)

@@ -23,29 +23,31 @@ func (c *Client) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) 
 	return list.Items, nil
 }
 
-// forgetPodsOn deletes the pods of a node that is gone, without waiting for its kubelet.
-func (c *Client) forgetPodsOn(ctx context.Context, node string) error {
+// forceDeletePodsOn deletes the pods of a node that is gone, without waiting for its kubelet.
+func (c *Client) forceDeletePodsOn(ctx context.Context, node string) error {
 	pods, err := c.PodsOn(ctx, node)
 	if err != nil {
 		return err
 	}
 	for _, pod := range pods {
 		options := metav1.NewDeleteOptions(0)
-		options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID)) // spares a namesake on another node
-		if err := c.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options); ignoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		// Not a new pod of the same name on another node.
+		options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
+		err := c.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options)
+		if ignoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// IsHostDaemon tells whether the pod is like kube-proxy's and a CNI's.
+// IsHostDaemon reports whether the pod belongs to a DaemonSet and uses the host's network, like kube-proxy or a CNI.
 func IsHostDaemon(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
 	return owner != nil && owner.Kind == "DaemonSet" && pod.Spec.HostNetwork
 }
 
-// AwaitReplaced returns once those of the pods that were ready are so again, without the stopped containers.
+// AwaitReplaced waits until the pods that were ready are ready again, and no longer list the stopped containers.
 func (c *Client) AwaitReplaced(ctx context.Context, node string, pods []corev1.Pod, stopped []string) error {
 	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		now, err := c.PodsOn(ctx, node)
@@ -66,8 +68,8 @@ func hasContainer(pod *corev1.Pod, ids []string) bool {
 	})
 }
 
-// RestoreTolerations gives a node's pods back the tolerations that autonomy had lengthened. yurt-manager
-// does so only while the node is still an edge node, and never removes its notes.
+// RestoreTolerations resets the tolerations that autonomy lengthened on a node's pods. yurt-manager does so only while
+// the node is still an edge node, and never removes its annotations.
 func (c *Client) RestoreTolerations(ctx context.Context, node string) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		pods, err := c.PodsOn(ctx, node)
@@ -82,11 +84,11 @@ func (c *Client) RestoreTolerations(ctx context.Context, node string) error {
 }
 
 func restoreTolerations(pod *corev1.Pod) (changed bool) {
-	for taint, note := range map[string]string{
+	for taint, annotation := range map[string]string{
 		corev1.TaintNodeNotReady:    "apps.openyurt.io/original-not-ready-toleration-duration",
 		corev1.TaintNodeUnreachable: "apps.openyurt.io/original-unreachable-toleration-duration",
 	} {
-		seconds, err := strconv.ParseInt(pod.Annotations[note], 10, 64)
+		seconds, err := strconv.ParseInt(pod.Annotations[annotation], 10, 64)
 		if err != nil {
 			continue
 		}
@@ -95,7 +97,7 @@ func restoreTolerations(pod *corev1.Pod) (changed bool) {
 				pod.Spec.Tolerations[i].TolerationSeconds = &seconds
 			}
 		}
-		delete(pod.Annotations, note)
+		delete(pod.Annotations, annotation)
 		changed = true
 	}
 	return changed

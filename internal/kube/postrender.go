@@ -67,12 +67,12 @@ func (edit editor) document(document []byte) ([]byte, error) {
 	return document, nil
 }
 
-func (edit editor) workload(document []byte, workload any, itsPod *corev1.PodSpec) ([]byte, error) {
+func (edit editor) workload(document []byte, workload any, podSpec *corev1.PodSpec) ([]byte, error) {
 	if err := yaml.Unmarshal(document, workload); err != nil {
 		return nil, err
 	}
 	if edit.pods != nil {
-		edit.pods(itsPod)
+		edit.pods(podSpec)
 	}
 	return yaml.Marshal(workload)
 }
@@ -92,8 +92,8 @@ func (edit editor) webhooks(document []byte) ([]byte, error) {
 	return yaml.Marshal(&object)
 }
 
-// ProbeAtOnce makes a pod count as ready within a second of being so, and
-// leaves it as much time to fail as it had.
+// ProbeAtOnce runs the pod's readiness probes every second from the start. It scales their failure threshold, so that a
+// pod has as long to fail as before.
 func ProbeAtOnce(pod *corev1.PodSpec) {
 	const defaultPeriod, defaultThreshold = 10, 3
 	for _, container := range pod.Containers {
@@ -104,13 +104,14 @@ func ProbeAtOnce(pod *corev1.PodSpec) {
 	}
 }
 
-// noWatchList has client-go list before it watches. From 0.35 on it would wait for a watch to send all objects,
-// which a hub that is cut off never does. An older client-go has the gate off, or does not look for it.
+// noWatchList returns the variable that makes client-go list before it watches. From 0.35 on it would wait for a watch
+// to send all objects, which a hub that is cut off never does. An older client-go has the gate off, or does not look
+// for it.
 func noWatchList() corev1.EnvVar {
 	return corev1.EnvVar{Name: "KUBE_FEATURE_WatchListClient", Value: "false"}
 }
 
-// ListBeforeWatching is for a pod that may run behind a hub.
+// ListBeforeWatching turns off WatchListClient in all containers of a pod that may run behind a hub.
 func ListBeforeWatching(pod *corev1.PodSpec) {
 	for i := range pod.Containers {
 		pod.Containers[i].Env = append(pod.Containers[i].Env, noWatchList())

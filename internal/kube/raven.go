@@ -17,7 +17,7 @@ const GatewayLabel = "raven.openyurt.io/gateway"
 
 const managedBy = "app.kubernetes.io/managed-by"
 
-// A Gateway is the spec of one of Raven's: the nodes of one network, some of which speak for all.
+// A Gateway is the spec of a Raven Gateway: the nodes of one network, some of which relay traffic for all.
 type Gateway struct {
 	ExposeType string `json:"exposeType,omitempty"`
 	Proxy      struct {
@@ -30,7 +30,7 @@ type Gateway struct {
 	Endpoints []GatewayEndpoint `json:"endpoints"`
 }
 
-// A GatewayEndpoint is a node that may do so.
+// A GatewayEndpoint is a node that may relay for its Gateway.
 type GatewayEndpoint struct {
 	NodeName string `json:"nodeName"`
 	Type     string `json:"type"`
@@ -42,7 +42,7 @@ func (c *Client) gateways() dynamic.ResourceInterface {
 	return c.dynamic.Resource(schema.GroupVersionResource{Group: "raven.openyurt.io", Version: "v1beta1", Resource: "gateways"})
 }
 
-// Gateways returns those that PutGateway has made, by name.
+// Gateways returns the Gateways that PutGateway created, by name.
 func (c *Client) Gateways(ctx context.Context) (map[string]Gateway, error) {
 	list, err := c.gateways().List(ctx, metav1.ListOptions{LabelSelector: managedBy + "=" + FieldManager})
 	if err != nil {
@@ -59,7 +59,7 @@ func (c *Client) Gateways(ctx context.Context) (map[string]Gateway, error) {
 	return gateways, nil
 }
 
-// PutGateway makes one, or brings it up to date.
+// PutGateway creates or updates a Gateway.
 func (c *Client) PutGateway(ctx context.Context, name string, gateway Gateway) error {
 	var object unstructured.Unstructured
 	if err := remarshal(map[string]Gateway{"spec": gateway}, &object.Object); err != nil {
@@ -73,12 +73,12 @@ func (c *Client) PutGateway(ctx context.Context, name string, gateway Gateway) e
 	return err
 }
 
-// DeleteGateway removes one.
+// DeleteGateway removes a Gateway, if it exists.
 func (c *Client) DeleteGateway(ctx context.Context, name string) error {
 	return ignoreNotFound(c.gateways().Delete(ctx, name, metav1.DeleteOptions{}))
 }
 
-// IsNodeLocal tells whether the Service exists, and leads only to the caller's own node.
+// IsNodeLocal reports whether the Service exists, and has the internal traffic policy Local.
 func (c *Client) IsNodeLocal(ctx context.Context, service Workload) (bool, error) {
 	found, err := c.typed.CoreV1().Services(service.Namespace).Get(ctx, service.Name, metav1.GetOptions{})
 	if err != nil {
@@ -88,7 +88,7 @@ func (c *Client) IsNodeLocal(ctx context.Context, service Workload) (bool, error
 	return policy != nil && *policy == corev1.ServiceInternalTrafficPolicyLocal, nil
 }
 
-// MakeNodeLocal waits for the Service, and makes it so.
+// MakeNodeLocal waits for the Service, and sets its internal traffic policy to Local.
 func (c *Client) MakeNodeLocal(ctx context.Context, service Workload) error {
 	return pollUntil(ctx, func(ctx context.Context) (bool, error) {
 		_, err := c.typed.CoreV1().Services(service.Namespace).Patch(ctx, service.Name, types.MergePatchType,
@@ -97,25 +97,27 @@ func (c *Client) MakeNodeLocal(ctx context.Context, service Workload) error {
 	})
 }
 
-// RefreshDaemon has the kubelets look at the pods' ConfigMaps now, and not within a minute or two. Any change to a pod does that.
+// RefreshDaemon annotates a DaemonSet's pods. Any change to a pod makes its kubelet reload its ConfigMaps now, rather
+// than within a minute or two.
 func (c *Client) RefreshDaemon(ctx context.Context, w Workload) error {
 	pods, err := c.daemonPods(ctx, w, metav1.ListOptions{})
 	patch := []byte(`{"metadata": {"annotations": {"yurtfleet.io/refreshed": "` + time.Now().UTC().Format(time.RFC3339) + `"}}}`)
 	for _, pod := range pods {
 		if err == nil {
-			_, err = c.typed.CoreV1().Pods(w.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
+			_, err = c.typed.CoreV1().Pods(w.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch,
+				metav1.PatchOptions{FieldManager: FieldManager})
 			err = ignoreNotFound(err)
 		}
 	}
 	return err
 }
 
-// ReachKubelet goes the way that logs and exec take.
+// ReachKubelet checks that the API server can reach a node's kubelet, by the route that logs and exec take.
 func (c *Client) ReachKubelet(ctx context.Context, node string) error {
 	const timeout = 5 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return c.typed.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix("healthz").
-		// Raven would take the API's own name, which is passed on, for the node's.
+		// Without these, Raven would take the API server's forwarded host name for the node's.
 		SetHeader("X-Tunnel-Proxy-Host", node).SetHeader("X-Tunnel-Proxy-Dest", node+":10250").Do(ctx).Error()
 }

@@ -14,12 +14,13 @@ import (
 const (
 	// resendFor bounds the resending of one request. The engine's retry takes over from there.
 	resendFor = 20 * time.Second
-	// shortestWatch: client-go takes a watch that ends sooner for a failure, and backs off for up to a minute.
+	// shortestWatch is the least that a watch must last: client-go takes one that ends sooner for a failure, and backs
+	// off for up to a minute.
 	shortestWatch = 1100 * time.Millisecond
 )
 
-// reconnecting hides a lost connection from client-go and Helm, which give up
-// on it. It sends the request again, so our writes must bear repeating.
+// reconnecting is a RoundTripper that resends a request after a lost connection, on which client-go and Helm would give
+// up. Our writes must therefore be safe to repeat.
 type reconnecting struct{ next http.RoundTripper }
 
 func (r reconnecting) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -32,13 +33,14 @@ func (r reconnecting) RoundTrip(request *http.Request) (*http.Response, error) {
 		if err == nil || errors.As(err, new(*tls.CertificateVerificationError)) || time.Now().After(deadline) {
 			return response, err
 		}
-		if request = rewound(request); request == nil || !await(request.Context(), pause/2+rand.N(pause/2)) {
+		request = rewindRequest(request)
+		if request == nil || !sleep(request.Context(), pause/2+rand.N(pause/2)) {
 			return nil, err
 		}
 	}
 }
 
-// send counts a request as answered only when the whole answer is here.
+// send makes one attempt. Except for a watch, it reads the whole body, so that a connection lost midway is retried too.
 func (r reconnecting) send(request *http.Request) (*http.Response, error) {
 	response, err := r.next.RoundTrip(request)
 	if err != nil {
@@ -58,8 +60,8 @@ func (r reconnecting) send(request *http.Request) (*http.Response, error) {
 	return &whole, nil
 }
 
-// rewound returns nil if the request's body cannot be read again.
-func rewound(request *http.Request) *http.Request {
+// rewindRequest returns the request with a fresh body, or nil if the body cannot be read again.
+func rewindRequest(request *http.Request) *http.Request {
 	if request.Body == nil || request.Body == http.NoBody {
 		return request
 	}
@@ -75,7 +77,7 @@ func rewound(request *http.Request) *http.Request {
 	return again
 }
 
-func await(ctx context.Context, pause time.Duration) bool {
+func sleep(ctx context.Context, pause time.Duration) bool {
 	select {
 	case <-time.After(pause):
 		return true
@@ -95,7 +97,7 @@ type watchBody struct {
 func (w *watchBody) Read(p []byte) (int, error) {
 	n, err := w.ReadCloser.Read(p)
 	if err != nil && w.ctx.Err() == nil {
-		await(w.ctx, shortestWatch-time.Since(w.opened))
+		sleep(w.ctx, shortestWatch-time.Since(w.opened))
 		err = io.EOF
 	}
 	return n, err

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Deployment returns nil if there is none.
+// Deployment returns the named Deployment, or nil if there is none.
 func (c *Client) Deployment(ctx context.Context, w Workload) (*appsv1.Deployment, error) {
 	deployment, err := c.typed.AppsV1().Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
 	if err != nil {
@@ -35,7 +35,7 @@ func (c *Client) MarkUnavailable(ctx context.Context, w Workload) error {
 	return ignoreNotFound(err)
 }
 
-// AwaitRollout returns once all of a Deployment's pods are of its present template, and serve.
+// AwaitRollout waits until all of a Deployment's pods are up to date and available, or it is paused.
 func (c *Client) AwaitRollout(ctx context.Context, w Workload) error {
 	return pollUntil(ctx, func(ctx context.Context) (bool, error) {
 		d, err := c.typed.AppsV1().Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
@@ -60,11 +60,13 @@ func (c *Client) awaitStatefulSet(ctx context.Context, w Workload) error {
 		} else if strategy.RollingUpdate != nil {
 			toUpdate -= *cmp.Or(strategy.RollingUpdate.Partition, new(int32))
 		}
-		return s.Status.ObservedGeneration >= s.Generation && s.Status.UpdatedReplicas >= toUpdate && s.Status.ReadyReplicas == *s.Spec.Replicas, nil
+		return s.Status.ObservedGeneration >= s.Generation && s.Status.UpdatedReplicas >= toUpdate &&
+			s.Status.ReadyReplicas == *s.Spec.Replicas, nil
 	})
 }
 
-// AwaitRollouts waits for the Deployments and StatefulSets among a release's objects. A DaemonSet's would last as long as any node is offline.
+// AwaitRollouts waits for the Deployments and StatefulSets among a release's objects. It skips DaemonSets, whose
+// rollout lasts as long as any node is offline.
 func (c *Client) AwaitRollouts(ctx context.Context, namespace string, objects []unstructured.Unstructured) (err error) {
 	for _, object := range objects {
 		w := Workload{Namespace: cmp.Or(object.GetNamespace(), namespace), Name: object.GetName()}
@@ -81,7 +83,7 @@ func (c *Client) AwaitRollouts(ctx context.Context, namespace string, objects []
 	return nil
 }
 
-// ObjectsOf returns those of a release's latest revision.
+// ObjectsOf returns the objects of a release's latest revision.
 func (c *Client) ObjectsOf(release Workload) ([]unstructured.Unstructured, error) {
 	helm, err := c.helm(release.Namespace)
 	if err != nil {
@@ -98,7 +100,7 @@ func (c *Client) ObjectsOf(release Workload) ([]unstructured.Unstructured, error
 	return ParseObjects(accessor.Manifest())
 }
 
-// unlessTransient lets a wait outlast an API server's restart.
+// unlessTransient returns nil for a transient error, so that a wait survives an API server's restart.
 func unlessTransient(err error) error {
 	if IsTransient(err) {
 		return nil

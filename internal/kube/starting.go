@@ -10,8 +10,8 @@ import (
 
 var errStarting = errors.New("the API server is still starting")
 
-// awaitingRoles makes a failed request, to be sent again, of the refusal
-// that an API server gives everyone between listening and having read the roles.
+// awaitingRoles is a RoundTripper that turns a starting API server's 403 into an error, so that the request is resent.
+// An API server refuses everyone between listening and loading its RBAC roles.
 type awaitingRoles struct{ next http.RoundTripper }
 
 func (a awaitingRoles) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -26,13 +26,14 @@ func (a awaitingRoles) RoundTrip(request *http.Request) (*http.Response, error) 
 func (a awaitingRoles) isStarting(refused *http.Request) bool {
 	probe := refused.Clone(refused.Context()) // with its credentials
 	probe.Method, probe.Body, probe.GetBody, probe.ContentLength = http.MethodGet, nil, nil, 0
-	maps.DeleteFunc(probe.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Impersonate-") }) // that may be what was refused
+	// Impersonation may be what was refused.
+	maps.DeleteFunc(probe.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Impersonate-") })
 	probe.URL = refused.URL.ResolveReference(&url.URL{Path: "/readyz"})
 	response, err := a.next.RoundTrip(probe)
 	if err != nil {
 		return true
 	}
 	defer response.Body.Close()
-	// It takes a role to read even this.
+	// Even /readyz needs a role, so a 403 here means that the roles are not loaded.
 	return response.StatusCode == http.StatusForbidden || response.StatusCode >= http.StatusInternalServerError
 }

@@ -28,7 +28,7 @@ func (c *Client) MintToken(ctx context.Context, description string, lifetime tim
 			bootstrapapi.BootstrapTokenDescriptionKey:      description,
 			bootstrapapi.BootstrapTokenExpirationKey:       time.Now().Add(lifetime).UTC().Format(time.RFC3339),
 			bootstrapapi.BootstrapTokenUsageAuthentication: "true",
-			bootstrapapi.BootstrapTokenExtraGroupsKey:      joinersGroup,
+			bootstrapapi.BootstrapTokenExtraGroupsKey:      bootstrapGroup,
 		},
 	}, metav1.CreateOptions{FieldManager: FieldManager})
 	return token, ignoreExists(err)

@@ -63,8 +63,9 @@ func (c *Client) Instances(ctx context.Context, definition string) ([]metav1.Par
 		return nil, err
 	}
 	for _, version := range crd.Spec.Versions {
-		if version.Storage { // the one that takes no webhook to read
-			list, err := c.metadata.Resource(schema.ParseGroupResource(definition).WithVersion(version.Name)).List(ctx, metav1.ListOptions{})
+		if version.Storage { // the storage version needs no conversion webhook
+			list, err := c.metadata.Resource(schema.ParseGroupResource(definition).WithVersion(version.Name)).List(ctx,
+				metav1.ListOptions{})
 			if err != nil {
 				return nil, ignoreNotFound(err)
 			}
@@ -86,7 +87,7 @@ func (c *Client) DeleteDefinitions(ctx context.Context, names []string) error {
 	})
 }
 
-// RemoveRelease removes one, in whatever state it is.
+// RemoveRelease uninstalls a Helm release, in whatever state it is.
 func (c *Client) RemoveRelease(release Workload) error {
 	helm, err := c.helm(release.Namespace)
 	if err != nil {
@@ -100,18 +101,20 @@ func (c *Client) RemoveRelease(release Workload) error {
 	return nil
 }
 
-// Uninstall is RemoveRelease, and waits until the pods of a Deployment of its name are gone.
+// Uninstall calls RemoveRelease, and waits until the pods labelled with the release's name are gone.
 func (c *Client) Uninstall(ctx context.Context, release Workload) error {
 	if err := c.RemoveRelease(release); err != nil {
 		return err
 	}
 	return pollUntil(ctx, func(ctx context.Context) (bool, error) {
-		pods, err := c.typed.CoreV1().Pods(release.Namespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=" + release.Name})
+		pods, err := c.typed.CoreV1().Pods(release.Namespace).List(ctx,
+			metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=" + release.Name})
 		return err == nil && len(pods.Items) == 0, err
 	})
 }
 
-// DeleteWorkOf removes the objects that only a program has ever written, of the kinds that a controller makes for itself.
+// DeleteWorkOf deletes the ConfigMaps, Secrets, Leases and ClusterRoles that a controller created for itself: those
+// that no other field manager has written.
 func (c *Client) DeleteWorkOf(ctx context.Context, program Workload) error {
 	for resource, namespace := range map[schema.GroupVersionResource]string{
 		corev1.SchemeGroupVersion.WithResource("configmaps"):                          program.Namespace,
@@ -125,7 +128,8 @@ func (c *Client) DeleteWorkOf(ctx context.Context, program Workload) error {
 			return err
 		}
 		for _, object := range list.Items {
-			byOthers := slices.ContainsFunc(object.ManagedFields, func(f metav1.ManagedFieldsEntry) bool { return !strings.HasPrefix(f.Manager, program.Name) })
+			byOthers := slices.ContainsFunc(object.ManagedFields,
+				func(f metav1.ManagedFieldsEntry) bool { return !strings.HasPrefix(f.Manager, program.Name) })
 			if len(object.ManagedFields) == 0 || byOthers {
 				continue
 			}

@@ -7,7 +7,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// A view is some objects as they are now: one watch serves every host's checks and waits.
+// A view is a live cache of some objects, so that one watch serves every host's checks and waits.
 type view struct {
 	store cache.Indexer
 
@@ -17,7 +17,7 @@ type view struct {
 
 func newView(store cache.Indexer) *view { return &view{store: store, changed: make(chan struct{})} }
 
-// watchWith runs the informer for as long as lifetime lasts. The channel is closed once the view is whole.
+// watchWith runs the informer until lifetime ends. The channel is closed once the view has synced.
 func watchWith(lifetime context.Context, informer cache.SharedIndexInformer) (*view, <-chan struct{}, error) {
 	v := newView(informer.GetIndexer())
 	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -45,7 +45,7 @@ func (v *view) nextChange() <-chan struct{} {
 	return v.changed
 }
 
-// await looks again after each change, until done.
+// await calls done after each change, until it returns true.
 func (v *view) await(ctx context.Context, done func() bool) error {
 	for {
 		changed := v.nextChange()

@@ -26,15 +26,16 @@ const evictionRetryDelay = 2 * time.Second
 // A Workload names a Deployment, a DaemonSet, a Job or a Helm release.
 type Workload struct{ Namespace, Name string }
 
-// IsAvailable tells whether the Deployment exists and has a pod that serves.
+// IsAvailable reports whether the Deployment exists and has an available pod.
 func (c *Client) IsAvailable(ctx context.Context, w Workload) (bool, error) {
 	deployment, err := c.typed.AppsV1().Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
 	return err == nil && deployment.Status.AvailableReplicas > 0, ignoreNotFound(err)
 }
 
-// AwaitAvailable returns once the Deployment has a pod that serves.
+// AwaitAvailable waits until the Deployment has an available pod.
 func (c *Client) AwaitAvailable(ctx context.Context, w Workload) error {
-	source := cache.NewListWatchFromClient(c.typed.AppsV1().RESTClient(), "deployments", w.Namespace, fields.OneTermEqualSelector("metadata.name", w.Name))
+	source := cache.NewListWatchFromClient(c.typed.AppsV1().RESTClient(), "deployments",
+		w.Namespace, fields.OneTermEqualSelector("metadata.name", w.Name))
 	return until(ctx, source, &appsv1.Deployment{}, func(event watch.Event) bool {
 		deployment, ok := event.Object.(*appsv1.Deployment)
 		return ok && event.Type != watch.Deleted && deployment.Status.AvailableReplicas > 0
@@ -70,7 +71,8 @@ func (c *Client) podTrouble(ctx context.Context, namespace string, selector fiel
 				fmt.Fprintf(&trouble, "\npod %s/%s: %s", pod.Namespace, pod.Name, whyNotRunning(&pod))
 			}
 		}
-		if options.Continue = page.Continue; page.Continue == "" {
+		options.Continue = page.Continue
+		if page.Continue == "" {
 			return trouble.String()
 		}
 	}
@@ -97,7 +99,9 @@ func (c *Client) Evict(ctx context.Context, name string, which func(*corev1.Pod)
 		Ctx: ctx, Client: c.typed, Out: io.Discard, ErrOut: io.Discard,
 		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, GracePeriodSeconds: -1,
 		EvictErrorRetryDelay: evictionRetryDelay,
-		AdditionalFilters:    []drain.PodFilter{func(pod corev1.Pod) drain.PodDeleteStatus { return drain.PodDeleteStatus{Delete: which(&pod)} }},
+		AdditionalFilters: []drain.PodFilter{func(pod corev1.Pod) drain.PodDeleteStatus {
+			return drain.PodDeleteStatus{Delete: which(&pod)}
+		}},
 	}
 	if !IsReady(c.Nodes.Get(name)) {
 		helper.SkipWaitForDeleteTimeoutSeconds = 1
@@ -115,7 +119,8 @@ func (c *Client) Dump(ctx context.Context, path string) ([]byte, error) {
 	if err := list.UnmarshalJSON(body); err != nil {
 		return nil, err
 	}
-	for _, item := range list.Items { // the annotation repeats the object, in one line that nothing could be masked in
+	// The last-applied annotation repeats the object on one line, where secrets could not be masked.
+	for _, item := range list.Items {
 		item.SetManagedFields(nil)
 		unstructured.RemoveNestedField(item.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	}

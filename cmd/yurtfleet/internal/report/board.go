@@ -6,7 +6,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 )
 
-// A board is where each target of a run stands.
+// A board holds the current state of each target, for the live view.
 type board struct {
 	started  time.Time
 	selected int
@@ -17,29 +17,29 @@ type board struct {
 
 type row struct {
 	target string
-	// doing is a step, and awaits what it waits for. Between steps, both are empty.
-	doing, awaits string
-	since         time.Time
-	upload        upload
-	result        playbook.Result
+	// activity is the current step, and waitingFor is what the target waits for. Between steps, both are empty.
+	activity, waitingFor string
+	since                time.Time
+	upload               upload
+	result               playbook.Result
 	// failure is known before the result, as a rollback lies between them.
 	failure string
 }
 
 type upload struct {
 	done, total int64
-	// marks are recent, so that the rate follows the link.
-	marks []mark
+	// samples covers only the last seconds, so that the rate follows the link.
+	samples []sample
 }
 
-type mark struct {
+type sample struct {
 	at   time.Time
 	done int64
 }
 
 func newBoard(now time.Time) *board { return &board{started: now, byTarget: map[string]*row{}} }
 
-func (b *board) note(e playbook.Event, now time.Time) {
+func (b *board) update(e playbook.Event, now time.Time) {
 	if e.Kind == playbook.Selected {
 		b.selected = int(e.Total)
 		return
@@ -49,8 +49,8 @@ func (b *board) note(e playbook.Event, now time.Time) {
 		r = &row{target: e.Target}
 		b.byTarget[e.Target], b.rows = r, append(b.rows, r)
 	}
-	start := func(doing, awaits string) {
-		*r = row{target: r.target, doing: doing, awaits: awaits, since: now, failure: r.failure}
+	start := func(activity, waitingFor string) {
+		*r = row{target: r.target, activity: activity, waitingFor: waitingFor, since: now, failure: r.failure}
 	}
 	switch e.Kind {
 	case playbook.Waiting:
@@ -66,7 +66,7 @@ func (b *board) note(e playbook.Event, now time.Time) {
 	case playbook.RollingBack:
 		start("rolling back", "")
 	case playbook.Uploading:
-		r.upload.note(e, now)
+		r.upload.update(e, now)
 	case playbook.Finished:
 		*r = row{target: r.target, result: e.Result}
 		if isFailure(e.Result) {
@@ -75,21 +75,21 @@ func (b *board) note(e playbook.Event, now time.Time) {
 	}
 }
 
-func (u *upload) note(e playbook.Event, now time.Time) {
+func (u *upload) update(e playbook.Event, now time.Time) {
 	const window = 10 * time.Second
 	if e.Total != u.total || e.Done < u.done {
-		u.marks = nil
+		u.samples = nil
 	}
-	u.done, u.total, u.marks = e.Done, e.Total, append(u.marks, mark{now, e.Done})
-	for len(u.marks) > 2 && now.Sub(u.marks[1].at) > window {
-		u.marks = u.marks[1:]
+	u.done, u.total, u.samples = e.Done, e.Total, append(u.samples, sample{now, e.Done})
+	for len(u.samples) > 2 && now.Sub(u.samples[1].at) > window {
+		u.samples = u.samples[1:]
 	}
 }
 
-// rate is in bytes a second, and 0 until there is enough to go by. It sinks while nothing moves.
+// rate returns bytes a second, or 0 until there are enough samples. It falls while nothing moves.
 func (u *upload) rate(now time.Time) float64 {
-	if len(u.marks) < 2 || now.Sub(u.marks[0].at) < time.Second {
+	if len(u.samples) < 2 || now.Sub(u.samples[0].at) < time.Second {
 		return 0
 	}
-	return float64(u.done-u.marks[0].done) / now.Sub(u.marks[0].at).Seconds()
+	return float64(u.done-u.samples[0].done) / now.Sub(u.samples[0].at).Seconds()
 }

@@ -16,11 +16,11 @@ func (t *Text) Bundle(path, result string, artifacts []artifact.Artifact) {
 	fmt.Fprintln(aligned, "KIND\tNAME\tVERSION\tARCH\tSIZE")
 	var total int64
 	for _, a := range artifacts {
-		fmt.Fprintf(aligned, "%s\t%s\t%s\t%s\t%s\n", a.Kind, a.Name, a.Version, cmp.Or(a.Arch, "-"), size(a.Size()))
+		fmt.Fprintf(aligned, "%s\t%s\t%s\t%s\t%s\n", a.Kind, a.Name, a.Version, cmp.Or(a.Arch, "-"), formatSize(a.Size()))
 		total += a.Size()
 	}
 	_ = aligned.Flush() // into a strings.Builder
-	t.write(t.out, fmt.Sprintf("%s%s: %d artifacts %s, %s\n", &text, path, len(artifacts), result, size(total)))
+	t.write(t.out, fmt.Sprintf("%s%s: %d artifacts %s, %s\n", &text, path, len(artifacts), result, formatSize(total)))
 }
 
 // Bundle implements Reporter. The artifacts are as in the manifest.

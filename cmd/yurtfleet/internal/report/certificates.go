@@ -9,7 +9,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// certificateTable is empty unless some host has any.
+// certificateTable lists the hosts' certificates. It is empty if no host has any.
 func certificateTable(hosts []plays.HostSummary) string {
 	var rows strings.Builder
 	for _, h := range hosts {

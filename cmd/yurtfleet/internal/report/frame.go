@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,7 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 )
 
-// The styles, as a terminal numbers them.
+// The text styles, as ANSI SGR codes.
 const (
 	plain = "0"
 	bold  = "1"
@@ -23,17 +22,17 @@ const (
 
 type line struct{ style, text string }
 
-// frame shows the board in at most height lines: totals, failures, those who wait, and those at work.
+// frame renders the board in at most height lines: the totals, failures, waiting targets and working targets.
 func (b *board) frame(now time.Time, columns, height int) []line {
 	var failures, working []*row
-	waiting, counts, nameWidth := map[string][]string{}, tally{}, 0
+	waiting, counts, nameWidth := map[string][]string{}, resultCounts{}, 0
 	for _, r := range b.rows {
 		switch {
 		case r.result != "" && r.target != "cluster":
 			counts[r.result]++
-		case r.awaits != "":
-			waiting[r.awaits] = append(waiting[r.awaits], r.target)
-		case r.doing != "":
+		case r.waitingFor != "":
+			waiting[r.waitingFor] = append(waiting[r.waitingFor], r.target)
+		case r.activity != "":
 			working = append(working, r)
 		}
 		if r.failure != "" {
@@ -41,26 +40,26 @@ func (b *board) frame(now time.Time, columns, height int) []line {
 		}
 		nameWidth = min(max(nameWidth, len(r.target)), columns/4)
 	}
-	// A host that is off is less news than one that broke.
+	// Show failed hosts before unreachable ones.
 	slices.SortStableFunc(failures, func(a, b *row) int {
 		rank := map[playbook.Result]int{playbook.Unreachable: 1}
 		return rank[a.result] - rank[b.result]
 	})
 	lines := []line{{bold, b.totals(counts, now)}}
-	lines = append(lines, some(failures, height/4, "more failures", func(r *row) line {
+	lines = append(lines, limitLines(failures, height/4, "more failures", func(r *row) line {
 		return line{red, fit(r.target, nameWidth) + "  " + r.failure}
 	})...)
-	lines = append(lines, some(slices.Sorted(maps.Keys(waiting)), height/4, "more waits", func(what string) line {
+	lines = append(lines, limitLines(slices.Sorted(maps.Keys(waiting)), height/4, "more waits", func(what string) line {
 		if who := waiting[what]; len(who) == 1 {
 			return line{faint, fit(who[0], nameWidth) + "  waits for " + what}
 		}
 		return line{faint, fmt.Sprintf("%d wait for %s", len(waiting[what]), what)}
 	})...)
-	room := height - len(lines)
-	if len(working) > room { // those that hold the run up are the ones to see
+	maxLines := height - len(lines)
+	if len(working) > maxLines { // show the slowest first, as they hold up the run
 		slices.SortStableFunc(working, func(a, b *row) int { return a.since.Compare(b.since) })
 	}
-	lines = append(lines, some(working, room, "more at work", func(r *row) line {
+	lines = append(lines, limitLines(working, maxLines, "more at work", func(r *row) line {
 		return line{plain, r.describe(now, nameWidth, columns)}
 	})...)
 	for i := range lines {
@@ -69,25 +68,25 @@ func (b *board) frame(now time.Time, columns, height int) []line {
 	return lines
 }
 
-func (b *board) totals(counts tally, now time.Time) string {
-	if len(b.rows) == 0 { // a play that only looks tells of no steps
-		return fmt.Sprintf("%s  looking at %s", clock(now.Sub(b.started)), countHosts(b.selected))
+func (b *board) totals(counts resultCounts, now time.Time) string {
+	if len(b.rows) == 0 { // a read-only play emits no steps
+		return fmt.Sprintf("%s  looking at %s", formatDuration(now.Sub(b.started)), countHosts(b.selected))
 	}
 	ended := 0
 	for _, n := range counts {
 		ended += n
 	}
-	text := fmt.Sprintf("%s  %d of %s done", clock(now.Sub(b.started)), ended, countHosts(max(b.selected, ended)))
+	text := fmt.Sprintf("%s  %d of %s done", formatDuration(now.Sub(b.started)), ended, countHosts(max(b.selected, ended)))
 	if ended > 0 {
 		text += ": " + counts.String()
 	}
 	return text
 }
 
-// some takes at most room lines, of which the last counts the rest.
-func some[T any](all []T, room int, rest string, show func(T) line) (lines []line) {
-	for i, item := range all[:min(len(all), max(room, 0))] {
-		if i == room-1 && len(all) > room {
+// limitLines renders as many items as fit in maxLines. If some do not, the last line counts them.
+func limitLines[T any](all []T, maxLines int, rest string, show func(T) line) (lines []line) {
+	for i, item := range all[:min(len(all), max(maxLines, 0))] {
+		if i == maxLines-1 && len(all) > maxLines {
 			return append(lines, line{faint, fmt.Sprintf("and %d %s", len(all)-i, rest)})
 		}
 		lines = append(lines, show(item))
@@ -96,11 +95,11 @@ func some[T any](all []T, room int, rest string, show func(T) line) (lines []lin
 }
 
 func (r *row) describe(now time.Time, nameWidth, columns int) string {
-	const barWidth, leastStep, mostStep = 10, 6, 24
-	text := fmt.Sprintf("%s  %6s  ", fit(r.target, nameWidth), clock(now.Sub(r.since)))
+	const barWidth, minStepWidth, maxStepWidth = 10, 6, 24
+	text := fmt.Sprintf("%s  %6s  ", fit(r.target, nameWidth), formatDuration(now.Sub(r.since)))
 	u := r.upload
 	if u.done >= u.total {
-		return text + r.doing
+		return text + r.activity
 	}
 	filled := int(u.done * barWidth / u.total)
 	speed, left := "", ""
@@ -109,10 +108,10 @@ func (r *row) describe(now time.Time, nameWidth, columns int) string {
 		if rate < 1e6 {
 			speed = fmt.Sprintf("%.0f kB/s", rate/1e3)
 		}
-		left = clock(time.Duration(min(float64(u.total-u.done)/rate, 1e6))*time.Second) + " left"
+		left = formatDuration(time.Duration(min(float64(u.total-u.done)/rate, 1e6))*time.Second) + " left"
 	}
 	bar := fmt.Sprintf(" [%-*s] %2d%% %10s %-11s", barWidth, strings.Repeat("=", filled), u.done*100/u.total, speed, left)
-	return text + fit(r.doing, min(max(columns-nameWidth-10-len(bar), leastStep), mostStep)) + bar
+	return text + fit(r.activity, min(max(columns-nameWidth-10-len(bar), minStepWidth), maxStepWidth)) + bar
 }
 
 // fit pads or cuts text to one line of so many columns.
@@ -123,7 +122,11 @@ func fit(text string, columns int) string {
 		if used < columns {
 			cut, usedAtCut = i, used
 		}
-		if used += cmp.Or(map[width.Kind]int{width.EastAsianWide: 2, width.EastAsianFullwidth: 2}[width.LookupRune(r).Kind()], 1); used > columns {
+		used++
+		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+			used++
+		}
+		if used > columns {
 			text, used = text[:cut]+"~", usedAtCut+1
 			break
 		}

@@ -38,7 +38,7 @@ func TestFrame(t *testing.T) {
 		{Kind: playbook.Finished, Target: "cluster", Result: playbook.Changed},
 		{Kind: playbook.Uploading, Target: "till-1", Done: 46e6, Total: 100e6},
 	} {
-		b.note(e, at(int64(i)))
+		b.update(e, at(int64(i)))
 	}
 	assert.Equal(t, `10s  1 of 7 hosts done: 1 unreachable
 till-2   join: \x1b[2Jno
@@ -55,18 +55,18 @@ func TestAThousandHostsFitAnyWindow(t *testing.T) {
 	b := newBoard(now)
 	for i := range 1000 {
 		target := fmt.Sprintf("host-%d.a-long-name-for-a-shop.example.com", i)
-		b.note([]playbook.Event{
+		b.update([]playbook.Event{
 			{Kind: playbook.StepStarted, Target: target, Step: "upload-artifacts"},
 			{Kind: playbook.Waiting, Target: target, Message: fmt.Sprint("lock ", i)},
 			{Kind: playbook.Finished, Target: target, Step: "join", Result: playbook.Failed, Err: errors.New(strings.Repeat("東京\t", 99))},
 			{Kind: playbook.Finished, Target: target, Result: playbook.Changed},
 		}[i%4], now)
 	}
-	for _, size := range [][2]int{{79, 23}, {200, 30}, {20, 5}, {1, 1}} {
-		lines := b.frame(now, size[0], size[1])
-		assert.LessOrEqual(t, len(lines), size[1])
+	for _, formatSize := range [][2]int{{79, 23}, {200, 30}, {20, 5}, {1, 1}} {
+		lines := b.frame(now, formatSize[0], formatSize[1])
+		assert.LessOrEqual(t, len(lines), formatSize[1])
 		for _, l := range lines {
-			assert.LessOrEqual(t, len(strings.NewReplacer("東", "xx", "京", "xx").Replace(l.text)), size[0], l.text)
+			assert.LessOrEqual(t, len(strings.NewReplacer("東", "xx", "京", "xx").Replace(l.text)), formatSize[0], l.text)
 		}
 	}
 	shown := texts(b.frame(now, 79, 23))

@@ -13,7 +13,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// JSON writes one object a line. Its field names are promised for good.
+// JSON writes one object a line. Its field names are a stable interface, and must not change.
 type JSON struct {
 	mutex sync.Mutex
 	out   io.Writer
@@ -100,7 +100,10 @@ type jsonDiff struct {
 func jsonPlan(plan []plays.PlannedStep) []jsonStep {
 	steps := make([]jsonStep, len(plan))
 	for i, step := range plan {
-		steps[i] = jsonStep{Step: step.Name, Message: step.Summary, Passive: step.Passive, UploadBytes: step.Upload, Restarts: step.Restarts}
+		steps[i] = jsonStep{
+			Step: step.Name, Message: step.Summary, Passive: step.Passive, UploadBytes: step.Upload,
+			Restarts: step.Restarts,
+		}
 		for _, diff := range step.Diffs {
 			steps[i].Diffs = append(steps[i].Diffs, jsonDiff(diff))
 		}
@@ -167,7 +170,8 @@ func (j *JSON) Summary(summary plays.Summary, err error) {
 	for _, h := range summary.Hosts {
 		host := jsonHost{
 			Name: h.Name, Address: h.Host.Address, Role: h.Host.Role, Pool: h.Host.Pool,
-			Result: h.Result, Step: h.Step, Error: message(h.Err), Node: (*jsonNode)(h.Node), Health: (*jsonHealth)(h.Health), Plan: jsonPlan(h.Plan),
+			Result: h.Result, Step: h.Step, Error: message(h.Err),
+			Node: (*jsonNode)(h.Node), Health: (*jsonHealth)(h.Health), Plan: jsonPlan(h.Plan),
 		}
 		for _, certificate := range h.Certificates {
 			host.Certificates = append(host.Certificates, jsonCertificate(certificate))
@@ -182,7 +186,10 @@ func (j *JSON) Summary(summary plays.Summary, err error) {
 			host.jsonLogin = &jsonLogin{User: login.User, Port: login.Port, Jump: login.Jump}
 		}
 		if command := h.Command; command != nil {
-			host.jsonCommand = &jsonCommand{ExitCode: command.ExitCode, Stdout: string(command.Stdout), Stderr: string(command.Stderr), Truncated: command.Truncated}
+			host.jsonCommand = &jsonCommand{
+				ExitCode: command.ExitCode, Stdout: string(command.Stdout), Stderr: string(command.Stderr),
+				Truncated: command.Truncated,
+			}
 		}
 		line.Hosts = append(line.Hosts, host)
 	}
@@ -198,7 +205,7 @@ func (j *JSON) write(line any) {
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(line) // plain structs, into memory
 	// JSON itself escapes only ASCII's control characters.
-	safe := spellOut(encoded.String(), func(r rune) string { return fmt.Sprintf(`\u%04x`, r) })
+	safe := escapeControls(encoded.String(), func(r rune) string { return fmt.Sprintf(`\u%04x`, r) })
 
 	j.mutex.Lock()
 	defer j.mutex.Unlock()

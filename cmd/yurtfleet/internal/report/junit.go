@@ -36,20 +36,26 @@ type junitProblem struct {
 	Text    string `xml:",chardata"`
 }
 
-// JUnit is a run that is over as XML, with a test case for each host, and one for the play's own error.
-// In a run that passed, an unreachable host is one that was allowed, and so counts as skipped.
+// JUnit renders a finished run as XML, with a test case for each host, and one for the play's own error. If the run
+// passed, its unreachable hosts were allowed, and count as skipped.
 func (r *Record) JUnit(command string, summary plays.Summary, err error, passed bool) []byte {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	suite := junitSuite{Name: command, Time: seconds(time.Since(r.started)), Timestamp: r.started.UTC().Format("2006-01-02T15:04:05")}
+	suite := junitSuite{
+		Name: command, Time: seconds(time.Since(r.started)), Timestamp: r.started.UTC().Format("2006-01-02T15:04:05"),
+	}
 	taken := map[string]int{}
 	for _, h := range summary.Hosts {
 		span := r.spans[h.Name]
 		c := junitCase{Name: Printable(h.Name), Class: command + " " + string(h.Host.Role), Time: seconds(span[1].Sub(span[0]))}
-		if taken[h.Name]++; taken[h.Name] > 1 { // one address at several sites; CI would show only one of them
+		taken[h.Name]++
+		if taken[h.Name] > 1 { // one address at several sites; CI would show only one of them
 			c.Name += " #" + strconv.Itoa(taken[h.Name])
 		}
-		problem := &junitProblem{Type: string(h.Result), Message: Printable(cmp.Or(firstLine(h.Err), string(h.Result))), Text: Printable(message(h.Err))}
+		problem := &junitProblem{
+			Type: string(h.Result), Message: Printable(cmp.Or(firstLine(h.Err), string(h.Result))),
+			Text: Printable(message(h.Err)),
+		}
 		if h.Step != "" {
 			problem.Message = Printable(h.Step) + ": " + problem.Message
 		}
@@ -66,7 +72,8 @@ func (r *Record) JUnit(command string, summary plays.Summary, err error, passed 
 	if err != nil || len(suite.Cases) == 0 {
 		c := junitCase{Name: "the run", Class: command, Time: suite.Time}
 		if err != nil {
-			c.Error, suite.Errors = &junitProblem{Type: "error", Message: Printable(firstLine(err)), Text: Printable(err.Error())}, suite.Errors+1
+			c.Error = &junitProblem{Type: "error", Message: Printable(firstLine(err)), Text: Printable(err.Error())}
+			suite.Errors++
 		}
 		suite.Cases = append(suite.Cases, c)
 	}

@@ -13,7 +13,7 @@ import (
 
 const (
 	redrawEvery = 125 * time.Millisecond
-	tallest     = 30
+	maxHeight   = 30
 	eraseBelow  = "\r\x1b[J"
 )
 
@@ -24,8 +24,8 @@ type Terminal struct {
 	Color bool
 }
 
-// Live is a Text whose progress is a frame that is drawn again and again, below all else.
-// The cursor rests at the frame's top, so that a change of the window's size cannot strand a part of it.
+// Live is a Text that shows progress as a frame, redrawn below all other output. The cursor stays at the frame's top,
+// so that resizing the window cannot leave a part of it behind.
 type Live struct {
 	*Text
 	terminal Terminal
@@ -33,7 +33,7 @@ type Live struct {
 	mutex sync.Mutex
 	board *board
 	timer *time.Timer
-	// shown is what stands on the screen. While paused is above 0, nothing is drawn.
+	// shown is the frame on the screen. While paused is above 0, nothing is drawn.
 	shown  string
 	paused int
 }
@@ -41,7 +41,7 @@ type Live struct {
 // NewLive returns a reporter that draws from a play's start until its summary.
 func NewLive(out io.Writer, terminal Terminal) *Live {
 	l := &Live{terminal: terminal, board: newBoard(time.Now())}
-	l.Text = NewText(above{l, out}, above{l, terminal}, false)
+	l.Text = NewText(aboveFrame{l, out}, aboveFrame{l, terminal}, false)
 	return l
 }
 
@@ -53,7 +53,8 @@ func (l *Live) Event(e playbook.Event) {
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if l.board.note(e, time.Now()); l.timer == nil {
+	l.board.update(e, time.Now())
+	if l.timer == nil {
 		l.timer = time.AfterFunc(redrawEvery, l.draw)
 	}
 }
@@ -78,7 +79,8 @@ func (l *Live) Pause() (resume func()) {
 	return func() {
 		l.mutex.Lock()
 		defer l.mutex.Unlock()
-		if l.paused--; l.timer != nil {
+		l.paused--
+		if l.timer != nil {
 			l.timer.Reset(redrawEvery)
 		}
 	}
@@ -99,7 +101,7 @@ func (l *Live) draw() {
 	}
 	l.timer.Reset(redrawEvery)
 	columns, height := l.terminal.Size()
-	lines := l.board.frame(time.Now(), columns-1, min(height-1, tallest)) // some terminals wrap on reaching the last column
+	lines := l.board.frame(time.Now(), columns-1, min(height-1, maxHeight)) // some terminals wrap on reaching the last column
 	var frame strings.Builder
 	for _, line := range lines {
 		if l.terminal.Color && line.style != plain {
@@ -114,13 +116,13 @@ func (l *Live) draw() {
 	}
 }
 
-// above writes where the frame stood. The next one is drawn below it.
-type above struct {
+// aboveFrame is a writer that erases the frame first. The next frame is drawn below what it wrote.
+type aboveFrame struct {
 	live *Live
 	to   io.Writer
 }
 
-func (a above) Write(text []byte) (int, error) {
+func (a aboveFrame) Write(text []byte) (int, error) {
 	if len(text) == 0 {
 		return 0, nil
 	}

@@ -14,10 +14,10 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-const keptLogs = 100
+const maxLogs = 100
 
-// A Log is a file with all of a run's progress and errors. It has no arguments, and no output of exec.
-// As it stays on the disk, what only looks like a secret is masked too.
+// A Log is a file with all of a run's progress and errors, but not its arguments or the output of exec. Since it stays
+// on disk, anything that looks like a secret is masked too.
 type Log struct {
 	file *os.File
 	text *Text
@@ -29,7 +29,7 @@ func OpenLog(path, title string) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{file: file, text: NewText(masking{file}, masking{file}, true)}
+	l := &Log{file: file, text: NewText(redactingWriter{file}, redactingWriter{file}, true)}
 	l.text.write(file, fmt.Sprintf("%s  %s\n", time.Now().Format(time.RFC3339), title))
 	return l, nil
 }
@@ -39,23 +39,23 @@ func NewLogIn(folder, name, title string) (*Log, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err
 	}
-	entries, _ := os.ReadDir(folder) // by name, and so by time; what cannot be listed stays
+	entries, _ := os.ReadDir(folder) // sorted by name, and so by time; on an error nothing is removed
 	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool {
 		_, err := time.Parse(logTime, e.Name()[:min(len(e.Name()), len(logTime))])
 		return err != nil || !strings.HasSuffix(e.Name(), ".log")
 	})
-	for _, old := range entries[:max(len(entries)-keptLogs+1, 0)] {
-		_ = os.Remove(filepath.Join(folder, old.Name())) // another run may have
+	for _, old := range entries[:max(len(entries)-maxLogs+1, 0)] {
+		_ = os.Remove(filepath.Join(folder, old.Name())) // another run may have removed it
 	}
 	return OpenLog(filepath.Join(folder, fmt.Sprintf("%s%s-%d.log", time.Now().UTC().Format(logTime), name, os.Getpid())), title)
 }
 
 const logTime = "20060102-150405-"
 
-// Path is the file's.
+// Path returns the log file's path.
 func (l *Log) Path() string { return l.file.Name() }
 
-// Event is safe for concurrent use.
+// Event logs an event. It is safe for concurrent use.
 func (l *Log) Event(e playbook.Event) { l.text.Event(e) }
 
 // Close ends the log with the summary.
@@ -65,9 +65,9 @@ func (l *Log) Close(summary plays.Summary, err error, status int) {
 	_ = l.file.Close() // a full disk must not fail a run that went well
 }
 
-type masking struct{ io.Writer }
+type redactingWriter struct{ io.Writer }
 
-func (m masking) Write(text []byte) (int, error) {
+func (m redactingWriter) Write(text []byte) (int, error) {
 	_, err := io.WriteString(m.Writer, new(redact.Redactor).Guess(string(text)))
 	return len(text), err
 }

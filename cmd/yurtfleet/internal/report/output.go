@@ -21,11 +21,12 @@ func (t *Text) Output(h plays.HostSummary) {
 	t.write(t.errOut, indent(string(h.Command.Stderr), h.Name+" | "))
 }
 
-// Fold implements Reporter. The odd ones out come last, where a terminal still shows them.
+// Fold implements Reporter. The rarest outputs come last, where a terminal still shows them.
 func (t *Text) Fold(hosts []plays.HostSummary) {
 	ran := slices.DeleteFunc(slices.Clone(hosts), func(h plays.HostSummary) bool { return h.Command == nil })
 	for i, group := range largestFirst(groupBy(ran, func(h plays.HostSummary) string {
-		return fmt.Sprint(h.Command.ExitCode, h.Command.Truncated, len(h.Command.Stdout), " "+string(h.Command.Stdout), string(h.Command.Stderr))
+		return fmt.Sprint(h.Command.ExitCode, h.Command.Truncated, len(h.Command.Stdout), " "+string(h.Command.Stdout),
+			string(h.Command.Stderr))
 	})) {
 		names, result := group.names(i == 0 && !t.verbose), group.hosts[0].Command
 		if result.Truncated {

@@ -8,33 +8,34 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// plans shows what apply would do. Hosts whose plans differ only in each one's name and address have theirs once.
-func plans(summary plays.Summary) string {
+// formatPlans shows what apply would do. Plans that differ only in the host's name and address are shown once.
+func formatPlans(summary plays.Summary) string {
 	changing := slices.DeleteFunc(slices.Clone(summary.Hosts), func(h plays.HostSummary) bool { return !plays.HasWork(h.Plan) })
 	var text strings.Builder
 	for _, group := range groupBy(changing, func(h plays.HostSummary) string {
-		return replaceWord(replaceWord(stepsOf(h.Plan), h.Name, "${name}"), h.NodeIP, "${nodeIP}")
+		return replaceWord(replaceWord(formatSteps(h.Plan), h.Name, "${name}"), h.NodeIP, "${nodeIP}")
 	}) {
 		if len(group.hosts) == 1 {
-			fmt.Fprintf(&text, "%s:\n%s\n", group.names(false), stepsOf(group.hosts[0].Plan))
+			fmt.Fprintf(&text, "%s:\n%s\n", group.names(false), formatSteps(group.hosts[0].Plan))
 		} else {
 			fmt.Fprintf(&text, "each of %s:\n%s\n", group.names(false), group.text)
 		}
 	}
 	if plays.HasWork(summary.ClusterPlan) {
-		fmt.Fprintf(&text, "the cluster:\n%s\n", stepsOf(summary.ClusterPlan))
+		fmt.Fprintf(&text, "the cluster:\n%s\n", formatSteps(summary.ClusterPlan))
 	}
 	return text.String()
 }
 
-func stepsOf(plan []plays.PlannedStep) string {
+func formatSteps(plan []plays.PlannedStep) string {
 	var text strings.Builder
 	var upload int64
 	var restarts []string
 	for _, step := range plan {
 		fmt.Fprintf(&text, "  %s: %s\n", step.Name, step.Summary)
 		for _, diff := range step.Diffs {
-			if text.WriteString(indent(diff.Unified, "      ")); diff.Withheld != "" {
+			text.WriteString(indent(diff.Unified, "      "))
+			if diff.Withheld != "" {
 				fmt.Fprintf(&text, "      %s: not shown, as %s\n", diff.Name, diff.Withheld)
 			}
 		}
@@ -48,11 +49,11 @@ func stepsOf(plan []plays.PlannedStep) string {
 	if restarts == nil {
 		restarts = []string{"nothing"}
 	}
-	fmt.Fprintf(&text, "  uploads %s; restarts %s\n", size(upload), strings.Join(restarts, ", "))
+	fmt.Fprintf(&text, "  uploads %s; restarts %s\n", formatSize(upload), strings.Join(restarts, ", "))
 	return text.String()
 }
 
-func size(bytes int64) string {
+func formatSize(bytes int64) string {
 	switch {
 	case bytes == 0:
 		return "nothing"

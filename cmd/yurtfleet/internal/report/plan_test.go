@@ -28,5 +28,5 @@ till-3:
       /key: not shown, as it is secret
   uploads nothing; restarts hub
 
-`, plans(plays.Summary{Hosts: []plays.HostSummary{host("till-1", "10.0.0.1", 25e5), idle, host("till-3", "10.0.0.3", 0), host("till-2", "10.0.0.2", 25e5)}}))
+`, formatPlans(plays.Summary{Hosts: []plays.HostSummary{host("till-1", "10.0.0.1", 25e5), idle, host("till-3", "10.0.0.3", 0), host("till-2", "10.0.0.2", 25e5)}}))
 }

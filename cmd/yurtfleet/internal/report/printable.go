@@ -6,16 +6,17 @@ import (
 	"unicode"
 )
 
-// Printable spells out the characters with which a host's text could drive a terminal.
+// Printable escapes control characters, so that text from a host cannot control the terminal.
 func Printable(text string) string {
-	return spellOut(strings.ReplaceAll(text, "\r\n", "\n"), func(r rune) string { return strings.Trim(fmt.Sprintf("%+q", r), "'") })
+	return escapeControls(strings.ReplaceAll(text, "\r\n", "\n"),
+		func(r rune) string { return strings.Trim(fmt.Sprintf("%+q", r), "'") })
 }
 
-func spellOut(text string, spell func(rune) string) string {
+func escapeControls(text string, escape func(rune) string) string {
 	var safe strings.Builder
 	for _, r := range text {
 		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			safe.WriteString(spell(r))
+			safe.WriteString(escape(r))
 		} else {
 			safe.WriteRune(r)
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// problems tells each error once, with the hosts that met it, and then the play's own.
-func (t *Text) problems(hosts []plays.HostSummary, err error) string {
+// formatErrors lists each error once, with the hosts that had it, and then the play's own.
+func (t *Text) formatErrors(hosts []plays.HostSummary, err error) string {
 	failed := slices.DeleteFunc(slices.Clone(hosts), func(h plays.HostSummary) bool {
 		return h.Err == nil || h.Result == playbook.Skipped || strings.Contains(message(err), h.Err.Error())
 	})
@@ -29,15 +29,15 @@ func (t *Text) problems(hosts []plays.HostSummary, err error) string {
 		if len(group.hosts) == 1 {
 			group.text = exact(group.hosts[0])
 		}
-		text.WriteString(problem(fmt.Sprintf("%s: %s", group.names(i == 0 && !t.verbose), group.text)))
+		text.WriteString(formatError(fmt.Sprintf("%s: %s", group.names(i == 0 && !t.verbose), group.text)))
 	}
 	if err != nil {
-		text.WriteString(problem(err.Error()))
+		text.WriteString(formatError(err.Error()))
 	}
 	return text.String()
 }
 
-func problem(text string) string {
+func formatError(text string) string {
 	first, rest, _ := strings.Cut(text, "\n")
 	return "error: " + first + "\n" + indent(rest, "  ")
 }

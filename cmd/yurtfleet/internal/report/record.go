@@ -13,7 +13,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// A Record keeps a run's times, for what is said of it afterwards.
+// A Record collects a run's timings, for the recap and the JUnit report.
 type Record struct {
 	mutex   sync.Mutex
 	started time.Time
@@ -27,7 +27,7 @@ func NewRecord() *Record {
 	return &Record{started: time.Now(), slowest: map[string]playbook.Event{}, spans: map[string][2]time.Time{}}
 }
 
-// Event is safe for concurrent use.
+// Event records an event's timing. It is safe for concurrent use.
 func (r *Record) Event(e playbook.Event) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -38,32 +38,35 @@ func (r *Record) Event(e playbook.Event) {
 	}
 }
 
-// Closing sums up a run that is over: the totals, and the steps that took longest.
-func (r *Record) Closing(hosts []plays.HostSummary) string {
+// Recap sums up a run that is over: the totals, and the steps that took longest.
+func (r *Record) Recap(hosts []plays.HostSummary) string {
 	const shown = 3
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	counts := tally{}
+	counts := resultCounts{}
 	for _, h := range hosts {
 		counts[h.Result]++
 	}
-	text := fmt.Sprintf("%s in %s: %s\n", countHosts(len(hosts)), clock(time.Since(r.started)), counts)
-	steps := slices.SortedFunc(maps.Values(r.slowest), func(a, b playbook.Event) int { return cmp.Or(cmp.Compare(b.Took, a.Took), cmp.Compare(a.Step, b.Step)) })
+	text := fmt.Sprintf("%s in %s: %s\n", countHosts(len(hosts)), formatDuration(time.Since(r.started)), counts)
+	steps := slices.SortedFunc(maps.Values(r.slowest),
+		func(a, b playbook.Event) int { return cmp.Or(cmp.Compare(b.Took, a.Took), cmp.Compare(a.Step, b.Step)) })
 	title := "slowest:"
 	for _, e := range steps[:min(len(steps), shown)] {
 		if e.Took >= time.Second {
-			text, title = text+fmt.Sprintf("%-8s %s %s on %s\n", title, clock(e.Took), e.Step, e.Target), ""
+			text, title = text+fmt.Sprintf("%-8s %s %s on %s\n", title, formatDuration(e.Took), e.Step, e.Target), ""
 		}
 	}
 	return Printable(text)
 }
 
-// A tally counts hosts.
-type tally map[playbook.Result]int
+// A resultCounts counts hosts by result.
+type resultCounts map[playbook.Result]int
 
-func (t tally) String() string {
+func (t resultCounts) String() string {
 	var parts []string
-	for _, result := range []playbook.Result{playbook.Failed, playbook.RolledBack, playbook.Unreachable, playbook.Skipped, playbook.Changed, playbook.OK} {
+	for _, result := range []playbook.Result{
+		playbook.Failed, playbook.RolledBack, playbook.Unreachable, playbook.Skipped, playbook.Changed, playbook.OK,
+	} {
 		if t[result] > 0 {
 			parts = append(parts, fmt.Sprint(t[result], " ", result))
 		}
@@ -78,4 +81,4 @@ func countHosts(n int) string {
 	return fmt.Sprint(n, " hosts")
 }
 
-func clock(d time.Duration) string { return d.Round(time.Second).String() }
+func formatDuration(d time.Duration) string { return d.Round(time.Second).String() }

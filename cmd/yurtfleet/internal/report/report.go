@@ -10,12 +10,12 @@ import (
 // A Reporter is safe for concurrent use.
 type Reporter interface {
 	Event(playbook.Event)
-	// Output shows what a command printed on one host, and Fold what it printed on all, with identical outputs once.
+	// Output shows what a command printed on one host. Fold shows what it printed on all, with identical outputs once.
 	Output(plays.HostSummary)
 	Fold([]plays.HostSummary)
 	// Bundle lists what a bundle holds, and what has been done with it.
 	Bundle(path, result string, artifacts []artifact.Artifact)
-	// Print shows a command's product: to people the text, and to programs the line, which should have a "type".
+	// Print shows a command's result: text for people, or line for programs. line should have a "type" field.
 	Print(text string, line any) error
 	// Summary comes last, with the play's own error if it had one.
 	Summary(plays.Summary, error)
@@ -28,7 +28,7 @@ func message(err error) string {
 	return err.Error()
 }
 
-// isFailure is true of a host's own failure, as opposed to a skip.
+// isFailure reports whether the host itself failed, as opposed to being skipped.
 func isFailure(result playbook.Result) bool {
 	return result == playbook.Failed || result == playbook.RolledBack || result == playbook.Unreachable
 }

@@ -17,15 +17,17 @@ type column struct {
 	cell  func(plays.HostSummary) string
 }
 
-// table has a row for each host, and the columns that some host has a value for.
-// After exec there is none: standard output is the command's.
+// table renders a row for each host, with the columns that some host has a value for. After exec there is no table, as
+// standard output belongs to the command.
 func table(summary plays.Summary) string {
 	rows := slices.Clone(summary.Hosts)
 	if len(rows) == 0 || slices.ContainsFunc(rows, func(h plays.HostSummary) bool { return h.Command != nil }) {
 		return ""
 	}
 	for _, node := range summary.Unlisted {
-		rows = append(rows, plays.HostSummary{Name: node.Name, Node: &node, Outcome: playbook.Outcome{Result: "not in the inventory"}})
+		rows = append(rows, plays.HostSummary{
+			Name: node.Name, Node: &node, Outcome: playbook.Outcome{Result: "not in the inventory"},
+		})
 	}
 	shown := columns()
 	shown = slices.DeleteFunc(slices.Insert(shown, len(shown)-1, checkColumns(rows)...), func(c column) bool {
@@ -66,7 +68,8 @@ func columns() []column {
 			return "NotReady"
 		})},
 		{"VERSION", func(h plays.HostSummary) string {
-			return cmp.Or(ofNode(func(n *plays.NodeStatus) string { return strings.TrimPrefix(n.Version, "v") })(h), ofHealth(func(h *plays.Health) string { return h.Kubelet })(h))
+			return cmp.Or(ofNode(func(n *plays.NodeStatus) string { return strings.TrimPrefix(n.Version, "v") })(h),
+				ofHealth(func(h *plays.Health) string { return h.Kubelet })(h))
 		}},
 		{"CONTAINERD", ofHealth(func(h *plays.Health) string { return h.Containerd })},
 		{"HUB", ofHealth(func(h *plays.Health) string { return strings.TrimSpace(h.Hub + " " + h.YurtHub) })},
@@ -101,7 +104,7 @@ func columns() []column {
 	}
 }
 
-// checkColumns has one for each of verify's checks.
+// checkColumns returns a column for each of verify's checks.
 func checkColumns(rows []plays.HostSummary) (list []column) {
 	for _, row := range rows {
 		for _, check := range row.Checks {

@@ -61,7 +61,7 @@ func (t *Text) describe(e playbook.Event) string {
 	return ""
 }
 
-// Print implements Reporter. The text is a file's, so it goes out as it is.
+// Print implements Reporter. The text is a file's content, so it is not escaped.
 func (t *Text) Print(text string, _ any) error {
 	_, err := io.WriteString(t.out, text)
 	return err
@@ -69,11 +69,11 @@ func (t *Text) Print(text string, _ any) error {
 
 // Summary implements Reporter.
 func (t *Text) Summary(summary plays.Summary, err error) {
-	t.write(t.out, plans(summary)+packages(summary)+table(summary))
-	t.write(t.errOut, t.problems(summary.Hosts, err))
+	t.write(t.out, formatPlans(summary)+packages(summary)+table(summary))
+	t.write(t.errOut, t.formatErrors(summary.Hosts, err))
 }
 
-// packages lists, after adopt, what stays the package manager's.
+// packages lists the files that still belong to a system package after adopt.
 func packages(summary plays.Summary) string {
 	var text strings.Builder
 	for _, h := range summary.Hosts {

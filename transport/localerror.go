@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 const (
@@ -19,25 +21,28 @@ const (
 
 // A localError is a failure whose cause lies on this machine.
 type localError struct {
-	cause error
-	hint  string
+	cause  error
+	advice string
 }
 
 func (e localError) Error() string { return e.cause.Error() }
 func (e localError) Unwrap() error { return e.cause }
 
-func blameWorkstation(address string, local localError) error {
-	return fmt.Errorf("%w to %s: %w\nhint: %s", ErrWorkstation, address, local.cause, local.hint)
+// workstationError wraps a local failure as ErrWorkstation, with its hint.
+func workstationError(address string, local localError) error {
+	return hint.Add(fmt.Errorf("%w to %s: %w", ErrWorkstation, address, local.cause), local.advice)
 }
 
-// isShortage reports whether this machine ran out of something that other connections give back.
-func isShortage(err error) bool { return err != nil && shortageHint(err) != "" }
+// isResourceLimit reports whether this machine ran out of files, processes or memory, which other connections free as they
+// end.
+func isResourceLimit(err error) bool { return err != nil && resourceLimitHint(err) != "" }
 
-// shortageHint names the limit that err has met, if any.
-func shortageHint(err error) string {
+// resourceLimitHint returns advice for the local limit that caused err, or "" if none did.
+func resourceLimitHint(err error) string {
 	lookup, _ := errors.AsType[*net.DNSError](err)
 	is := func(errno syscall.Errno) bool {
-		return errors.Is(err, errno) || (lookup != nil && strings.HasSuffix(lookup.Err, errno.Error())) // it keeps only the text
+		// A DNSError keeps only the errno's text.
+		return errors.Is(err, errno) || (lookup != nil && strings.HasSuffix(lookup.Err, errno.Error()))
 	}
 	switch {
 	case is(syscall.EMFILE):
@@ -56,13 +61,13 @@ func filesHint() string {
 	return fmt.Sprintf("the limit on open files is %d; raise it (ulimit -n), or lower --concurrency", openFileLimit())
 }
 
-// classifyDialError makes a localError of a failed TCP dial that says nothing about the host.
+// classifyDialError wraps a failed TCP dial in a localError if the cause is on this machine, not the host.
 func classifyDialError(ctx context.Context, err error) error {
-	if hint := shortageHint(err); hint != "" {
-		return localError{err, hint}
+	if advice := resourceLimitHint(err); advice != "" {
+		return localError{err, advice}
 	}
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-		if lookup.IsNotFound { // an answer: a box that is off may well lose its name
+		if lookup.IsNotFound { // the name server did answer, and a host that is off may lose its name
 			return err
 		}
 		return localError{err, "check this machine's name servers"}
@@ -77,7 +82,8 @@ func classifyDialError(ctx context.Context, err error) error {
 	return err
 }
 
-// hasRoute tells this machine's "unreachable" from a router's. Connecting a UDP socket sends nothing.
+// hasRoute reports whether this machine has a route to address, to tell a local "unreachable" from a router's.
+// Connecting a UDP socket sends nothing.
 func hasRoute(ctx context.Context, address string) bool {
 	conn, err := new(net.Dialer).DialContext(ctx, "udp", address)
 	if err != nil {
@@ -87,7 +93,8 @@ func hasRoute(ctx context.Context, address string) bool {
 	return true
 }
 
-// failedLocally reports whether a ProxyCommand could not be run, was killed, or says that this machine failed it.
+// failedLocally reports whether a ProxyCommand could not start, was killed, or printed an error whose cause is on this
+// machine.
 func failedLocally(state *os.ProcessState, stderr string) bool {
 	const killed, notExecutable, notFound = -1, 126, 127
 	if state == nil || slices.Contains([]int{killed, notExecutable, notFound}, state.ExitCode()) {

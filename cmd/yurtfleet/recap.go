@@ -11,52 +11,53 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// sayClosing ends the text of a command that changes hosts with its totals, its log, and what to run next.
-func (a *app) sayClosing(summary plays.Summary) {
-	sequel, changesHosts := map[string]string{
+// printRecap prints the totals, the log's path and what to run next, after a command that changes hosts.
+func (a *app) printRecap(summary plays.Summary) {
+	followUp, changesHosts := map[string]string{
 		"apply": "verify", "init": "join", "join": "verify", "convert": "verify", "restore": "status",
 		"adopt": "plan", "renew": "certs", "revert": "", "reset": "",
 	}[a.command.Name()]
 	if !changesHosts || a.output == "json" || len(summary.Hosts) == 0 {
 		return
 	}
-	text := "\n" + a.record.Closing(summary.Hosts)
+	text := "\n" + a.record.Recap(summary.Hosts)
 	if a.log != nil {
 		text += "log:     " + a.log.Path() + "\n"
 	}
-	if next := a.nextCommands(sequel, summary.Hosts); next != nil {
+	if next := a.nextCommands(followUp, summary.Hosts); next != nil {
 		text += "next:    " + strings.Join(next, "\n         ") + "\n"
 	}
-	a.say("%s", strings.TrimSuffix(text, "\n"))
+	a.printNotice("%s", strings.TrimSuffix(text, "\n"))
 }
 
-// nextCommands can be pasted into a shell. As every command picks up where it stopped, the cure is the same one again.
-func (a *app) nextCommands(sequel string, hosts []plays.HostSummary) []string {
-	again := commandLine(withoutToken(a.args))
+// nextCommands suggests commands that can be pasted into a shell. After a failure that is the same command, since every
+// command resumes where it stopped.
+func (a *app) nextCommands(followUp string, hosts []plays.HostSummary) []string {
+	sameCommand := commandLine(withoutToken(a.args))
 	switch a.status {
 	case exitOK:
-		if sequel == "" || a.command.Flags().Changed("token") {
+		if followUp == "" || a.command.Flags().Changed("token") {
 			return nil
 		}
-		return []string{a.sameFleet(sequel)}
+		return []string{a.commandForInventory(followUp)}
 	case exitUnreachable:
-		return []string{again + "  # when the other hosts are back"}
+		return []string{sameCommand + "  # when the other hosts are back"}
 	case exitLocked:
-		return []string{again + "  # when the other run has ended"}
+		return []string{sameCommand + "  # when the other run has ended"}
 	case exitInterrupted:
-		return []string{again}
+		return []string{sameCommand}
 	}
-	next := []string{again + "  # once the cause is mended"}
+	next := []string{sameCommand + "  # once the cause is mended"}
 	if i := slices.IndexFunc(hosts, func(h plays.HostSummary) bool {
 		return (h.Result == playbook.Failed || h.Result == playbook.RolledBack) && h.Step != playbook.ObserveStep
 	}); i >= 0 && a.named == nil && !a.command.Flags().Changed("node") {
-		next = append(next, a.sameFleet("diagnose", "--host", hosts[i].Host.String())+"  # to find it")
+		next = append(next, a.commandForInventory("diagnose", "--host", hosts[i].Host.String())+"  # to find it")
 	}
 	return next
 }
 
-// sameFleet is another command for the hosts of this one's inventory.
-func (a *app) sameFleet(words ...string) string {
+// commandForInventory returns another command line that uses this run's inventory and its related flags.
+func (a *app) commandForInventory(words ...string) string {
 	if a.command.Flags().Changed("inventory") {
 		words = append(words, "-i", a.inventoryPath)
 	}

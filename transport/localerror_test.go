@@ -90,7 +90,7 @@ func TestQueryWaitsOutTheWorkstationsFailure(t *testing.T) {
 	}()
 	eventually(t, exists(started))
 	write(t, proxy, broken)
-	conn.line.latest.link.fail(os.ErrClosed)
+	conn.redialer.latest.link.fail(os.ErrClosed)
 	requireWorkstationError(t, <-failed, "exit status 127")
 
 	write(t, proxy, works)

@@ -1,0 +1,64 @@
+package report
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/yurtfleet/yurtfleet/playbook/plays"
+)
+
+// A hostGroup is a set of hosts that share the same output text.
+type hostGroup struct {
+	text  string
+	hosts []plays.HostSummary
+}
+
+// groupBy groups hosts by their text, keeping their order.
+func groupBy(hosts []plays.HostSummary, text func(plays.HostSummary) string) (groups []hostGroup) {
+	indexes := map[string]int{}
+	for _, h := range hosts {
+		key := text(h)
+		if _, known := indexes[key]; !known {
+			indexes[key] = len(groups)
+			groups = append(groups, hostGroup{text: key})
+		}
+		groups[indexes[key]].hosts = append(groups[indexes[key]].hosts, h)
+	}
+	return groups
+}
+
+func largestFirst(groups []hostGroup) []hostGroup {
+	slices.SortStableFunc(groups, func(a, b hostGroup) int { return len(b.hosts) - len(a.hosts) })
+	return groups
+}
+
+// names lists the group's hosts. With brief it cuts a long list short, which suits the largest group: its hosts are all
+// those not named elsewhere.
+func (g hostGroup) names(brief bool) string {
+	const maxNames = 12
+	var names []string
+	for _, h := range g.hosts {
+		names = append(names, h.Name)
+	}
+	switch {
+	case len(names) == 1:
+		return names[0]
+	case brief && len(names) > maxNames:
+		return fmt.Sprintf("%d hosts (%s and %d more)", len(names), strings.Join(names[:maxNames], ", "), len(names)-maxNames)
+	}
+	return fmt.Sprintf("%d hosts (%s)", len(names), strings.Join(names, ", "))
+}
+
+// hostWord matches a whole word of the kind that host names and addresses are, so that a part of one is never replaced.
+var hostWord = regexp.MustCompile(`[a-zA-Z0-9]([\w.-]*[a-zA-Z0-9])?`)
+
+func replaceWord(text, word, with string) string {
+	return hostWord.ReplaceAllStringFunc(text, func(found string) string {
+		if found == word {
+			return with
+		}
+		return found
+	})
+}
