@@ -38,16 +38,16 @@ linters:
             - {pkg: github.com/yurtfleet/yurtfleet/test, desc: the product knows nothing of the lab}
         foundations:
           files: ["**/inventory/*.go", "**/transport/*.go", "**/templates/*.go", "**/playbook/*.go", "**/internal/kube/*.go", "**/internal/artifact/*.go", "**/internal/archive/*.go", "!$test"]
-          allow: [github.com/yurtfleet/yurtfleet/internal/hint, github.com/yurtfleet/yurtfleet/internal/shell, github.com/yurtfleet/yurtfleet/internal/textfile]
+          allow: [github.com/yurtfleet/yurtfleet/internal/hint, github.com/yurtfleet/yurtfleet/internal/inventory/schema, github.com/yurtfleet/yurtfleet/internal/shell, github.com/yurtfleet/yurtfleet/internal/textfile]
           list-mode: lax
           deny:
             - {pkg: github.com/yurtfleet/yurtfleet, desc: the lowest layers stand alone}
-        drafts:
-          files: ["**/internal/draft/*.go", "!$test"]
-          allow: [github.com/yurtfleet/yurtfleet/inventory, github.com/yurtfleet/yurtfleet/internal/textfile]
+        inventory-tools:
+          files: ["**/internal/inventory/**", "!$test"]
+          allow: [github.com/yurtfleet/yurtfleet/inventory, github.com/yurtfleet/yurtfleet/internal/inventory, github.com/yurtfleet/yurtfleet/internal/hint, github.com/yurtfleet/yurtfleet/internal/textfile]
           list-mode: lax
           deny:
-            - {pkg: github.com/yurtfleet/yurtfleet, desc: a draft is only an inventory's text}
+            - {pkg: github.com/yurtfleet/yurtfleet, desc: "the schema, the writer and the importer deal only with an inventory's text"}
         no-kubernetes:
           files: ["**/transport/*.go", "**/playbook/*.go"]
           deny:

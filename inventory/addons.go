@@ -11,9 +11,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/yaml"
 
-	"github.com/yurtfleet/yurtfleet/internal/textfile"
+	"github.com/yurtfleet/yurtfleet/internal/inventory/schema"
 )
 
 // An Addon is a Helm chart, or a set of manifests, that the cluster is to run. It has one of ChartPath, ChartURL and Manifests.
@@ -35,62 +34,70 @@ type Addon struct {
 // A Manifest is a file of Kubernetes objects.
 type Manifest struct{ Path, Text string }
 
-func readAddons(v value) (addons []Addon) {
-	for _, item := range v.items() {
-		addon, ok := readAddon(item)
-		switch {
-		case !ok:
-		case slices.ContainsFunc(addons, func(other Addon) bool { return other.Name == addon.Name }):
-			item.fail(fmt.Errorf("the add-on %q is listed twice", addon.Name))
-		case item.hasRoom(len(addons)):
-			addons = append(addons, addon)
-		}
-	}
-	return addons
+// addonEntry is one item under addons.
+type addonEntry struct {
+	Addon
+	chart      value
+	repository string
+	values     chartValues
 }
 
-func readAddon(v value) (a Addon, ok bool) {
-	var (
-		chart      value
-		repository string
-		fromFiles  Overlay
-	)
-	a = Addon{Enabled: true, Wait: true, Preload: true}
+func (a *addonEntry) keys() keys {
+	return slices.Concat(keys{
+		{"name", into(&a.Name, parseAddonName), "It also names the Helm release."},
+		{"namespace", into(&a.Namespace, parseNamespace), "Default: default."},
+		{"chart", later(&a.chart, schema.Text), "A chart's folder, its package, an oci:// reference, or its name in repository."},
+		{"repository", into(&a.repository, parseChartRepository), "The chart repository's URL."},
+		{"version", into(&a.Version, parseChartVersion), "The exact version of a chart that is downloaded."},
+		{"manifests", reader{schema.TextList, a.readManifests}, "Files or folders of objects, in place of a chart."},
+		{"images", listInto(&a.Images, parseImage), "Images to preload, besides those that its objects name."},
+		{"podNetwork", into(&a.PodNetwork, parseBool), "Install it first, as no node is Ready without it."},
+		{"enabled", into(&a.Enabled, parseBool), "false removes it."},
+		{"wait", into(&a.Wait, parseBool), "Whether to wait until it is ready. Default: true."},
+		{"preload", into(&a.Preload, parseBool), "Whether its images are uploaded to the hosts. Default: true."},
+	}, a.values.keys())
+}
+
+func addonsInto(dst *[]Addon) reader {
+	shape := func() schema.Shape { return schema.ListOf(new(addonEntry).keys().requiring("name").Named("addon")) }
+	return reader{shape, func(v value) {
+		for _, item := range v.items() {
+			addon, ok := readAddon(item)
+			switch {
+			case !ok:
+			case slices.ContainsFunc(*dst, func(other Addon) bool { return other.Name == addon.Name }):
+				item.fail(fmt.Errorf("the add-on %q is listed twice", addon.Name))
+			case item.withinLimit(len(*dst)):
+				*dst = append(*dst, addon)
+			}
+		}
+	}}
+}
+
+func readAddon(v value) (addon Addon, ok bool) {
+	a := addonEntry{Addon: Addon{Enabled: true, Wait: true, Preload: true}}
 	before := len(v.src.problems)
-	v.object(fields{
-		"name":        into(&a.Name, parseAddonName),
-		"namespace":   into(&a.Namespace, parseNamespace),
-		"chart":       func(v value) { chart = v },
-		"repository":  into(&repository, parseChartRepository),
-		"version":     into(&a.Version, parseChartVersion),
-		"values":      func(v value) { a.Values = readValues(v) },
-		"valuesFiles": func(v value) { fromFiles = readValuesFiles(v) },
-		"manifests":   func(v value) { a.Manifests = readManifests(v) },
-		"images":      listInto(&a.Images, parseImage),
-		"podNetwork":  into(&a.PodNetwork, parseSwitch),
-		"enabled":     into(&a.Enabled, parseSwitch),
-		"wait":        into(&a.Wait, parseSwitch),
-		"preload":     into(&a.Preload, parseSwitch),
-	})
-	a.Namespace, a.Values = cmp.Or(a.Namespace, "default"), a.Values.over(fromFiles)
-	a.readChart(chart, repository)
+	v.readKeys(a.keys())
+	a.Namespace, a.Values = cmp.Or(a.Namespace, "default"), a.values.merged()
+	a.readChart(a.chart, a.repository)
 	if len(v.src.problems) == before {
-		v.ok(a.check(repository))
+		v.ok(a.check(a.repository))
 	}
-	return a, len(v.src.problems) == before
+	return a.Addon, len(v.src.problems) == before
 }
 
 func (a *Addon) readChart(v value, repository string) {
 	switch text, ok := v.text(); {
 	case !ok:
 	case strings.HasPrefix(text, "oci://"):
-		into(&a.ChartURL, parseChartReference)(v)
+		into(&a.ChartURL, parseChartReference).read(v)
 	case repository != "":
-		if into(&a.ChartURL, parseWord)(v); a.ChartURL != "" {
+		into(&a.ChartURL, parseWord).read(v)
+		if a.ChartURL != "" {
 			a.ChartURL = repository + "/" + a.ChartURL
 		}
 	default:
-		into(&a.ChartPath, v.src.parsePath)(v)
+		a.ChartPath = v.localPath()
 		if _, err := os.Stat(a.ChartPath); a.ChartPath != "" && err != nil {
 			v.fail(hinted(err.Error(), "give a chart's folder or package; for one that is to be downloaded, add repository and version"))
 		}
@@ -116,46 +123,20 @@ func (a *Addon) check(repository string) error {
 	return nil
 }
 
-func readValues(v value) (values Overlay) {
-	for _, e := range v.entries() {
-		if values == nil {
-			values = Overlay{}
-		}
-		values[e.name] = e.value.typed()
-	}
-	return values
-}
-
-func readValuesFiles(v value) (merged Overlay) {
+func (a *Addon) readManifests(v value) {
 	for _, item := range v.items() {
-		var path string
-		if into(&path, v.src.parsePath)(item); path == "" {
-			continue
-		}
-		var values Overlay
-		text, err := readTextFile(path)
-		if item.ok(err) && item.ok(inFile(path, refuseStraySpacing(text))) && item.ok(inFile(path, yaml.Unmarshal(text, &values))) {
-			merged = values.over(merged)
-		}
-	}
-	return merged
-}
-
-func readManifests(v value) (manifests []Manifest) {
-	for _, item := range v.items() {
-		var named string
-		if into(&named, v.src.parsePath)(item); named == "" {
+		named := item.localPath()
+		if named == "" {
 			continue
 		}
 		paths, err := manifestsAt(named)
 		item.ok(err)
 		for _, path := range paths {
-			if text, err := readTextFile(path); item.ok(err) {
-				manifests = append(manifests, Manifest{Path: path, Text: strings.ReplaceAll(string(text), "\r\n", "\n")})
+			if text, err := readTextFile(path, maxFileSize); item.ok(err) {
+				a.Manifests = append(a.Manifests, Manifest{Path: path, Text: strings.ReplaceAll(string(text), "\r\n", "\n")})
 			}
 		}
 	}
-	return manifests
 }
 
 // manifestsAt takes from a folder what kubectl would, but for hidden files.
@@ -165,7 +146,9 @@ func manifestsAt(path string) (paths []string, err error) {
 	}
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
-		if name := entry.Name(); !entry.IsDir() && name[0] != '.' && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
+		name := entry.Name()
+		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+		if isManifest && !entry.IsDir() && name[0] != '.' {
 			paths = append(paths, filepath.Join(path, name))
 		}
 	}
@@ -173,23 +156,6 @@ func manifestsAt(path string) (paths []string, err error) {
 		err = fmt.Errorf("%s has no .yaml, .yml or .json file", path)
 	}
 	return paths, err
-}
-
-func readTextFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := textfile.Read(file, maxFileSize)
-	return text, inFile(path, err)
-}
-
-func inFile(path string, err error) error {
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
 }
 
 func parseAddonName(text string) (string, error) {
@@ -214,7 +180,7 @@ func parseChartRepository(text string) (string, error) {
 	if strings.Contains(text, "@") { // so it is not quoted
 		return "", hinted("a chart's URL cannot hold a login or a digest", "an oci:// registry's login goes under cluster.containerd.registries")
 	}
-	return matching(chartRepositorySyntax, strings.TrimRight(text, "/"), "a chart repository", "write https://host[:port][/path], or the same with oci://")
+	return matchSyntax(chartRepositorySyntax, strings.TrimRight(text, "/"), "a chart repository", "write https://host[:port][/path], or the same with oci://")
 }
 
 func parseChartReference(text string) (string, error) {
@@ -226,5 +192,5 @@ func parseChartReference(text string) (string, error) {
 }
 
 func parseChartVersion(text string) (string, error) {
-	return matching(chartVersionSyntax, text, "a chart's version", "name the exact one, as X.Y.Z")
+	return matchSyntax(chartVersionSyntax, text, "a chart's version", "name the exact one, as X.Y.Z")
 }

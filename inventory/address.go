@@ -71,11 +71,11 @@ func splitPort(text string) (host string, port int, err error) {
 }
 
 func parseUser(text string) (string, error) {
-	return matching(userSyntax, text, "a user name", "use letters, digits, dots, dashes and underscores")
+	return matchSyntax(userSyntax, text, "a user name", "use letters, digits, dots, dashes and underscores")
 }
 
 func parseHostKeyAlias(text string) (string, error) {
-	return matching(aliasSyntax, text, "a host key alias", "use letters, digits, dots, dashes and underscores")
+	return matchSyntax(aliasSyntax, text, "a host key alias", "use letters, digits, dots, dashes and underscores")
 }
 
 func parseJump(text string) (string, error) {
@@ -127,11 +127,11 @@ func parseNodeIP(text string) (string, error) {
 type rangeMember struct{ address, number string }
 
 // expandRange writes out the [first:last] in an address. A leading zero in first pads every number to its width.
-func expandRange(text string, room int) ([]rangeMember, error) {
+func expandRange(text string, remaining int) ([]rangeMember, error) {
 	errTooMany := fmt.Errorf("more than the limit of %d hosts", maxHosts)
 	ranges := rangeSyntax.FindAllStringSubmatch(text, 2)
 	switch {
-	case room < 1:
+	case remaining < 1:
 		return nil, errTooMany
 	case len(ranges) == 0:
 		return []rangeMember{{address: text}}, nil
@@ -146,7 +146,7 @@ func expandRange(text string, room int) ([]rangeMember, error) {
 	if first > last {
 		return nil, hinted(fmt.Sprintf("the range %s runs backwards", whole), "write [%d:%d]", last, first)
 	}
-	if last-first >= room {
+	if last-first >= remaining {
 		return nil, errTooMany
 	}
 	var members []rangeMember

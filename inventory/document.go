@@ -16,21 +16,21 @@ import (
 // parse turns text into the one YAML document that it must hold, safe to walk with aliases followed.
 func (s *source) parse(text []byte) (root value, ok bool) {
 	s.lines = strings.Split(string(text), "\n")
-	documents, err := parseForgiving(text)
+	documents, err := parseLenient(text)
 	if err != nil {
-		line, content := locate(text, err)
-		s.report(line, 0, explainSyntax(err, content).Error())
+		line, content := findErrorLine(text, err)
+		s.report(line, 0, explainSyntax(err, content))
 		return value{}, false
 	}
 	if len(documents) == 0 {
-		s.report(1, 0, errNoHosts.Error())
+		s.report(1, 0, errNoHosts)
 		return value{}, false
 	}
 	root = value{src: s}.child("", documents[0])
 	if len(documents) > 1 {
 		root.child("", documents[1]).fail(hinted("a second YAML document starts here", "an inventory is one document: remove the --- above"))
 	}
-	return root, inspector{root, map[*yaml.Node]int{}}.size(documents[0]) <= maxExpandedSize
+	return root, sizeChecker{root, map[*yaml.Node]int{}}.size(documents[0]) <= maxExpandedSize
 }
 
 // parseDocuments returns the documents that are not empty.
@@ -49,9 +49,9 @@ func parseDocuments(text []byte) ([]*yaml.Node, error) {
 	}
 }
 
-// locate finds the line that causes a syntax error, as the end of the shortest prefix that fails in the same way.
+// findErrorLine finds the line that causes a syntax error, as the end of the shortest prefix that fails in the same way.
 // The library's own number is missing for some errors, and for others is where the enclosing block starts.
-func locate(text []byte, syntaxErr error) (line int, content string) {
+func findErrorLine(text []byte, syntaxErr error) (line int, content string) {
 	const lookBack = 3
 	lines := bytes.SplitAfter(text, []byte("\n"))
 	i := sort.Search(len(lines)-1, func(i int) bool {
@@ -88,14 +88,14 @@ func explainSyntax(err error, line string) error {
 	}
 }
 
-// inspector visits each node once, however many aliases lead to it.
-type inspector struct {
+// sizeChecker visits each node once, however many aliases lead to it.
+type sizeChecker struct {
 	root  value
 	sizes map[*yaml.Node]int // of anchored nodes; 0 while one is being visited
 }
 
 // size estimates a node's bytes with aliases written out, and reports what no key could accept.
-func (in inspector) size(node *yaml.Node) int {
+func (in sizeChecker) size(node *yaml.Node) int {
 	const overhead = 8
 	fail := func(err error) { in.root.child("", node).fail(err) }
 	if node.Kind == yaml.AliasNode {

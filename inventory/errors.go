@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 var errNoHosts = hinted("the inventory lists no hosts", "the smallest one is hosts: {master: [10.0.0.10]}")
@@ -16,19 +18,23 @@ var errNoHosts = hinted("the inventory lists no hosts", "the smallest one is hos
 type source struct {
 	name, dir string
 	lines     []string
-	// distrusted has, by line, the column of its first unknown key.
-	distrusted map[int]int
+	// maskedFrom has, by line, the column of its first unknown key.
+	maskedFrom map[int]int
 	problems   []problem
 	truncated  bool
 }
 
 type problem struct {
 	line, column int // the column is 0 where only the line is known
-	cause        string
+	cause, hint  string
 }
 
-func (s *source) report(line, column int, cause string) {
-	p := problem{line, column, cause}
+// report records a problem. Add context to err only with withPrefix, or it is lost here.
+func (s *source) report(line, column int, err error) {
+	p := problem{line: line, column: column, cause: err.Error()}
+	if hinted, ok := errors.AsType[hint.Error](err); ok {
+		p.cause, p.hint = hinted.Err.Error(), hinted.Hint
+	}
 	switch {
 	case slices.Contains(s.problems, p): // an anchor's mistake is met once for each alias
 	case len(s.problems) == maxProblems:
@@ -48,11 +54,11 @@ func (s *source) err() error {
 		if p.column > 0 {
 			place += fmt.Sprintf(":%d", p.column)
 		}
-		cause, hint := p.cause, ""
-		if at := strings.Index(cause, "\nhint: "); at >= 0 {
-			cause, hint = cause[:at], cause[at:]
+		err := fmt.Errorf("%s: %s%s", place, p.cause, s.excerpt(p))
+		if p.hint != "" {
+			err = hint.Add(err, p.hint)
 		}
-		errs = append(errs, fmt.Errorf("%s: %s%s%s", place, cause, s.excerpt(p), hint))
+		errs = append(errs, err)
 	}
 	if s.truncated {
 		errs = append(errs, fmt.Errorf("%s: more problems follow these %d", s.name, maxProblems))
@@ -60,18 +66,29 @@ func (s *source) err() error {
 	return errors.Join(errs...)
 }
 
-// hinted is an error with advice on a line of its own.
-func hinted(cause, hint string, hintArgs ...any) error {
-	return fmt.Errorf("%s\nhint: %s", cause, fmt.Sprintf(hint, hintArgs...))
+// hinted returns an error with a hint.
+func hinted(cause, format string, args ...any) error {
+	return hint.Addf(errors.New(cause), format, args...)
 }
 
-// invalid says that text is not what was wanted.
-func invalid(text, wanted, hint string, hintArgs ...any) error {
-	return hinted(fmt.Sprintf("%.100q is not %s", text, wanted), hint, hintArgs...)
+// invalid returns the error "TEXT is not WANTED", with a hint.
+func invalid(text, wanted, format string, args ...any) error {
+	return hint.Addf(fmt.Errorf("%.100q is not %s", text, wanted), format, args...)
 }
 
-// nearest finds the name of which word is probably a misspelling.
-func nearest(word string, names []string) (best string, found bool) {
+// withPrefix puts prefix before the cause of err, and keeps its hint separate. It returns nil for nil.
+func withPrefix(prefix string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if hinted, ok := errors.AsType[hint.Error](err); ok {
+		return hint.Add(fmt.Errorf("%s: %w", prefix, hinted.Err), hinted.Hint)
+	}
+	return fmt.Errorf("%s: %w", prefix, err)
+}
+
+// closestName finds the name of which word is probably a misspelling.
+func closestName(word string, names []string) (best string, found bool) {
 	limit := min(3, 1+len(word)/4)
 	for _, name := range names {
 		if len(word) > len(name)+limit {
@@ -84,8 +101,8 @@ func nearest(word string, names []string) (best string, found bool) {
 	return best, found
 }
 
-// abridge lists names, leaving out the tail of a long list.
-func abridge(names []string) string {
+// joinTruncated lists names, leaving out the tail of a long list.
+func joinTruncated(names []string) string {
 	const shown = 30
 	if len(names) > shown {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)

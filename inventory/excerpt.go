@@ -9,25 +9,25 @@ import (
 
 var (
 	// secretKey is generous, and lets a password be misspelt.
-	secretKey = regexp.MustCompile(`(?i)(pas+\w*|pwd?|secret|token|content|\bkey|\bhttps?|\bvalues|\bargs|\bconfig|\brun)["']?\s*[:=]`)
-	login     = regexp.MustCompile(`[^\s/:"'\[{]+:[^\s/].*@`)
-	structure = regexp.MustCompile(`^\s*([-{\["'#]|[^\s:]+\s*:)`)
+	secretKey       = regexp.MustCompile(`(?i)(pas+\w*|pwd?|secret|token|content|\bkey|\bhttps?|\bvalues|\bargs|\bconfig|\brun)["']?\s*[:=]`)
+	userAndPassword = regexp.MustCompile(`[^\s/:"'\[{]+:[^\s/].*@`)
+	yamlLine        = regexp.MustCompile(`^\s*([-{\["'#]|[^\s:]+\s*:)`)
 )
 
-// distrust keeps the rest of a line, from the first colon after the column, out of errors: an unknown key may hold a password.
-func (s *source) distrust(line, column int) {
-	if s.distrusted == nil {
-		s.distrusted = map[int]int{}
+// maskValueAt keeps the rest of a line, from the first colon after the column, out of errors: an unknown key may hold a password.
+func (s *source) maskValueAt(line, column int) {
+	if s.maskedFrom == nil {
+		s.maskedFrom = map[int]int{}
 	}
-	if earlier, ok := s.distrusted[line]; !ok || column < earlier {
-		s.distrusted[line] = column
+	if earlier, ok := s.maskedFrom[line]; !ok || column < earlier {
+		s.maskedFrom[line] = column
 	}
 }
 
 // excerpt shows the line of a problem, and points at its column. It leaves out what may be secret, as errors end up in CI logs.
 func (s *source) excerpt(p problem) string {
 	const width = 100
-	if p.line < 1 || p.line > len(s.lines) || !structure.MatchString(s.lines[p.line-1]) || s.isBelowSecret(p.line-1) {
+	if p.line < 1 || p.line > len(s.lines) || !yamlLine.MatchString(s.lines[p.line-1]) || s.isBelowSecret(p.line-1) {
 		return ""
 	}
 	shown := []rune(s.masked(p.line))
@@ -53,14 +53,14 @@ func (s *source) masked(number int) string {
 	if found := secretKey.FindStringIndex(line); found != nil {
 		end = found[1]
 	}
-	if column, ok := s.distrusted[number]; ok {
+	if column, ok := s.maskedFrom[number]; ok {
 		runes := []rune(line)
 		start := len(string(runes[:min(column-1, len(runes))]))
 		if colon := strings.IndexAny(line[min(start, len(line)):], ":="); colon >= 0 {
 			end = min(end, start+colon+1)
 		}
 	}
-	if found := login.FindStringIndex(line[:end]); found != nil {
+	if found := userAndPassword.FindStringIndex(line[:end]); found != nil {
 		end = found[0]
 	}
 	if strings.TrimSpace(line[end:]) == "" {

@@ -16,6 +16,8 @@ import (
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/yurtfleet/yurtfleet/internal/inventory/schema"
 )
 
 // A File is one of the user's own files on a host. Text gives its content, unless it has a Source.
@@ -59,64 +61,79 @@ func (s *Source) SHA256() (string, error) {
 	return s.digest, s.err
 }
 
-func readFiles(v value) []File {
-	var files []File
-	for _, item := range v.items() {
-		file, ok := readFile(item)
-		if !ok {
-			continue
-		}
-		if slices.ContainsFunc(files, file.samePath) {
-			item.fail(fmt.Errorf("the path %s is repeated", file.Path))
-		} else if item.hasRoom(len(files)) {
-			files = append(files, file)
-		}
-	}
-	return files
-}
-
 func (f File) samePath(other File) bool { return f.Path == other.Path }
 
-func readFile(v value) (f File, ok bool) {
-	var (
-		content, source value
-		mode            *uint32
-		isTemplate      *bool
-	)
+// fileEntry is one item under files.
+type fileEntry struct {
+	File
+	content, source value
+	mode            *uint32
+	isTemplate      *bool
+}
+
+func (f *fileEntry) keys() keys {
+	return keys{
+		{"path", into(&f.Path, parseHostPath), "Its absolute path on the host."},
+		{"content", later(&f.content, secretShape), "Its text."},
+		{"source", later(&f.source, schema.Text), "A file on the workstation, in place of content."},
+		{"mode", into(&f.mode, pointerTo(parseMode)), "In octal. Default: 644, or 600 for a secret."},
+		{"owner", into(&f.Owner, parseOwner), "user or user:group. Default: root."},
+		{"template", into(&f.isTemplate, pointerTo(parseBool)),
+			"Whether it is a Go template. Default: only content that is written inline."},
+	}
+}
+
+func filesShape() schema.Shape {
+	return schema.ListOf(new(fileEntry).keys().requiring("path").Named("file"))
+}
+
+func (s *customSteps) readFiles(v value) {
+	for _, item := range v.items() {
+		file, ok := readFile(item)
+		switch {
+		case !ok:
+		case slices.ContainsFunc(s.files, file.samePath):
+			item.fail(fmt.Errorf("the path %s is repeated", file.Path))
+		case item.withinLimit(len(s.files)):
+			s.files = append(s.files, file)
+		}
+	}
+}
+
+func readFile(v value) (file File, ok bool) {
+	var f fileEntry
 	before := len(v.src.problems)
-	v.object(fields{
-		"path":     into(&f.Path, parseHostPath),
-		"content":  func(v value) { content = v },
-		"source":   func(v value) { source = v },
-		"mode":     into(&mode, pointerTo(parseMode)),
-		"owner":    into(&f.Owner, parseOwner),
-		"template": into(&isTemplate, pointerTo(parseSwitch)),
-	})
+	v.readKeys(f.keys())
+	content := f.content
 	hasContent := content.node != nil && (content.node.Tag != nullTag || content.node.Value != "")
-	if isTemplate == nil {
-		isTemplate = new(hasContent && content.is(yaml.ScalarNode))
+	isTemplate := hasContent && content.is(yaml.ScalarNode)
+	if f.isTemplate != nil {
+		isTemplate = *f.isTemplate
 	}
 	switch {
 	case len(v.src.problems) > before:
 	case f.Path == "":
 		v.fail(hinted("this file has no path", "add path: with its absolute path on the host"))
-	case hasContent != source.omitted():
+	case hasContent != f.source.omitted():
 		v.fail(hinted("give exactly one of content and source", `an empty file has content: ""`))
 	case hasContent:
 		f.readContent(content)
 	default:
-		content = source
-		f.readSource(source, *isTemplate)
+		content = f.source
+		f.readSource(f.source, isTemplate)
 	}
-	if f.Mode = 0o644; mode != nil {
-		f.Mode = *mode
-	} else if f.FromSecret {
+	switch {
+	case f.mode != nil:
+		f.Mode = *f.mode
+	case f.FromSecret:
 		f.Mode = 0o600
+	default:
+		f.Mode = 0o644
 	}
-	if *isTemplate && len(v.src.problems) == before {
+	if isTemplate && len(v.src.problems) == before {
 		f.parseTemplate(content)
 	}
-	return f, f.Path != "" && len(v.src.problems) == before
+	return f.File, f.Path != "" && len(v.src.problems) == before
 }
 
 func (f *File) readContent(v value) {
@@ -138,8 +155,8 @@ func (f *File) readContent(v value) {
 
 // readSource holds a small text as content, so that a plan can show its diff.
 func (f *File) readSource(v value, isTemplate bool) {
-	var local string
-	if into(&local, v.src.parsePath)(v); local == "" {
+	local := v.localPath()
+	if local == "" {
 		return
 	}
 	info, err := os.Stat(local)
@@ -210,5 +227,5 @@ func parseMode(text string) (uint32, error) {
 var ownerSyntax = regexp.MustCompile(`^\w[\w.@-]{0,63}(:\w[\w.@-]{0,63})?$`)
 
 func parseOwner(text string) (string, error) {
-	return matching(ownerSyntax, text, "an owner", "write user or user:group, by name or number")
+	return matchSyntax(ownerSyntax, text, "an owner", "write user or user:group, by name or number")
 }

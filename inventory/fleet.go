@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/yurtfleet/yurtfleet/internal/inventory/schema"
 )
 
 // fleet resolves host entries against the inventory's other sections.
@@ -17,7 +19,7 @@ type fleet struct {
 	pools                 map[string]*pool
 	ignorePreflightErrors []string
 	nodes                 nodeSettings
-	steps                 ownSteps
+	steps                 customSteps
 
 	hosts   []Host
 	origins []value // where each host is written
@@ -38,25 +40,63 @@ func (f *fleet) readHosts(v value) {
 		v.fail(hinted("hosts must be grouped by role", "list them under master:, cloud: or edge:"))
 		return
 	}
-	lists, known := map[Role]value{}, fields{}
-	for _, role := range roles() {
-		known[string(role)] = func(v value) { lists[role] = v }
-	}
-	v.object(known)
-	for _, role := range roles() {
-		for _, item := range lists[role].items() {
-			if e, ok := readHostEntry(item, role); ok {
-				f.expand(e, f.resolve(e))
-			}
+	var lists hostLists
+	v.readKeys(lists.keys())
+	f.addHosts(Master, lists.master)
+	f.addHosts(Cloud, lists.cloud)
+	f.addHosts(Edge, lists.edge)
+}
+
+func (f *fleet) addHosts(role Role, list value) {
+	for _, item := range list.items() {
+		if e, ok := readHostEntry(item, role); ok {
+			f.expand(e, f.resolve(e))
 		}
+	}
+}
+
+// hostLists is the hosts section.
+type hostLists struct{ master, cloud, edge value }
+
+func (l *hostLists) keys() keys {
+	shape := func() schema.Shape {
+		address := schema.Shape{Types: []string{"string"}}
+		return schema.ListOf(new(hostEntry).keys().requiring("address").Or(address).Named("host"))
+	}
+	return keys{
+		{string(Master), later(&l.master, shape), "They run the control plane. One is enough, and three survive the loss of one."},
+		{string(Cloud), later(&l.cloud, shape), "Workers with a steady link to the masters."},
+		{string(Edge), later(&l.edge, shape), "Workers that keep their pods running while they are cut off."},
 	}
 }
 
 // hostEntry is one item under a role: a host, or a range of them.
 type hostEntry struct {
 	settings
-	host                          Host // the keys that need no pool; Name and Address are still patterns
+	host                          Host // the keys that pools do not have; Name and Address are still patterns
 	at, addressAt, nameAt, poolAt value
+}
+
+func (e *hostEntry) keys() keys {
+	h := &e.host
+	return slices.Concat(keys{
+		{"name", textInto(&h.Name).savingPosition(&e.nameAt),
+			"The node's name. With a range it takes {n} and {pool}. Default: the host's own name."},
+		{"address", textInto(&h.Address).savingPosition(&e.addressAt),
+			"Where SSH goes: [user@]host[:port], or an ssh_config alias. [1:9] in it is a range."},
+		{"publicAddress", onlyOnMasters(h.Role, into(&h.PublicAddress, parsePublicAddress)),
+			"Masters only: the IP address or DNS name by which edge sites reach it."},
+		{"advertiseAddress", onlyOnMasters(h.Role, into(&h.AdvertiseAddress, parseNodeIP)),
+			"Masters only: the API server's IPv4 address. Default: the node's."},
+		{"nodeIP", into(&h.NodeIP, parseNodeIP), "The node's IPv4 address. Default: found on the host."},
+		{"nodeInterface", into(&h.NodeInterface, parseInterface), "The interface that has the node's address."},
+		{"arch", reader{enum("amd64", "arm64", "x86_64", "aarch64"), into(&h.Arch, parseArch).read},
+			"Default: found on the host. bundle create goes by it."},
+		{"pool", into(&h.Pool, parsePoolName).savingPosition(&e.poolAt), "A name under pools. Not for masters."},
+		{"groups", listInto(&h.Groups, parseGroup), "Names to select it by, with --group."},
+		{"criSocket", into(&h.CRISocket, parseSocket), "The container runtime's socket. Default: found on the host."},
+		{"ignorePreflightErrors", listInto(&h.IgnorePreflightErrors, parsePreflightCheck), "Checks to ignore, besides the cluster's."},
+	}, e.settings.keys())
 }
 
 func readHostEntry(v value, role Role) (e hostEntry, ok bool) {
@@ -67,21 +107,7 @@ func readHostEntry(v value, role Role) (e hostEntry, ok bool) {
 		return e, ok
 	}
 	e.addressAt = v.child("address", nil)
-	known := e.fields()
-	maps.Copy(known, fields{
-		"address":               func(v value) { e.addressAt = v; h.Address, _ = v.text() },
-		"name":                  func(v value) { e.nameAt = v; h.Name, _ = v.text() },
-		"pool":                  func(v value) { e.poolAt = v; into(&h.Pool, parsePoolName)(v) },
-		"groups":                listInto(&h.Groups, parseGroup),
-		"publicAddress":         onlyOnMasters(role, into(&h.PublicAddress, parsePublicAddress)),
-		"advertiseAddress":      onlyOnMasters(role, into(&h.AdvertiseAddress, parseNodeIP)),
-		"nodeIP":                into(&h.NodeIP, parseNodeIP),
-		"nodeInterface":         into(&h.NodeInterface, parseInterface),
-		"arch":                  into(&h.Arch, parseArch),
-		"criSocket":             into(&h.CRISocket, parseSocket),
-		"ignorePreflightErrors": listInto(&h.IgnorePreflightErrors, parsePreflightCheck),
-	})
-	if v.object(known) && e.addressAt.omitted() {
+	if v.readKeys(e.keys()) && e.addressAt.omitted() {
 		v.fail(hinted("this host has no address", "add address: with an IP address, a DNS name or an ssh_config alias"))
 	}
 	if h.NodeIP != "" && h.NodeInterface != "" {
@@ -93,14 +119,14 @@ func readHostEntry(v value, role Role) (e hostEntry, ok bool) {
 	return e, h.Address != ""
 }
 
-func onlyOnMasters(role Role, read func(value)) func(value) {
-	return func(v value) {
+func onlyOnMasters(role Role, r reader) reader {
+	return reader{r.shape, func(v value) {
 		if role != Master && !v.omitted() {
 			v.fail(errors.New("only a master can have this key"))
 			return
 		}
-		read(v)
-	}
+		r.read(v)
+	}}
 }
 
 // resolve applies the pool's and the inventory's settings.
@@ -111,13 +137,13 @@ func (f *fleet) resolve(e hostEntry) Host {
 		h.Pool = cmp.Or(h.Pool, string(h.Role))
 		inherited = f.joinPool(e.poolAt, h.Pool, h.Role)
 	}
-	s := e.over(inherited)
+	s := e.mergeOver(inherited)
 	h.Site, h.Labels, h.Taints = s.site, s.labels, s.taints
-	h.SSH = s.ssh.over(f.ssh).SSH
-	s.node.over(f.nodes).applyTo(&h)
-	inherited.steps.refuseHooksNotFor(h.Role)
-	e.steps.refuseHooksNotFor(h.Role)
-	for _, steps := range []ownSteps{f.steps, inherited.steps, e.steps} {
+	h.SSH = s.ssh.mergeOver(f.ssh).SSH
+	s.node.mergeOver(f.nodes).applyTo(&h)
+	inherited.steps.checkHooksApplyTo(h.Role)
+	e.steps.checkHooksApplyTo(h.Role)
+	for _, steps := range []customSteps{f.steps, inherited.steps, e.steps} {
 		steps.addTo(&h)
 	}
 	h.Autonomy = s.autonomyFor(h.Role)

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/yurtfleet/yurtfleet/internal/inventory/schema"
 )
 
 // A Moment is when hooks run. It is also their key under hooks.
@@ -27,7 +29,7 @@ const (
 	AfterUpgrade  Moment = "afterUpgrade"
 )
 
-func (m Moment) comesFor(role Role) bool {
+func (m Moment) appliesTo(role Role) bool {
 	switch m {
 	case BeforeInit, AfterInit:
 		return role == Master
@@ -45,8 +47,8 @@ type Hook struct {
 	Retries          int
 }
 
-// ownSteps are the files and hooks of the fleet, a pool or a host.
-type ownSteps struct {
+// customSteps are the files and hooks of the fleet, a pool or a host.
+type customSteps struct {
 	files []File
 	hooks map[Moment][]hookEntry
 }
@@ -56,28 +58,61 @@ type hookEntry struct {
 	at value
 }
 
-func (s *ownSteps) fields() fields {
-	s.hooks = map[Moment][]hookEntry{}
-	moments := fields{}
-	for _, m := range []Moment{BeforeInit, AfterInit, BeforeJoin, AfterJoin, BeforeReset, AfterReset, BeforeUpgrade, AfterUpgrade} {
-		moments[string(m)] = func(v value) { s.readHooks(m, v) }
+func (s *customSteps) keys() keys {
+	return keys{
+		{"files", reader{filesShape, s.readFiles}, "Files to keep on the hosts."},
+		{"hooks", nested(keys{
+			s.hooksKey(BeforeInit, "Before a master is set up."),
+			s.hooksKey(AfterInit, "After a master is set up."),
+			s.hooksKey(BeforeJoin, "Before a worker joins."),
+			s.hooksKey(AfterJoin, "After a worker joins."),
+			s.hooksKey(BeforeUpgrade, "Before a host is upgraded."),
+			s.hooksKey(AfterUpgrade, "After a host is upgraded."),
+			s.hooksKey(BeforeReset, "Before a host is reset."),
+			s.hooksKey(AfterReset, "After a host is reset."),
+		}).named("hooks"), "Shell commands to run on the hosts, as root."},
 	}
-	return fields{"files": func(v value) { s.files = readFiles(v) }, "hooks": nested(moments)}
 }
 
-func (s *ownSteps) readHooks(m Moment, v value) {
-	for _, item := range v.items() {
-		if hook, ok := readHook(m, item); ok && item.hasRoom(len(s.hooks[m])) {
-			s.hooks[m] = append(s.hooks[m], hookEntry{hook, item})
+// hooksKey is the key that lists the hooks of one moment.
+func (s *customSteps) hooksKey(m Moment, description string) key {
+	shape := func() schema.Shape {
+		return schema.ListOf(new(Hook).keys(m).requiring("run").Or(schema.Text()).Named("hook"))
+	}
+	read := func(v value) {
+		if s.hooks == nil {
+			s.hooks = map[Moment][]hookEntry{}
 		}
+		for _, item := range v.items() {
+			if hook, ok := readHook(m, item); ok && item.withinLimit(len(s.hooks[m])) {
+				s.hooks[m] = append(s.hooks[m], hookEntry{hook, item})
+			}
+		}
+	}
+	return key{string(m), reader{shape, read}, description}
+}
+
+func (h *Hook) keys(m Moment) keys {
+	readUndo := func(v value) {
+		into(&h.Undo, parseScript).read(v)
+		if h.Undo != "" && (m == BeforeReset || m == AfterReset) {
+			v.fail(hinted("a reset hook cannot have undo", "a reset only goes forward: if it fails, run it again"))
+		}
+	}
+	return keys{
+		{"name", into(&h.Name, parseHookName), "Shown as the step's name."},
+		{"run", into(&h.Run, parseScript), "The command."},
+		{"check", into(&h.Check, parseScript), "A command that succeeds if there is nothing to do."},
+		{"undo", reader{schema.Text, readUndo}, "A command for rollback and reset."},
+		{"timeout", into(&h.Timeout, parseTimeout), "For each command. Default: 10m."},
+		{"retries", into(&h.Retries, parseRetries), "How often to try again."},
 	}
 }
 
 func readHook(m Moment, v value) (hook Hook, ok bool) {
-	const maxRetries = 100
 	hook.Timeout = 10 * time.Minute
 	if !v.is(yaml.MappingNode) {
-		into(&hook.Run, parseScript)(v)
+		into(&hook.Run, parseScript).read(v)
 		return hook, hook.Run != ""
 	}
 	if entries := v.entries(); len(entries) == 1 && strings.Contains(entries[0].name, " ") {
@@ -85,40 +120,29 @@ func readHook(m Moment, v value) (hook Hook, ok bool) {
 		return hook, false
 	}
 	before := len(v.src.problems)
-	v.object(fields{
-		"name":    into(&hook.Name, parseHookName),
-		"run":     into(&hook.Run, parseScript),
-		"check":   into(&hook.Check, parseScript),
-		"timeout": into(&hook.Timeout, parseTimeout),
-		"retries": into(&hook.Retries, func(text string) (int, error) { return parseNumber(text, "a number", 0, maxRetries) }),
-		"undo": func(v value) {
-			if into(&hook.Undo, parseScript)(v); hook.Undo != "" && (m == BeforeReset || m == AfterReset) {
-				v.fail(hinted("a reset hook cannot have undo", "a reset only goes forward: if it fails, run it again"))
-			}
-		},
-	})
+	v.readKeys(hook.keys(m))
 	if hook.Run == "" && len(v.src.problems) == before {
 		v.fail(hinted("this hook has nothing to run", "add run: with a command"))
 	}
 	return hook, hook.Run != ""
 }
 
-// refuseHooksNotFor reports the hooks of a pool or a host that could never run.
-func (s ownSteps) refuseHooksNotFor(role Role) {
+// checkHooksApplyTo reports the hooks of a pool or a host that could never run.
+func (s customSteps) checkHooksApplyTo(role Role) {
 	for m, hooks := range s.hooks {
-		if !m.comesFor(role) {
+		if !m.appliesTo(role) {
 			hooks[0].at.fail(hinted("this hook would never run", "init hooks are for masters, and join hooks for cloud and edge hosts"))
 		}
 	}
 }
 
 // addTo puts s after what the host has so far.
-func (s ownSteps) addTo(h *Host) {
+func (s customSteps) addTo(h *Host) {
 	for _, file := range s.files {
 		h.Files = append(slices.DeleteFunc(h.Files, file.samePath), file)
 	}
 	for _, m := range slices.Sorted(maps.Keys(s.hooks)) {
-		if !m.comesFor(h.Role) {
+		if !m.appliesTo(h.Role) {
 			continue
 		}
 		if h.Hooks == nil {
@@ -136,7 +160,7 @@ func (s ownSteps) addTo(h *Host) {
 var hookNameSyntax = regexp.MustCompile(`^[a-zA-Z][\w.-]{0,62}$`)
 
 func parseHookName(text string) (string, error) {
-	return matching(hookNameSyntax, text, "a hook's name", "start with a letter, and use up to 63 letters, digits, dots, dashes and underscores")
+	return matchSyntax(hookNameSyntax, text, "a hook's name", "start with a letter, and use up to 63 letters, digits, dots, dashes and underscores")
 }
 
 func parseScript(text string) (string, error) {
@@ -145,6 +169,8 @@ func parseScript(text string) (string, error) {
 	}
 	return strings.ReplaceAll(text, "\r\n", "\n"), nil
 }
+
+func parseRetries(text string) (int, error) { return parseNumber(text, "a number", 0, 100) }
 
 func parseTimeout(text string) (time.Duration, error) {
 	timeout, err := time.ParseDuration(strings.ToLower(text))

@@ -7,7 +7,13 @@ import (
 
 	"gopkg.in/yaml.v3"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"github.com/yurtfleet/yurtfleet/internal/inventory/schema"
 )
+
+func labelsShape() schema.Shape {
+	return schema.ListOf(schema.Text().Or(schema.TextMap())).Named("labels")
+}
 
 // readLabels takes a mapping, or a list of key=value.
 func readLabels(v value) map[string]string {
@@ -15,7 +21,7 @@ func readLabels(v value) map[string]string {
 	add := func(at value, key, text string) {
 		if _, repeated := labels[key]; repeated {
 			at.fail(fmt.Errorf("the label %q is repeated", key))
-		} else if at.ok(checkLabel(key, text)) && at.hasRoom(len(labels)) {
+		} else if at.ok(checkLabel(key, text)) && at.withinLimit(len(labels)) {
 			labels[key] = text
 		}
 	}
@@ -62,6 +68,18 @@ func checkPair(kind, key, text string) error {
 	return nil
 }
 
+func taintsShape() schema.Shape {
+	return schema.ListOf(schema.Text().Or(new(Taint).keys().requiring("key", "effect")).Named("taint"))
+}
+
+func (t *Taint) keys() keys {
+	return keys{
+		{"key", textInto(&t.Key), "The taint's key."},
+		{"value", textInto(&t.Value), "Its value, which may be left out."},
+		{"effect", textInto(&t.Effect), "NoSchedule, PreferNoSchedule or NoExecute."},
+	}
+}
+
 // readTaints takes a list of key[=value]:Effect, or of mappings as in a Node.
 func readTaints(v value) []Taint {
 	var taints []Taint
@@ -70,9 +88,9 @@ func readTaints(v value) []Taint {
 		if !ok || !item.ok(checkPair("taint", taint.Key, taint.Value)) {
 			continue
 		}
-		if slices.ContainsFunc(taints, taint.sameSlot) {
+		if slices.ContainsFunc(taints, taint.sameKeyAndEffect) {
 			item.fail(fmt.Errorf("the taint %s:%s is repeated", taint.Key, taint.Effect))
-		} else if item.hasRoom(len(taints)) {
+		} else if item.withinLimit(len(taints)) {
 			taints = append(taints, taint)
 		}
 	}
@@ -81,12 +99,7 @@ func readTaints(v value) []Taint {
 
 func readTaint(v value) (taint Taint, ok bool) {
 	if v.is(yaml.MappingNode) {
-		asWritten := func(text string) (string, error) { return text, nil }
-		ok = v.object(fields{
-			"key":    into(&taint.Key, asWritten),
-			"value":  into(&taint.Value, asWritten),
-			"effect": into(&taint.Effect, asWritten),
-		})
+		ok = v.readKeys(taint.keys())
 	} else {
 		var text, pair string
 		text, ok = v.text()
@@ -104,13 +117,15 @@ func readTaint(v value) (taint Taint, ok bool) {
 	return taint, err == nil
 }
 
-// sameSlot reports whether a Node can hold only one of the two.
-func (t Taint) sameSlot(other Taint) bool { return t.Key == other.Key && t.Effect == other.Effect }
+// sameKeyAndEffect reports whether a Node can hold only one of the two.
+func (t Taint) sameKeyAndEffect(other Taint) bool {
+	return t.Key == other.Key && t.Effect == other.Effect
+}
 
 func mergeTaints(pool, host []Taint) []Taint {
 	var taints []Taint
 	for _, taint := range pool {
-		if !slices.ContainsFunc(host, taint.sameSlot) {
+		if !slices.ContainsFunc(host, taint.sameKeyAndEffect) {
 			taints = append(taints, taint)
 		}
 	}

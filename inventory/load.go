@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/yurtfleet/yurtfleet/internal/textfile"
 )
@@ -59,48 +60,66 @@ func ParseWith(r io.Reader, name, dir string, arguments *Arguments) (*Inventory,
 	return inv, nil
 }
 
+// rootEntry is the top level of the file.
+type rootEntry struct {
+	cluster clusterEntry
+	fleet   fleet
+	hosts   value
+	addons  []Addon
+}
+
+func (r *rootEntry) keys() keys {
+	return slices.Concat(keys{
+		{"apiVersion", choiceInto(new(string), apiVersion), "The format's version."},
+		{"cluster", reader{r.cluster.keys().shape, r.cluster.read},
+			"The defaults apply when the cluster is created. Afterwards, an omitted version or range stays as it runs."},
+		{"ssh", r.fleet.ssh.reader(), "How to log in. What is omitted comes from ~/.ssh/config and the agent."},
+		{"pools", reader{poolsShape, r.fleet.readPools},
+			"OpenYurt NodePools, by name. A worker without one goes to the pool edge or cloud."},
+		{"hosts", later(&r.hosts, new(hostLists).keys().shape),
+			"The machines, by role. Each is [user@]address[:port], or a mapping with an address."},
+	}, r.fleet.steps.keys(), keys{
+		{"addons", addonsInto(&r.addons), "Helm charts and manifests for the cluster to run."},
+	})
+}
+
+// readInventory reports the file's problems to its source, and returns only those of the arguments.
 func readInventory(root value, arguments *Arguments) (inv *Inventory, argumentErr error) {
-	var (
-		cluster clusterEntry
-		fleet   fleet
-		addons  []Addon
-	)
-	hosts := root.child("hosts", nil)
-	root.object(allOf(fleet.steps.fields(), fields{
-		"apiVersion": into(new(string), oneOf(apiVersion)),
-		"cluster":    cluster.read,
-		"ssh":        fleet.ssh.read,
-		"pools":      fleet.readPools,
-		"hosts":      func(v value) { hosts = v },
-		"addons":     func(v value) { addons = readAddons(v) },
-	}))
+	r := rootEntry{hosts: root.child("hosts", nil)}
+	root.readKeys(r.keys())
+
 	// Hosts go last, because they inherit from sections that may follow them in the file.
-	fleet.ignorePreflightErrors, fleet.nodes = cluster.ignorePreflightErrors, cluster.nodes
+	r.fleet.ignorePreflightErrors, r.fleet.nodes = r.cluster.ignorePreflightErrors, r.cluster.nodes
 	if arguments != nil {
-		if hosts, argumentErr = arguments.hosts(&fleet, root.src.dir); argumentErr != nil {
+		if r.hosts, argumentErr = arguments.hosts(&r.fleet, root.src.dir); argumentErr != nil {
 			return nil, argumentErr
 		}
-		defer func(src *source) { argumentErr = src.err() }(hosts.src)
+		defer func() { argumentErr = r.hosts.src.err() }()
 	}
-	fleet.readHosts(hosts)
-	if len(fleet.hosts) == 0 && len(root.src.problems)+len(hosts.src.problems) == 0 {
-		hosts.fail(errNoHosts)
+	r.fleet.readHosts(r.hosts)
+	if len(r.fleet.hosts) == 0 && len(root.src.problems)+len(r.hosts.src.problems) == 0 {
+		r.hosts.fail(errNoHosts)
 	}
 
-	inv = &Inventory{Cluster: cluster.Cluster, Hosts: fleet.hosts, Addons: addons}
+	inv = &Inventory{Cluster: r.cluster.Cluster, Hosts: r.fleet.hosts, Addons: r.addons}
 	for _, h := range inv.Hosts {
 		h.checkTemplates(inv.Cluster)
 	}
-	if !cluster.badNetwork {
+	if !r.cluster.badNetwork {
 		for _, err := range inv.checkRanges() {
-			where := hosts
-			if conflict, ok := errors.AsType[*addressConflict](err); ok {
-				where = fleet.origins[conflict.host]
-			} else if cluster.network.node != nil {
-				where = cluster.network
-			}
-			where.fail(err)
+			r.reportRangeError(err)
 		}
 	}
 	return inv, nil
+}
+
+// reportRangeError reports err at the host that it is about, else at the network section, else at hosts.
+func (r *rootEntry) reportRangeError(err error) {
+	if conflict, ok := errors.AsType[*addressConflict](err); ok {
+		r.fleet.origins[conflict.host].fail(conflict.error)
+	} else if r.cluster.networkAt.node != nil {
+		r.cluster.networkAt.fail(err)
+	} else {
+		r.hosts.fail(err)
+	}
 }

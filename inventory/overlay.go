@@ -22,23 +22,23 @@ func (o *Overlay) readYAML(v value) {
 		if *o == nil {
 			*o = Overlay{}
 		}
-		(*o)[e.name] = e.value.typed()
+		(*o)[e.name] = e.value.toAny()
 	}
 }
 
-// typed is a value as YAML types it, within what JSON can hold.
-func (v value) typed() any {
+// toAny is a value as YAML types it, within what JSON can hold.
+func (v value) toAny() any {
 	switch {
 	case v.is(yaml.MappingNode):
 		mapping := map[string]any{}
 		for _, e := range v.entries() {
-			mapping[e.name] = e.value.typed()
+			mapping[e.name] = e.value.toAny()
 		}
 		return mapping
 	case v.is(yaml.SequenceNode):
 		list := make([]any, len(v.node.Content))
 		for i, node := range v.node.Content {
-			list[i] = v.child("", node).typed()
+			list[i] = v.child("", node).toAny()
 		}
 		return list
 	}

@@ -29,7 +29,7 @@ func (inv *Inventory) Override(o Overrides) error {
 		next.advertise(o.AdvertiseAddress),
 		override("image repository", o.ImageRepository, &c.ImageRepository, parseRepository),
 		override("kubernetes version", o.Kubernetes, &c.Kubernetes, parseKubernetes),
-		override("containers to restart", o.RestartContainers, &c.RestartContainers, parseRestart),
+		override("containers to restart", o.RestartContainers, &c.RestartContainers, oneOf(restartChoices()...)),
 		override("openyurt version", o.OpenYurt, &c.OpenYurt, parseOpenYurt),
 	}
 	if o.BindPort != 0 {

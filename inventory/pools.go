@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/yurtfleet/yurtfleet/internal/inventory/schema"
 )
 
 // settings are the keys that pools and hosts share.
@@ -18,24 +20,22 @@ type settings struct {
 	autonomy   *Autonomy
 	autonomyAt value
 	node       nodeSettings
-	steps      ownSteps
+	steps      customSteps
 }
 
-func (s *settings) fields() fields {
-	return allOf(s.node.fields(), s.steps.fields(), fields{
-		"site":   into(&s.site, parseWord),
-		"ssh":    s.ssh.read,
-		"labels": func(v value) { s.labels = readLabels(v) },
-		"taints": func(v value) { s.taints = readTaints(v) },
-		"autonomy": func(v value) {
-			s.autonomyAt = v
-			into(&s.autonomy, parseAutonomy)(v)
-		},
-	})
+func (s *settings) keys() keys {
+	return slices.Concat(keys{
+		{"site", into(&s.site, parseWord), "Names the hosts that share a local network and an uplink."},
+		{"autonomy", into(&s.autonomy, parseAutonomy).savingPosition(&s.autonomyAt),
+			"How long pods stay bound to an edge node that is cut off: forever, off, or a duration such as 7d."},
+		{"labels", reader{labelsShape, func(v value) { s.labels = readLabels(v) }}, "The Node's labels."},
+		{"taints", reader{taintsShape, func(v value) { s.taints = readTaints(v) }}, "The Node's taints, each as key=value:NoSchedule."},
+		{"ssh", s.ssh.reader(), "How to log in. It replaces the outer ssh key by key."},
+	}, s.node.keys(), s.steps.keys())
 }
 
-// over lays a host's settings over its pool's.
-func (s settings) over(pool settings) settings {
+// mergeOver lays a host's settings over its pool's.
+func (s settings) mergeOver(pool settings) settings {
 	labels := map[string]string{}
 	maps.Copy(labels, pool.labels)
 	maps.Copy(labels, s.labels)
@@ -43,8 +43,8 @@ func (s settings) over(pool settings) settings {
 		s.labels = labels
 	}
 	s.site = cmp.Or(s.site, pool.site)
-	s.ssh = s.ssh.over(pool.ssh)
-	s.node = s.node.over(pool.node)
+	s.ssh = s.ssh.mergeOver(pool.ssh)
+	s.node = s.node.mergeOver(pool.node)
 	s.taints = mergeTaints(pool.taints, s.taints)
 	if s.autonomy == nil {
 		s.autonomy, s.autonomyAt = pool.autonomy, pool.autonomyAt
@@ -66,6 +66,10 @@ type pool struct {
 	settings
 	role      Role // of its first host
 	firstLine int
+}
+
+func poolsShape() schema.Shape {
+	return schema.MapOf(new(settings).keys().shape()).Or(schema.TextList())
 }
 
 // readPools takes a mapping of names to settings, or a list of names.
@@ -92,7 +96,7 @@ func (f *fleet) readPools(v value) {
 		return
 	}
 	for _, e := range v.entries() {
-		e.value.object(declare(e.key, e.name).fields())
+		e.value.readKeys(declare(e.key, e.name).keys())
 	}
 }
 
@@ -121,7 +125,7 @@ func (f *fleet) joinPool(at value, name string, role Role) settings {
 
 func undeclaredPool(name string, declared []string) error {
 	cause := fmt.Sprintf("the pool %q is not declared", name)
-	if guess, ok := nearest(name, declared); ok {
+	if guess, ok := closestName(name, declared); ok {
 		return hinted(cause, "did you mean %q? If not, add \"%s: {}\" under pools", guess, name)
 	}
 	return hinted(cause, "add \"%s: {}\" under the top-level key pools", name)

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/inventory/schema"
 )
 
 // anyRegistry as a Registry's Host stands for all that have no entry of their own.
@@ -36,13 +38,18 @@ var (
 	noProxySyntax  = regexp.MustCompile(`^[\w.*:/\[\]-]{1,255}$`)
 )
 
+func (c *Cluster) containerdKeys() keys {
+	registries := func() schema.Shape { return schema.MapOf(new(Registry).keys().shape()) }
+	return keys{
+		{"version", into(&c.ContainerdVersion, parseContainerd), "An exact release."},
+		{"config", reader{schema.Text, c.Containerd.readTOML}, "TOML, in config version 2, to merge over yurtfleet's own."},
+		{"registries", reader{registries, c.readRegistries}, "Mirrors and logins, by registry."},
+		{"proxy", reader{c.Proxy.keys().shape, c.Proxy.read}, "A proxy for pulls."},
+	}
+}
+
 func (c *Cluster) readContainerd(v value) {
-	v.object(fields{
-		"version":    into(&c.ContainerdVersion, parseContainerd),
-		"config":     c.Containerd.readTOML,
-		"registries": c.readRegistries,
-		"proxy":      c.Proxy.read,
-	})
+	v.readKeys(c.containerdKeys())
 	if key := c.Containerd.registryConflict(); key != "" && len(c.Registries) > 0 {
 		v.fail(hinted("config sets the registry's "+key+", which containerd cannot combine with registries", "move those settings to registries"))
 	}
@@ -68,22 +75,27 @@ func (c *Cluster) readRegistries(v value) {
 		}
 		if slices.ContainsFunc(c.Registries, func(r Registry) bool { return r.Host == host }) {
 			e.key.fail(fmt.Errorf("the registry %s is repeated", host))
-		} else if e.key.hasRoom(len(c.Registries)) {
+		} else if e.key.withinLimit(len(c.Registries)) {
 			c.Registries = append(c.Registries, readRegistry(host, e.value))
 		}
+	}
+}
+
+func (r *Registry) keys() keys {
+	readCA := func(v value) { into(&r.CA, v.src.readCA).read(v) }
+	return keys{
+		{"mirrors", listInto(&r.Mirrors, parseMirror), "Tried first, in order."},
+		{"username", into(&r.Username, parseUsername), "The login's name."},
+		{"password", reader{secretShape, r.Password.readPassword}, "The login's password."},
+		{"ca", reader{schema.Text, readCA}, "A PEM file of authorities to trust."},
+		{"insecure", into(&r.Insecure, parseBool), "Do not verify the registry's certificate."},
 	}
 }
 
 func readRegistry(host string, v value) Registry {
 	r := Registry{Host: host}
 	before := len(v.src.problems)
-	v.object(fields{
-		"mirrors":  listInto(&r.Mirrors, parseMirror),
-		"username": into(&r.Username, parseUsername),
-		"password": r.Password.readPassword,
-		"ca":       into(&r.CA, v.src.readCA),
-		"insecure": into(&r.Insecure, parseSwitch),
-	})
+	v.readKeys(r.keys())
 	r.Mirrors = union(r.Mirrors)
 	switch {
 	case len(v.src.problems) > before:
@@ -99,7 +111,7 @@ func parseRegistry(text string) (string, error) {
 	if text == anyRegistry {
 		return text, nil
 	}
-	return matching(registrySyntax, strings.ToLower(text), "a registry", "write host[:port] as in an image's name, without https://; "+anyRegistry+" stands for all others")
+	return matchSyntax(registrySyntax, strings.ToLower(text), "a registry", "write host[:port] as in an image's name, without https://; "+anyRegistry+" stands for all others")
 }
 
 func parseMirror(text string) (string, error) {
@@ -111,7 +123,7 @@ func parseMirror(text string) (string, error) {
 		scheme, rest = "https", scheme
 	}
 	host, _, _ := strings.Cut(rest, "/")
-	return matching(mirrorSyntax, strings.ToLower(scheme+"://"+host)+rest[len(host):], "a mirror", "write [https://]host[:port][/path], or http:// for one without TLS")
+	return matchSyntax(mirrorSyntax, strings.ToLower(scheme+"://"+host)+rest[len(host):], "a mirror", "write [https://]host[:port][/path], or http:// for one without TLS")
 }
 
 // fileMirrorSyntax allows for the kind of mirror that takes the original's URL as its path.
@@ -124,7 +136,7 @@ func parseFileMirror(text string) (string, error) {
 	if !strings.Contains(text, "://") {
 		text = "https://" + text
 	}
-	return matching(fileMirrorSyntax, strings.TrimRight(text, "/"), "a mirror", "write [https://]host[:port][/path], or http:// for one without TLS")
+	return matchSyntax(fileMirrorSyntax, strings.TrimRight(text, "/"), "a mirror", "write [https://]host[:port][/path], or http:// for one without TLS")
 }
 
 var usernameSyntax = regexp.MustCompile(`^[^:\p{Cc}]{1,255}$`)
@@ -141,7 +153,7 @@ func (s *source) readCA(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	pem, err := textFromFile(path, maxTemplateSize)
+	pem, err := readValidText(path, maxTemplateSize)
 	if err != nil {
 		return "", err
 	}
@@ -151,15 +163,21 @@ func (s *source) readCA(text string) (string, error) {
 	return strings.ReplaceAll(pem, "\r\n", "\n"), nil
 }
 
+func (p *Proxy) keys() keys {
+	return keys{
+		{"http", reader{secretShape, p.HTTP.readProxyURL}, "The proxy's URL for HTTP."},
+		{"https", reader{secretShape, p.HTTPS.readProxyURL}, "The proxy's URL for HTTPS."},
+		{"noProxy", listInto(&p.NoProxy, parseNoProxy), "Hosts, domains and ranges to reach directly."},
+	}
+}
+
+func parseNoProxy(text string) (string, error) {
+	return matchSyntax(noProxySyntax, text, "a host, a domain or a range", "write each as in registry.lan, .example.com or 10.0.0.0/8")
+}
+
 func (p *Proxy) read(v value) {
 	before := len(v.src.problems)
-	v.object(fields{
-		"http":  p.HTTP.readProxyURL,
-		"https": p.HTTPS.readProxyURL,
-		"noProxy": listInto(&p.NoProxy, func(text string) (string, error) {
-			return matching(noProxySyntax, text, "a host, a domain or a range", "write each as in registry.lan, .example.com or 10.0.0.0/8")
-		}),
-	})
+	v.readKeys(p.keys())
 	if p.HTTP == "" && p.HTTPS == "" && p.NoProxy != nil && len(v.src.problems) == before {
 		v.fail(errors.New("noProxy needs http or https"))
 	}

@@ -34,7 +34,7 @@ var (
 	daysSyntax       = regexp.MustCompile(`^(\d{1,5})d(\d.*)?$`)
 )
 
-func matching(syntax *regexp.Regexp, text, wanted, hint string) (string, error) {
+func matchSyntax(syntax *regexp.Regexp, text, wanted, hint string) (string, error) {
 	if !syntax.MatchString(text) {
 		return "", invalid(text, wanted, "%s", hint)
 	}
@@ -44,15 +44,20 @@ func matching(syntax *regexp.Regexp, text, wanted, hint string) (string, error) 
 // oneOf accepts any letter case, and returns the choice as it is spelt here.
 func oneOf[T ~string](choices ...T) func(string) (T, error) {
 	return func(text string) (T, error) {
-		var names []string
 		for _, choice := range choices {
 			if strings.EqualFold(text, string(choice)) {
 				return choice, nil
 			}
-			names = append(names, string(choice))
 		}
-		return "", fmt.Errorf("%.100q is not one of: %s", text, abridge(names))
+		return "", fmt.Errorf("%.100q is not one of: %s", text, joinTruncated(toStrings(choices)))
 	}
+}
+
+func toStrings[T ~string](values []T) (texts []string) {
+	for _, value := range values {
+		texts = append(texts, string(value))
+	}
+	return texts
 }
 
 // pointerTo lets a zero value differ from "not set".
@@ -63,7 +68,7 @@ func pointerTo[T any](rule func(string) (T, error)) func(string) (*T, error) {
 	}
 }
 
-func parseSwitch(text string) (bool, error) {
+func parseBool(text string) (bool, error) {
 	word, err := oneOf("true", "false", "yes", "no", "on", "off")(text)
 	return word == "true" || word == "yes" || word == "on", err
 }
@@ -110,21 +115,21 @@ func parseOpenYurt(text string) (string, error) {
 }
 
 func parseRepository(text string) (string, error) {
-	return matching(repositorySyntax, strings.TrimSuffix(text, "/"), "an image repository",
+	return matchSyntax(repositorySyntax, strings.TrimSuffix(text, "/"), "an image repository",
 		"write host[:port][/path], with a lower-case path, and without https:// or a tag")
 }
 
 func parseTag(text string) (string, error) {
-	return matching(tagSyntax, text, "an image tag", "use up to 128 letters, digits, dots, dashes and underscores")
+	return matchSyntax(tagSyntax, text, "an image tag", "use up to 128 letters, digits, dots, dashes and underscores")
 }
 
 func parseImage(text string) (string, error) {
-	return matching(imageSyntax, text, "an image reference", "write [host/]path[:tag], with a lower-case path and no digest")
+	return matchSyntax(imageSyntax, text, "an image reference", "write [host/]path[:tag], with a lower-case path and no digest")
 }
 
 // parseWord is for the names of groups and sites, which must be usable in a selection.
 func parseWord(text string) (string, error) {
-	return matching(wordSyntax, text, "a valid name", "use up to 63 letters, digits, dots, dashes and underscores")
+	return matchSyntax(wordSyntax, text, "a valid name", "use up to 63 letters, digits, dots, dashes and underscores")
 }
 
 func parseGroup(text string) (string, error) {
@@ -135,11 +140,11 @@ func parseGroup(text string) (string, error) {
 }
 
 func parseInterface(text string) (string, error) {
-	return matching(interfaceSyntax, text, "an interface name", "use up to 15 letters, digits, dots, dashes and underscores, as in eth0")
+	return matchSyntax(interfaceSyntax, text, "an interface name", "use up to 15 letters, digits, dots, dashes and underscores, as in eth0")
 }
 
 func parsePreflightCheck(text string) (string, error) {
-	return matching(preflightSyntax, text, "the name of a preflight check", "use the name that kubeadm prints, such as NumCPU, or all")
+	return matchSyntax(preflightSyntax, text, "the name of a preflight check", "use the name that kubeadm prints, such as NumCPU, or all")
 }
 
 // mergePreflightChecks lets "all" stand alone, because kubeadm refuses it beside other names.

@@ -24,8 +24,8 @@ func (s Selection) IsZero() bool {
 // Select returns the selected hosts in inventory order. A pattern that names nothing is an error, as is an empty result.
 func (inv *Inventory) Select(s Selection) ([]Host, error) {
 	groups, hosts := groupIndex(inv.Hosts), hostIndex(inv.Hosts)
-	knownGroups := func() string { return "groups: " + abridge(slices.Sorted(maps.Keys(groups))) }
-	knownHosts := func() string { return "hosts: " + abridge(hostNames(inv.Hosts)) }
+	knownGroups := func() string { return "groups: " + joinTruncated(slices.Sorted(maps.Keys(groups))) }
+	knownHosts := func() string { return "hosts: " + joinTruncated(hostNames(inv.Hosts)) }
 	knownBoth := func() string { return knownGroups() + "; " + knownHosts() }
 
 	inGroups, groupErr := match("--group", s.Groups, knownGroups, groups)
@@ -111,7 +111,7 @@ func match(flag string, values []string, known func() string, indexes ...index) 
 			errs = append(errs, hinted(flag+" is empty", "%s", known()))
 		}
 		for _, pattern := range patterns {
-			found, err := mark(matched, pattern, indexes)
+			found, err := markMatches(matched, pattern, indexes)
 			if err != nil {
 				errs = append(errs, fmt.Errorf("%s %q: %w", flag, pattern, err))
 			} else if !found {
@@ -122,7 +122,7 @@ func match(flag string, values []string, known func() string, indexes ...index) 
 	return matched, errors.Join(errs...)
 }
 
-func mark(matched map[int]bool, pattern string, indexes []index) (found bool, err error) {
+func markMatches(matched map[int]bool, pattern string, indexes []index) (found bool, err error) {
 	for _, x := range indexes {
 		positions, known, err := x.lookup(pattern)
 		if err != nil {

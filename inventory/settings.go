@@ -44,6 +44,4 @@ const (
 	RestartNone   Restart = "none"
 )
 
-func parseRestart(text string) (Restart, error) {
-	return oneOf(RestartSystem, RestartAll, RestartNone)(text)
-}
+func restartChoices() []Restart { return []Restart{RestartSystem, RestartAll, RestartNone} }

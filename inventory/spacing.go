@@ -14,18 +14,18 @@ import (
 const nbsp = "\u00a0"
 
 var (
-	// margin is a line's indentation, with the dashes of its lists.
-	margin       = regexp.MustCompile(`(?m)^(?:-?[ \t\x{a0}])+`)
+	// indentation is a line's indentation, with the dashes of its lists.
+	indentation  = regexp.MustCompile(`(?m)^(?:-?[ \t\x{a0}])+`)
 	blankLine    = regexp.MustCompile(`(?m)^[ \t]+(\r?)$`)
 	tabIndented  = regexp.MustCompile(`(?m)^\t+[^\s#]`)
 	spacesFirst  = regexp.MustCompile(`(?m)^ [ \t]*[^\s#]`)
 	blockScalar  = regexp.MustCompile(`(?m)[:-]\s+[|>][\d+-]*\s*(#.*)?$`)
-	spacingInUse = regexp.MustCompile(`^-?\x{a0}|\x{a0}$|\x{a0}#|:\x{a0}`)
+	straySpacing = regexp.MustCompile(`^-?\x{a0}|\x{a0}$|\x{a0}#|:\x{a0}`)
 )
 
-// parseForgiving is parseDocuments, also for text with tabs or non-breaking spaces where YAML wants plain ones.
+// parseLenient is parseDocuments, also for text with tabs or non-breaking spaces where YAML wants plain ones.
 // Text that is right as it stands is never changed.
-func parseForgiving(text []byte) ([]*yaml.Node, error) {
+func parseLenient(text []byte) ([]*yaml.Node, error) {
 	documents, err := parseDocuments(text)
 	if err == nil && !slices.ContainsFunc(documents, hasStraySpacing) {
 		return documents, nil
@@ -37,7 +37,7 @@ func parseForgiving(text []byte) ([]*yaml.Node, error) {
 }
 
 func hasStraySpacing(node *yaml.Node) bool {
-	return node.Kind == yaml.ScalarNode && node.Style == 0 && spacingInUse.MatchString(node.Value) || slices.ContainsFunc(node.Content, hasStraySpacing)
+	return node.Kind == yaml.ScalarNode && node.Style == 0 && straySpacing.MatchString(node.Value) || slices.ContainsFunc(node.Content, hasStraySpacing)
 }
 
 // refuseStraySpacing is for a file that other programs read too, and to which such a space is a part of a key or a value.
@@ -59,7 +59,7 @@ func refuseStraySpacing(text []byte) error {
 func parseRespaced(text []byte) ([]*yaml.Node, bool) {
 	// Beside spaces a tab has no known width, and in a block of text it may be content.
 	mayWidenTabs := !blockScalar.Match(text) && (!tabIndented.Match(text) || !spacesFirst.Match(text))
-	text = margin.ReplaceAllFunc(text, func(found []byte) []byte {
+	text = indentation.ReplaceAllFunc(text, func(found []byte) []byte {
 		found = bytes.ReplaceAll(found, []byte(nbsp), []byte(" "))
 		if !mayWidenTabs || bytes.HasPrefix(found, []byte(" ")) && bytes.HasSuffix(found, []byte(" \t")) {
 			return found

@@ -50,7 +50,7 @@ func (f *File) parseTemplate(at value) {
 func (f File) Text(values Values) (string, error) {
 	text, err := f.render(values)
 	if err != nil {
-		_, cause := f.explain(err)
+		_, cause := f.splitTemplateError(err)
 		return "", fmt.Errorf("the template of %s fails: %s", f.Path, cause)
 	}
 	return text, nil
@@ -93,7 +93,7 @@ func (h Host) checkTemplates(c Cluster) {
 func (f File) failTemplate(what string, err error) {
 	f.template.failed = true
 	at := f.template.at
-	line, cause := f.explain(err)
+	line, cause := f.splitTemplateError(err)
 	if at.node.Style&yaml.LiteralStyle != 0 && line > 0 {
 		at.line, at.column = at.node.Line+line, 0
 	} else if line > 0 {
@@ -109,7 +109,7 @@ func (f File) failTemplate(what string, err error) {
 var templateError = regexp.MustCompile(`(?s)^template: :(\d+):(?:\d+:)? (?:executing "" )?(.*?)(?: in type \S+)?$`)
 
 // explain takes the library's message apart. That quotes the template, so a secret's is withheld.
-func (f File) explain(err error) (line int, cause string) {
+func (f File) splitTemplateError(err error) (line int, cause string) {
 	if parts := templateError.FindStringSubmatch(err.Error()); parts != nil {
 		line, _ = strconv.Atoi(parts[1])
 		err = errors.New(parts[2])

@@ -37,12 +37,12 @@ func (v value) child(key string, node *yaml.Node) value {
 	return v
 }
 
+// fail reports err at the value's position.
 func (v value) fail(err error) {
-	cause := err.Error()
 	if v.path != "" {
-		cause = v.path + ": " + cause
+		err = withPrefix(v.path, err)
 	}
-	v.src.report(v.line, v.column, cause)
+	v.src.report(v.line, v.column, err)
 }
 
 // ok reports err, if there is one.
@@ -108,11 +108,11 @@ type entry struct {
 // entries are a mapping's own entries, then those of its << merges that it does not have already.
 func (v value) entries() []entry { return v.entriesNamed(func(key string) string { return key }) }
 
-// entriesNamed takes keys for which nameOf agrees as the same one.
-func (v value) entriesNamed(nameOf func(key string) string) []entry {
+// entriesNamed takes keys for which canonical agrees as the same one.
+func (v value) entriesNamed(canonical func(key string) string) []entry {
 	var entries []entry
 	taken := map[string]bool{}
-	v.eachEntry(nameOf, func(e entry) {
+	v.eachEntry(canonical, func(e entry) {
 		if !taken[e.name] {
 			taken[e.name] = true
 			entries = append(entries, e)
@@ -121,7 +121,7 @@ func (v value) entriesNamed(nameOf func(key string) string) []entry {
 	return entries
 }
 
-func (v value) eachEntry(nameOf func(key string) string, visit func(entry)) {
+func (v value) eachEntry(canonical func(key string) string, visit func(entry)) {
 	if v.omitted() || !v.expect(yaml.MappingNode) {
 		return
 	}
@@ -132,7 +132,7 @@ func (v value) eachEntry(nameOf func(key string) string, visit func(entry)) {
 		if !key.expect(yaml.ScalarNode) {
 			continue
 		}
-		name := nameOf(key.node.Value)
+		name := canonical(key.node.Value)
 		if line, repeated := firstLine[name]; repeated {
 			key.fail(fmt.Errorf("the key %.100q is repeated; it is first on line %d", name, line))
 			continue
@@ -145,37 +145,12 @@ func (v value) eachEntry(nameOf func(key string) string, visit func(entry)) {
 		}
 	}
 	for _, merged := range merges {
-		merged.eachEntry(nameOf, visit)
+		merged.eachEntry(canonical, visit)
 	}
 }
 
-// into reads a scalar by a rule. It leaves dst alone if the value is omitted or wrong.
-func into[T any](dst *T, rule func(string) (T, error)) func(value) {
-	return func(v value) {
-		if text, ok := v.text(); ok {
-			if parsed, err := rule(text); v.ok(err) {
-				*dst = parsed
-			}
-		}
-	}
-}
-
-// listInto reads a list, or text with commas, by a rule.
-func listInto(dst *[]string, rule func(string) (string, error)) func(value) {
-	return func(v value) {
-		for _, item := range v.items() {
-			text, _ := item.text()
-			for _, word := range splitList(text) {
-				if parsed, err := rule(word); item.ok(err) && item.hasRoom(len(*dst)) {
-					*dst = append(*dst, parsed)
-				}
-			}
-		}
-	}
-}
-
-// hasRoom bounds the lists that are copied to every host of a pool or a range.
-func (v value) hasRoom(length int) bool {
+// withinLimit bounds the lists that are copied to every host of a pool or a range.
+func (v value) withinLimit(length int) bool {
 	if length >= maxListLength {
 		v.fail(fmt.Errorf("more than the limit of %d entries", maxListLength))
 	}

@@ -9,8 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/yurtfleet/yurtfleet/internal/draft"
 	"github.com/yurtfleet/yurtfleet/internal/hint"
+	"github.com/yurtfleet/yurtfleet/internal/inventory/schema"
+	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
@@ -30,7 +31,7 @@ func schemaCommand(a *app) *cobra.Command {
 		Example: "  yurtfleet inventory schema > inventory.schema.json",
 		Args:    cobra.NoArgs,
 		RunE: a.runAction(func(context.Context) (plays.Summary, error) {
-			text, err := draft.Schema()
+			text, err := schema.JSON(inventory.Shape())
 			if err != nil {
 				return plays.Summary{}, err
 			}

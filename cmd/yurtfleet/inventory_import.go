@@ -12,14 +12,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/yurtfleet/yurtfleet/internal/draft"
+	"github.com/yurtfleet/yurtfleet/internal/inventory/importer"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
 func importCommand(a *app) *cobra.Command {
-	source := draft.Source{Roles: map[string]inventory.Role{}}
+	source := importer.Source{Roles: map[string]inventory.Role{}}
 	command := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Print an inventory from Ansible's, a CSV file or Terraform's outputs; - is standard input",
@@ -59,7 +59,7 @@ func parseRole(text string) (inventory.Role, error) {
 	return role, nil
 }
 
-func (a *app) importInventory(source draft.Source) error {
+func (a *app) importInventory(source importer.Source) error {
 	from := io.Reader(a.stdin)
 	if source.Name == "-" {
 		source.Name = "stdin"
@@ -71,7 +71,7 @@ func (a *app) importInventory(source draft.Source) error {
 		defer file.Close()
 		from, source.HasVariableFiles = file, hasVariableFiles(source.Name)
 	}
-	text, notes, err := draft.Import(from, source)
+	text, notes, err := importer.Import(from, source)
 	if err != nil {
 		return plays.UsageError{Err: err}
 	}

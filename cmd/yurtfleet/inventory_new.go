@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/yurtfleet/yurtfleet/internal/draft"
 	"github.com/yurtfleet/yurtfleet/internal/hint"
+	"github.com/yurtfleet/yurtfleet/internal/inventory/writer"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
 func newInventoryCommand(a *app) *cobra.Command {
-	var file draft.File
+	var file writer.File
 	command := &cobra.Command{
 		Use:   "new",
 		Short: "Print a starter inventory, with comments",
@@ -45,7 +45,7 @@ func newInventoryCommand(a *app) *cobra.Command {
 				return errors.New("it is empty")
 			}
 			for _, address := range addresses {
-				file.Add(role, draft.Host{Address: address})
+				file.Add(role, writer.Host{Address: address})
 			}
 			return nil
 		})
@@ -56,8 +56,8 @@ func newInventoryCommand(a *app) *cobra.Command {
 	flags.StringVar(&file.Cluster.Network.CNI, "cni", "", "flannel, bridge or none (default: flannel)")
 	flags.BoolVar(&file.Cluster.Raven, "raven", false, "let kubectl logs and exec reach nodes behind NAT")
 	flags.StringVar(&file.SSH.User, "user", "", "the login on all hosts (default: as in ssh_config)")
-	flags.StringVar((*string)(&file.SSH.Key), "key", "", "the path of its private key (default: as in ssh_config, and the agent)")
-	flags.StringVar((*string)(&file.SSH.Jump), "jump", "", "a jump host for all hosts, as for ssh -J")
+	flags.StringVar(&file.SSH.Key, "key", "", "the path of its private key (default: as in ssh_config, and the agent)")
+	flags.StringVar(&file.SSH.Jump, "jump", "", "a jump host for all hosts, as for ssh -J")
 	return command
 }
 

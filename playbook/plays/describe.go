@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/yurtfleet/yurtfleet/internal/draft"
+	"github.com/yurtfleet/yurtfleet/internal/inventory/writer"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
@@ -31,7 +31,7 @@ func InventoryOf(ctx context.Context, kubeconfigPath string) (string, error) {
 }
 
 func describe(spec cluster.Spec, nodes []*corev1.Node, kubeconfigPath string) (string, error) {
-	file := draft.File{Cluster: draft.Cluster{Kubeconfig: kubeconfigPath}}
+	file := writer.File{Cluster: writer.Cluster{Kubeconfig: kubeconfigPath}}
 	taken := map[string]bool{}
 	for _, role := range []inventory.Role{inventory.Master, inventory.Cloud, inventory.Edge} {
 		for _, object := range nodes {
@@ -65,13 +65,9 @@ func roleIn(object *corev1.Node) inventory.Role {
 	return cmp.Or(cluster.RoleOf(object), inventory.Cloud)
 }
 
-func describeHost(object *corev1.Node, role inventory.Role) draft.Host {
-	h := draft.Host{Name: object.Name, Address: cmp.Or(kube.InternalIP(object), object.Name)}
-	labels, taints := kubeadm.FromInventory(object) // or the next apply would take them away
-	h.Labels = labels
-	for _, taint := range taints {
-		h.Taints = append(h.Taints, draft.Taint(taint))
-	}
+func describeHost(object *corev1.Node, role inventory.Role) writer.Host {
+	h := writer.Host{Name: object.Name, Address: cmp.Or(kube.InternalIP(object), object.Name)}
+	h.Labels, h.Taints = kubeadm.FromInventory(object) // or the next apply would take them away
 	if arch := object.Status.NodeInfo.Architecture; arch == "amd64" || arch == "arm64" {
 		h.Arch = arch
 	}

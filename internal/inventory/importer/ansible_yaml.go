@@ -1,11 +1,15 @@
-package draft
+package importer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 
 	"gopkg.in/yaml.v3"
 )
@@ -13,43 +17,49 @@ import (
 // notText stands for a variable that is a list, a mapping, or in Ansible's vault.
 const notText = "\x00"
 
+var tabIndented = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
+
 // A yamlMapping is decoded by the library, which resolves merges, and refuses repeated keys.
 type yamlMapping map[string]yaml.Node
 
-func (in *reading) readAnsibleYAML(text string) {
+func (p *parser) readAnsibleYAML(text string) {
 	var root yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &root); err != nil {
-		in.problems = append(in.problems, fmt.Errorf("%s: %w", in.Name, err))
+		if tabIndented.MatchString(text) {
+			err = hint.Add(err, "indent with spaces, as YAML allows no tabs there")
+		}
+		p.problems = append(p.problems, fmt.Errorf("%s: %w", p.Name, err))
 		return
 	}
 	if len(root.Content) == 0 {
 		return
 	}
-	walk := yamlWalk{reading: in, ansible: newAnsible()}
+	walk := yamlWalk{parser: p, ansibleInventory: newAnsibleInventory()}
 	walk.each(root.Content[0], func(name string, group *yaml.Node) { walk.readGroup(name, group) })
-	in.takeHosts(walk.ansible)
+	p.addAnsibleHosts(walk.ansibleInventory)
 }
 
 type yamlWalk struct {
-	*reading
-	*ansible
+	*parser
+	*ansibleInventory
 	visits int
 }
 
-// each goes through a mapping in the file's order.
+// each visits the entries of a mapping in the file's order.
 func (w *yamlWalk) each(node *yaml.Node, visit func(key string, value *yaml.Node)) {
 	const maxVisits = 20 * maxHosts // aliases can multiply them, or make a loop
 	var mapping yamlMapping
 	if cmp.Or(node.Alias, node).Kind != yaml.MappingNode && node.ShortTag() != "!!null" {
-		w.fail(node.Line, "expected a mapping\nhint: in Ansible's YAML, each group and each host is a key with a colon after it, and no dash before it")
+		w.fail(node.Line, hint.Add(errors.New("expected a mapping"),
+			"in Ansible's YAML, each group and each host is a key with a colon after it, and no dash before it"))
 	} else if err := node.Decode(&mapping); err != nil {
-		w.fail(node.Line, "%s", strings.Join(strings.Fields(err.Error()), " "))
+		w.fail(node.Line, errors.New(strings.Join(strings.Fields(err.Error()), " ")))
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(mapping), func(a, b string) int {
 		return cmp.Or(mapping[a].Line-mapping[b].Line, mapping[a].Column-mapping[b].Column)
 	}) {
 		if w.visits++; w.visits > maxVisits {
-			w.fail(node.Line, "aliases expand the file beyond the limit of %d keys", maxVisits)
+			w.fail(node.Line, fmt.Errorf("aliases expand the file beyond the limit of %d keys", maxVisits))
 			return
 		}
 		visit(key, new(mapping[key]))
@@ -64,7 +74,7 @@ func (w *yamlWalk) readGroup(name string, group *yaml.Node) {
 		case "hosts":
 			w.each(value, func(pattern string, host *yaml.Node) {
 				if err := w.addHosts(pattern, name, w.readVariables(host), host.Line); err != nil {
-					w.fail(host.Line, "%s", err)
+					w.fail(host.Line, err)
 				}
 			})
 		case "children":
@@ -75,7 +85,8 @@ func (w *yamlWalk) readGroup(name string, group *yaml.Node) {
 				w.readGroup(child, group)
 			})
 		default:
-			w.fail(value.Line, "the group %.100q has the key %.100q\nhint: a group has hosts, children and vars", name, key)
+			w.fail(value.Line, hint.Add(fmt.Errorf("the group %.100q has the key %.100q", name, key),
+				"a group has hosts, children and vars"))
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package draft_test
+package importer_test
 
 import (
 	"flag"
@@ -15,15 +15,15 @@ import (
 	"gopkg.in/yaml.v3"
 	"pgregory.net/rapid"
 
-	"github.com/yurtfleet/yurtfleet/internal/draft"
+	"github.com/yurtfleet/yurtfleet/internal/inventory/importer"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
-// imported is the hosts as the inventory's reader finds them in the draft, one to a line.
-func imported(t require.TestingT, source draft.Source, content string) (hosts string) {
-	text, _, err := draft.Import(strings.NewReader(content), source)
+// imported is the hosts as the inventory's reader finds them in the import, one to a line.
+func imported(t require.TestingT, source importer.Source, content string) (hosts string) {
+	text, _, err := importer.Import(strings.NewReader(content), source)
 	require.NoError(t, err)
-	inv, err := inventory.Parse(strings.NewReader(text), "draft", ".")
+	inv, err := inventory.Parse(strings.NewReader(text), "imported", ".")
 	require.NoError(t, err, text)
 	for _, h := range inv.Hosts {
 		hosts += strings.Join(strings.Fields(fmt.Sprintf("%s %s %s@%s:%d %s %s %v %v", h.Role, h.Name, h.SSH.User, h.Address, h.SSH.Port, h.SSH.Jump, h.Pool, h.Groups, h.Labels)), " ") + "\n"
@@ -67,7 +67,7 @@ edge till-1 pi@203.0.113.31:2222 berlin map[screen:touch]
 		} {
 			for _, called := range []string{name, "stdin"} {
 				t.Run(name+"/"+how+"/"+called, func(t *testing.T) {
-					got := imported(t, draft.Source{Name: called}, content)
+					got := imported(t, importer.Source{Name: called}, content)
 					assert.Equal(t, want, got)
 				})
 			}
@@ -86,20 +86,20 @@ func TestSpreadsheets(t *testing.T) {
 		"a header again":  "name,address,role,port\nname,address,role,port\ntill,10.0.0.1,edge,2222\n",
 		"a note of lines": "name,address,role,port,note\ntill,10.0.0.1,edge,2222,\"by the\ndoor\"\n",
 	} {
-		got := imported(t, draft.Source{Name: "hosts.csv"}, content)
+		got := imported(t, importer.Source{Name: "hosts.csv"}, content)
 		assert.Equal(t, "edge till @10.0.0.1:2222 edge\n", got, how)
 	}
 }
 
 func TestTerraformsValuesAsJSONWritesThem(t *testing.T) {
-	got := imported(t, draft.Source{Name: "stdin"},
+	got := imported(t, importer.Source{Name: "stdin"},
 		`{"edge": {"value": [{"ip": " 10.0.0.1 ", "note": "\ud83d\ude00 a\/b", "labels": {"id": 12345678}}]}, "masters": {"value": 3}}`)
 	assert.Equal(t, "edge @10.0.0.1:0 edge map[id:12345678]\n", got)
 }
 
 func TestRolesThatNoNameTells(t *testing.T) {
 	const kubespray = "[kube_control_plane]\nm\n[kube_node]\nm\na\n[other]\nb\n"
-	got := imported(t, draft.Source{Name: "hosts", Roles: map[string]inventory.Role{"kube_node": inventory.Cloud}, DefaultRole: inventory.Edge}, kubespray)
+	got := imported(t, importer.Source{Name: "hosts", Roles: map[string]inventory.Role{"kube_node": inventory.Cloud}, DefaultRole: inventory.Edge}, kubespray)
 	assert.Equal(t, "master @m:0 [kube_node]\ncloud @a:0 cloud [kube_node]\nedge @b:0 edge [other]\n", got)
 }
 
@@ -109,7 +109,7 @@ func TestWhatIsLeftOutIsNamedAndNoPasswordIsCopied(t *testing.T) {
 		"address,role,password\na,edge,hunter2\n":                         "password",
 		`{"edge": {"value": ["a"]}, "db_password": {"value": "hunter2"}}`: "db_password",
 	} {
-		text, notes, err := draft.Import(strings.NewReader(content), draft.Source{Name: "stdin"})
+		text, notes, err := importer.Import(strings.NewReader(content), importer.Source{Name: "stdin"})
 		require.NoError(t, err)
 		assert.Contains(t, strings.Join(notes, ""), named)
 		assert.NotContains(t, text+strings.Join(notes, ""), "hunter2")
@@ -128,7 +128,7 @@ func TestNothingIsDroppedOrGuessedInSilence(t *testing.T) {
 		{`{"edge": {"value": [{"ip": "10.0.0.1", "login": "pi"}]}}`, "10.0.0.1", `attributes were left out: "login"`},
 		{`{"cloud": {"value": "aws"}}`, "aws", "was taken for a host's name"},
 	} {
-		text, notes, err := draft.Import(strings.NewReader(c.content), draft.Source{Name: "stdin", DefaultRole: inventory.Edge})
+		text, notes, err := importer.Import(strings.NewReader(c.content), importer.Source{Name: "stdin", DefaultRole: inventory.Edge})
 		require.NoError(t, err, c.content)
 		assert.Contains(t, text, c.has)
 		assert.Contains(t, strings.Join(notes, "\n"), c.note)
@@ -150,6 +150,10 @@ func TestRefusals(t *testing.T) {
 		{"h.ini", "[edge]\na ansible_ssh_common_args='-o ProxyCommand=\"nc %h %p\"'\n", "ProxyCommand"},
 		{"h.yaml", "edge:\n  hosts:\n    - a\n", "h.yaml:3: expected a mapping"},
 		{"h.yaml", "edge: &e\n  children: {x: *e}\n", "h.yaml:"},
+		{"h.yaml", "edge:\n\thosts:\n", "hint: indent with spaces"},
+		{"stdin", "```yaml\nedge:\n  hosts:\n    a:\n```\n", "hint: remove the ``` lines"},
+		{"h.csv", "\n```\naddress,role\na,edge\n```\n", "hint: remove the ``` lines"},
+		{"stdin", "// outputs\n" + `{"edge": {"value": ["a"]}}`, "hint: give it all that terraform output -json prints"},
 		{"h.csv", "a,10.0.0.1,edge\n", "no row is a header"},
 		{"h.csv", "ip,address,role\na,b,edge\n", "mean the same"},
 		{"h.csv", "name,address,role\ntill,,edge\n", `h.csv:2: "till" has no address`},
@@ -163,7 +167,7 @@ func TestRefusals(t *testing.T) {
 		{"o.json", `{"edge": {"value": ["a", null]}}`, "is null"},
 		{"o.json", `{"edge_public_ips": {"value": ["a"]}, "edge_private_ips": {"value": ["b"]}}`, "may list the same hosts"},
 	} {
-		_, _, err := draft.Import(strings.NewReader(c.content), draft.Source{Name: c.name})
+		_, _, err := importer.Import(strings.NewReader(c.content), importer.Source{Name: c.name})
 		assert.ErrorContains(t, err, c.cause, c.content)
 	}
 }
@@ -174,11 +178,12 @@ func TestACellStaysOneValue(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		cell := rapid.StringMatching(`[a-z][a-z:#{}\[\]&*!|>'"%@, \n-]{0,12}[a-z]`).Draw(t, "cell")
-		text, _, err := draft.Import(strings.NewReader(`address,role,key`+"\n"+`a,edge,"/`+strings.ReplaceAll(cell, `"`, `""`)+`"`), draft.Source{Name: "h.csv"})
+		text, _, err := importer.Import(strings.NewReader(`address,role,key`+"\n"+`a,edge,"/`+strings.ReplaceAll(cell, `"`, `""`)+`"`), importer.Source{Name: "h.csv"})
 		require.NoError(t, err)
-		var file draft.File
+		var file map[string]any
 		require.NoError(t, yaml.Unmarshal([]byte(text), &file), text)
-		require.Equal(t, draft.File{Hosts: draft.Hosts{Edge: []draft.Host{{Address: "a", Settings: draft.Settings{SSH: draft.SSH{Key: draft.Secret("/" + cell)}}}}}}, file)
+		type mapping = map[string]any
+		require.Equal(t, mapping{"hosts": mapping{"edge": []any{mapping{"address": "a", "ssh": mapping{"key": "/" + cell}}}}}, file)
 	})
 }
 
@@ -187,7 +192,7 @@ func FuzzImport(f *testing.F) {
 		f.Add(sample(f, name))
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		if text, _, err := draft.Import(strings.NewReader(content), draft.Source{Name: "stdin", DefaultRole: inventory.Edge}); err == nil {
+		if text, _, err := importer.Import(strings.NewReader(content), importer.Source{Name: "stdin", DefaultRole: inventory.Edge}); err == nil {
 			var top map[string]yaml.Node
 			require.NoError(t, yaml.Unmarshal([]byte(text), &top), text)
 			assert.Subset(t, []string{"cluster", "ssh", "pools", "hosts"}, slices.Collect(maps.Keys(top)))

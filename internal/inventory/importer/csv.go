@@ -1,12 +1,15 @@
-package draft
+package importer
 
 import (
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 // A sheet is a CSV file that has been read as far as its header.
@@ -15,7 +18,7 @@ type sheet struct {
 	titles, columns []string
 }
 
-// findHeader takes the row, and the separator, with which most columns are known. A title may stand above it.
+// findHeader finds the header row and the separator: the pair that gives the most known columns. It returns nil if there is none.
 func findHeader(text string) (best *sheet) {
 	const rowsAbove = 20
 	most := 0
@@ -37,22 +40,25 @@ func findHeader(text string) (best *sheet) {
 	return best
 }
 
-// readHeader counts the known columns of the next row, if an address is among them.
+// readHeader reads the next row as the header, and counts its known columns. It returns 0 if none is an address.
 func (s *sheet) readHeader() (known int) {
-	s.titles, _ = s.Read() // a row that is no CSV is no header
+	s.titles, _ = s.Read() // a malformed row has no known columns
 	s.columns = nil
 	for _, title := range s.titles {
-		if s.columns = append(s.columns, columnOf(title)); columnOf(title) != "" {
+		column := columnOf(title)
+		s.columns = append(s.columns, column)
+		if column != "" {
 			known++
 		}
 	}
-	if !slices.ContainsFunc(s.columns, func(c string) bool { return c == "address" || c == "host" || c == "publicip" || c == "nodeip" }) {
+	isAddress := func(c string) bool { return c == "address" || c == "host" || c == "publicip" || c == "nodeip" }
+	if !slices.ContainsFunc(s.columns, isAddress) {
 		return 0
 	}
 	return known
 }
 
-// trimRows drops the spaces at the end of each, which would be an error after a quoted cell.
+// trimRows removes the spaces at the end of each row, which would be an error after a quoted cell.
 func trimRows(text string) string {
 	lines, quotes := strings.Split(text, "\n"), 0
 	for i, line := range lines {
@@ -63,23 +69,25 @@ func trimRows(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-func (in *reading) readCSV(text string) {
+func (p *parser) readCSV(text string) {
 	s := findHeader(trimRows(text))
 	if s == nil {
-		in.fail(1, "no row is a header\nhint: put a row above the hosts that names the columns, such as name,address,role")
+		p.fail(1, hint.Add(errors.New("no row is a header"),
+			"put a row above the hosts that names the columns, such as name,address,role"))
 		return
 	}
 	for i, column := range s.columns {
 		if first := slices.Index(s.columns, column); column != "" && first < i {
 			line, _ := s.FieldPos(0)
-			in.fail(line, "the columns %q and %q mean the same\nhint: rename or remove one", s.titles[first], s.titles[i])
+			p.fail(line, hint.Add(fmt.Errorf("the columns %q and %q mean the same", s.titles[first], s.titles[i]),
+				"rename or remove one"))
 		}
 	}
 	unused := map[string]bool{}
-	for len(in.hosts) <= maxHosts {
+	for len(p.hosts) <= maxHosts {
 		cells, err := s.Read()
 		if bad, is := errors.AsType[*csv.ParseError](err); is {
-			in.fail(bad.StartLine, "%s\nhint: put a cell that holds a quote between quotes, and double its own", bad.Err)
+			p.fail(bad.StartLine, hint.Add(bad.Err, "put a cell that holds a quote between quotes, and double its own"))
 			continue
 		}
 		if errors.Is(err, io.EOF) {
@@ -88,30 +96,33 @@ func (in *reading) readCSV(text string) {
 		switch line, _ := s.FieldPos(0); {
 		case strings.TrimSpace(strings.Join(cells, "")) == "" || slices.Equal(cells, s.titles):
 		case !strings.HasPrefix(strings.TrimSpace(cells[0]), "#"):
-			in.readRow(s, cells, unused)
+			p.readRow(s, cells, unused)
 		case slices.ContainsFunc(cells, isIP):
-			in.note("line %d was left out, as it starts with #", line)
+			p.note("line %d was left out, as it starts with #", line)
 		}
 	}
-	in.noteLeftOut("columns", unused)
+	p.noteLeftOut("columns", unused)
 }
 
-// holdsRow is true of a cell that a stray quote has run on, as in 15" screens.
-func (s *sheet) holdsRow(cell string) bool {
-	return slices.ContainsFunc(strings.Split(cell, "\n")[1:], func(line string) bool { return strings.Count(line, string(s.Comma)) >= len(s.columns)-1 })
+// spansRows reports whether a cell contains later rows. A stray quote causes that, as in 15" screens.
+func (s *sheet) spansRows(cell string) bool {
+	isRow := func(line string) bool { return strings.Count(line, string(s.Comma)) >= len(s.columns)-1 }
+	return slices.ContainsFunc(strings.Split(cell, "\n")[1:], isRow)
 }
 
-func (in *reading) readRow(s *sheet, cells []string, unused map[string]bool) {
+func (p *parser) readRow(s *sheet, cells []string, unused map[string]bool) {
 	line, _ := s.FieldPos(0)
 	values := row{}
 	for i, cell := range cells {
 		switch cell = strings.TrimSpace(cell); {
 		case cell == "":
-		case s.holdsRow(cell):
-			in.fail(line, "a quote opens a cell that holds the next rows\nhint: put a cell that holds a quote between quotes, and double its own")
+		case s.spansRows(cell):
+			p.fail(line, hint.Add(errors.New("a quote opens a cell that holds the next rows"),
+				"put a cell that holds a quote between quotes, and double its own"))
 			return
 		case i >= len(s.columns):
-			in.fail(line, "the row has more cells than the header\nhint: put a cell that holds %q between quotes", s.Comma)
+			p.fail(line, hint.Addf(errors.New("the row has more cells than the header"),
+				"put a cell that holds %q between quotes", s.Comma))
 			return
 		case s.columns[i] == "":
 			unused[strings.TrimSpace(s.titles[i])] = true
@@ -121,8 +132,8 @@ func (in *reading) readRow(s *sheet, cells []string, unused map[string]bool) {
 	}
 	h, err := values.host(strconv.Itoa(line))
 	if err != nil {
-		in.fail(line, "%s", err)
+		p.fail(line, err)
 		return
 	}
-	in.hosts = append(in.hosts, h)
+	p.hosts = append(p.hosts, h)
 }

@@ -1,6 +1,7 @@
-package draft
+package importer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -9,11 +10,14 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
+	"github.com/yurtfleet/yurtfleet/internal/inventory/writer"
 )
 
-// columnOf gives the key that a spreadsheet's column, or an attribute in Terraform, stands for.
+// columnOf returns the standard name of a CSV column or a Terraform attribute, or "" for an unknown one.
 func columnOf(title string) string {
-	if prefix, key, ok := strings.Cut(title, ":"); ok && plain(prefix) == "label" {
+	if prefix, key, ok := strings.Cut(title, ":"); ok && normalize(prefix) == "label" {
 		return "label:" + strings.TrimSpace(key)
 	}
 	for _, titles := range [][]string{
@@ -23,44 +27,39 @@ func columnOf(title string) string {
 		{"user", "username", "sshuser"}, {"port", "sshport"}, {"key", "sshkey"}, {"jump", "jumphost", "bastion"},
 		{"nodeip", "privateip"}, {"nodeinterface", "interface"}, {"publicaddress"}, {"publicip"},
 	} {
-		if slices.Contains(titles, plain(title)) {
+		if slices.Contains(titles, normalize(title)) {
 			return titles[0]
 		}
 	}
 	return ""
 }
 
-// A row has a host's values, by columnOf.
+// A row holds one host's values, by the names that columnOf returns.
 type row map[string]string
 
-func (r row) host(place string) (h found, err error) {
-	h = found{place: place, Host: Host{
-		Name: r["name"], Address: r["address"], PublicAddress: r["publicaddress"], NodeIP: r["nodeip"], NodeInterface: r["nodeinterface"],
-		Arch: r["arch"], Pool: r["pool"], Groups: splitCell(r["groups"]),
-		Settings: Settings{Site: r["site"], Autonomy: r["autonomy"], SSH: SSH{User: r["user"], Key: Secret(r["key"]), Jump: Hops(r["jump"])}},
+func (r row) host(place string) (h sourceHost, err error) {
+	h = sourceHost{place: place, Host: writer.Host{
+		Name: r["name"], Address: cmp.Or(r["address"], r["publicip"], r["host"], r["nodeip"]),
+		PublicAddress: r["publicaddress"], NodeIP: r["nodeip"], NodeInterface: r["nodeinterface"],
+		Arch: r["arch"], Pool: r["pool"], Site: r["site"], Autonomy: r["autonomy"],
+		Groups: splitCell(r["groups"]), Taints: splitCell(r["taints"]),
+		SSH: writer.SSH{User: r["user"], Key: r["key"], Jump: r["jump"]},
 	}}
 	if strings.Contains(r["key"], "PRIVATE KEY") {
-		return h, errors.New("the key is the private key itself\nhint: give its path, or leave it out")
-	}
-	for _, other := range []string{r["publicip"], r["host"], r["nodeip"]} {
-		if h.Address == "" {
-			h.Address = other
-		}
+		return h, hint.Add(errors.New("the key is the private key itself"), "give its path, or leave it out")
 	}
 	if h.Name == "" && r["host"] != h.Address && !isIP(r["host"]) {
 		h.Name = r["host"]
 	}
 	if h.Address == "" {
-		return h, fmt.Errorf("%.100q has no address\nhint: give it one, or remove it", h.Name)
+		return h, hint.Add(fmt.Errorf("%.100q has no address", h.Name), "give it one, or remove it")
 	}
-	if h.kinds = slices.Clone(h.Groups); r["role"] != "" {
-		h.kinds = strings.FieldsFunc(r["role"], func(r rune) bool { return r == ',' || r == ';' }) // as in control-plane,master
+	h.roleNames = slices.Clone(h.Groups)
+	if r["role"] != "" {
+		h.roleNames = strings.FieldsFunc(r["role"], func(r rune) bool { return r == ',' || r == ';' }) // as in control-plane,master
 	}
 	if h.PublicAddress == "" && r["publicip"] != h.Address {
 		h.publicIP = r["publicip"]
-	}
-	for _, taint := range splitCell(r["taints"]) {
-		h.Taints = append(h.Taints, Taint(taint))
 	}
 	if h.Labels, err = r.labels(); err != nil {
 		return h, err
@@ -71,21 +70,18 @@ func (r row) host(place string) (h found, err error) {
 
 var spacedEquals = regexp.MustCompile(` += +`)
 
-func (r row) labels() (Labels, error) {
+func (r row) labels() (map[string]string, error) {
 	pairs := splitCell(spacedEquals.ReplaceAllString(r["labels"], "="))
 	for column, value := range r {
 		if key, ok := strings.CutPrefix(column, "label:"); ok && value != "" {
 			pairs = append(pairs, key+"="+value)
 		}
 	}
-	var labels Labels
+	labels := map[string]string{}
 	for _, pair := range pairs {
 		key, value, ok := strings.Cut(pair, "=")
 		if _, repeated := labels[key]; !ok || repeated {
-			return nil, fmt.Errorf("%.100q is not a label, or is a repeated one\nhint: write key=value", pair)
-		}
-		if labels == nil {
-			labels = Labels{}
+			return nil, hint.Add(fmt.Errorf("%.100q is not a label, or is a repeated one", pair), "write key=value")
 		}
 		labels[key] = value
 	}
@@ -93,10 +89,7 @@ func (r row) labels() (Labels, error) {
 }
 
 func splitCell(text string) []string {
-	if parts := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) }); len(parts) > 0 {
-		return parts
-	}
-	return nil
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
 }
 
 func isIP(text string) bool {
@@ -104,7 +97,7 @@ func isIP(text string) bool {
 	return err == nil
 }
 
-// formattedPort has a spreadsheet's separator for thousands, or its empty decimals.
+// formattedPort matches a port as a spreadsheet may format it, such as 2,222 or 22.0.
 var formattedPort = regexp.MustCompile(`^(?:(\d{1,2})[,.' ](\d{3})|(\d+))(?:[.,]0{1,2})?$`)
 
 func parsePort(text string) (int, error) {

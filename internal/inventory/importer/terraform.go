@@ -1,4 +1,4 @@
-package draft
+package importer
 
 import (
 	"encoding/json"
@@ -9,37 +9,41 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
+
 	"gopkg.in/yaml.v3"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
-// readTerraform reads what terraform output -json prints. An output lists hosts if its name tells their role, or they have one.
-func (in *reading) readTerraform(text string) {
+// readTerraform reads what terraform output -json prints.
+// An output is taken as a list of hosts if its name gives a role, or if its objects have a role attribute.
+func (p *parser) readTerraform(text string) {
 	var outputs map[string]struct{ Value any }
 	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber() // so that they stay as they are written
+	decoder.UseNumber() // keeps large numbers as they are written
 	if err := decoder.Decode(&outputs); err != nil {
-		in.fail(1, "%s\nhint: give it all that terraform output -json prints, without an output's name", err)
+		p.fail(1, hint.Add(err, "give it all that terraform output -json prints, without an output's name"))
 		return
 	}
-	unused, suggesters := map[string]bool{}, map[inventory.Role]string{}
+	unused, outputByRole := map[string]bool{}, map[inventory.Role]string{}
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
-		var value yaml.Node // which is easier to walk
+		var value yaml.Node // a node is easier to walk than an any
 		if err := value.Encode(outputs[name].Value); err != nil {
-			in.fail(name, "%s", err)
+			p.fail(name, err)
 		}
 		o := output{unused: map[string]bool{}}
 		rows := o.rowsOf(&value)
-		role := suggestedRole(name)
+		role := roleFromName(name)
 		switch {
-		case in.givenRole(name) != "":
-		case role != "" && in.isGivenAnOutput(role, slices.Collect(maps.Keys(outputs))):
+		case p.roleFromFlag(name) != "":
+		case role != "" && p.flagNamesOutput(role, slices.Collect(maps.Keys(outputs))):
 			rows = nil
-		case role != "" && suggesters[role] != "":
-			in.fail(name, "this output and %q may list the same hosts\nhint: name each one that counts, as in --role %s=%s", suggesters[role], name, role)
+		case role != "" && outputByRole[role] != "":
+			p.fail(name, hint.Addf(fmt.Errorf("this output and %q may list the same hosts", outputByRole[role]),
+				"name each one that counts, as in --role %s=%s", name, role))
 		case role != "":
-			suggesters[role] = name
+			outputByRole[role] = name
 		case !slices.ContainsFunc(rows, func(r row) bool { return r["role"] != "" }):
 			rows = nil
 		}
@@ -47,49 +51,51 @@ func (in *reading) readTerraform(text string) {
 			unused[name] = true
 			continue
 		}
-		if in.noteLeftOut("attributes", o.unused); o.doubt != nil {
-			in.fail(name, "%s", o.doubt)
+		p.noteLeftOut("attributes", o.unused)
+		if o.err != nil {
+			p.fail(name, o.err)
 		}
 		for _, r := range rows {
 			h, err := r.host(name)
 			if err != nil {
-				in.fail(name, "%s", err)
+				p.fail(name, err)
 				continue
 			}
-			if r["role"] == "" || in.givenRole(name) != "" {
-				h.kinds = []string{name}
+			if r["role"] == "" || p.roleFromFlag(name) != "" {
+				h.roleNames = []string{name}
 			}
 			if !strings.ContainsAny(h.Address, ".:") {
-				in.note("%.100q of the output %.100q was taken for a host's name", h.Address, name)
+				p.note("%.100q of the output %.100q was taken for a host's name", h.Address, name)
 			}
-			in.hosts = append(in.hosts, h)
+			p.hosts = append(p.hosts, h)
 		}
 	}
-	in.noteLeftOut("outputs", unused)
+	p.noteLeftOut("outputs", unused)
 }
 
-func (in *reading) isGivenAnOutput(role inventory.Role, outputs []string) bool {
-	return slices.ContainsFunc(outputs, func(name string) bool { return in.givenRole(name) == role })
+// flagNamesOutput reports whether --role gives this role to one of the outputs.
+func (p *parser) flagNamesOutput(role inventory.Role, outputs []string) bool {
+	return slices.ContainsFunc(outputs, func(name string) bool { return p.roleFromFlag(name) == role })
 }
 
-// An output is one value on its way to rows.
+// An output collects what is found while one output's value is turned into rows.
 type output struct {
-	// doubt keeps it from being a list of hosts, and unused are the attributes that mean nothing here.
-	doubt  error
-	unused map[string]bool
+	err    error           // why it cannot be used as a list of hosts
+	unused map[string]bool // the attributes that stand for no key
 }
 
-// rowsOf takes an address, an object with one, a list of either, or a map of either by name.
+// rowsOf returns a row for each host. The value is an address, an object with one, a list of either, or a map of either by name.
 func (o *output) rowsOf(value *yaml.Node) (rows []row) {
 	switch value.Kind {
 	case yaml.ScalarNode:
 		if value.Tag == "!!null" {
-			o.doubt = errors.New("an address in it is null\nhint: run terraform apply first")
+			o.err = hint.Add(errors.New("an address in it is null"), "run terraform apply first")
 		} else if value.Tag == "!!str" && !isNumber(value.Value) {
 			return []row{{"address": strings.TrimSpace(value.Value)}}
 		}
 	case yaml.MappingNode:
-		if r, others := attributesOf(value); r["address"]+r["host"]+r["publicip"]+r["nodeip"]+r["role"]+r["name"] != "" {
+		r, others := attributesOf(value)
+		if r["address"]+r["host"]+r["publicip"]+r["nodeip"]+r["role"]+r["name"] != "" {
 			for _, name := range others {
 				o.unused[name] = true
 			}
@@ -97,7 +103,8 @@ func (o *output) rowsOf(value *yaml.Node) (rows []row) {
 		}
 		for pair := range slices.Chunk(value.Content, 2) {
 			if len(meaningfulWords(pair[0].Value)) == 0 && len(value.Content) > 2 {
-				o.doubt = fmt.Errorf("%.60q and its neighbours may list the same hosts\nhint: make an output of one of them", pair[0].Value)
+				o.err = hint.Add(fmt.Errorf("%.60q and its neighbours may list the same hosts", pair[0].Value),
+					"make an output of one of them")
 			}
 			inner := o.rowsOf(pair[1])
 			if len(inner) == 1 && pair[1].Kind != yaml.SequenceNode && inner[0]["name"] == "" {
@@ -113,7 +120,7 @@ func (o *output) rowsOf(value *yaml.Node) (rows []row) {
 	return rows
 }
 
-// isNumber is true of an output such as edge_count.
+// isNumber tells an output such as edge_count from an address.
 func isNumber(text string) bool {
 	_, err := strconv.ParseFloat(text, 64)
 	return err == nil

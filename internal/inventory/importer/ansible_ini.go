@@ -1,22 +1,26 @@
-package draft
+package importer
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 
 	"github.com/google/shlex"
 )
 
 var (
 	iniSection = regexp.MustCompile(`^\[\s*([^:\]\s]+)(?::(vars|children))?\s*\]\s*([#;].*)?$`)
-	// iniComment follows a value that Ansible reads as Python would: a number, or one in quotes.
-	iniComment = regexp.MustCompile(`^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(\d+))\s*(?:#.*)?$`)
+	// iniLiteral matches a number or a quoted value, which Ansible reads as Python would: a comment may follow it.
+	iniLiteral = regexp.MustCompile(`^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(\d+))\s*(?:#.*)?$`)
 )
 
-func (in *reading) readINI(text string) {
-	a, group, kind, number := newAnsible(), "ungrouped", "", 0
+func (p *parser) readINI(text string) {
+	a, group, kind, number := newAnsibleInventory(), "ungrouped", "", 0
 	defined, named := map[string]bool{"all": true, "ungrouped": true}, map[string]int{}
 	for line := range strings.Lines(text) {
 		number++
@@ -28,11 +32,11 @@ func (in *reading) readINI(text string) {
 			group, kind = section[1], section[2]
 			defined[group], named[group] = defined[group] || kind != "vars", number
 		case line[0] == '[' && strings.HasSuffix(line, "]") && !isIP(strings.Trim(line, "[]")):
-			in.fail(number, "this is not a section\nhint: write [group], [group:vars] or [group:children]")
+			p.fail(number, hint.Add(errors.New("this is not a section"), "write [group], [group:vars] or [group:children]"))
 		case kind == "vars":
 			name, value, ok := strings.Cut(line, "=")
 			if !ok {
-				in.fail(number, "expected name=value in [%s:vars]", group)
+				p.fail(number, fmt.Errorf("expected name=value in [%s:vars]", group))
 			}
 			a.group(group).variables[strings.TrimSpace(name)] = unquote(strings.TrimSpace(value))
 		case kind == "children":
@@ -41,28 +45,28 @@ func (in *reading) readINI(text string) {
 			named[name] = number
 			child.parents = append(child.parents, group)
 		default:
-			in.readHostLine(a, group, line, number)
+			p.readHostLine(a, group, line, number)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(named)) {
 		if !defined[name] {
-			in.fail(named[name], "there is no group %.100q\nhint: correct the name, or add its section", name)
+			p.fail(named[name], hint.Add(fmt.Errorf("there is no group %.100q", name), "correct the name, or add its section"))
 		}
 	}
-	in.takeHosts(a)
+	p.addAnsibleHosts(a)
 }
 
 func unquote(value string) string {
-	if parts := iniComment.FindStringSubmatch(value); parts != nil {
+	if parts := iniLiteral.FindStringSubmatch(value); parts != nil {
 		return strings.NewReplacer(`\"`, `"`, `\'`, `'`, `\\`, `\`).Replace(parts[1] + parts[2] + parts[3])
 	}
 	return value
 }
 
-func (in *reading) readHostLine(a *ansible, group, line string, number int) {
+func (p *parser) readHostLine(a *ansibleInventory, group, line string, number int) {
 	words, err := shlex.Split(line)
 	if err != nil || len(words) == 0 {
-		in.fail(number, "a quote is not closed")
+		p.fail(number, errors.New("a quote is not closed"))
 		return
 	}
 	own := variables{}
@@ -72,12 +76,13 @@ func (in *reading) readHostLine(a *ansible, group, line string, number int) {
 			break
 		}
 		if !ok || name == "" { // it is not shown, as it may be part of a password
-			in.fail(number, "expected only name=value after %.100q\nhint: put no space around the =, and quote a value with spaces", words[0])
+			p.fail(number, hint.Add(fmt.Errorf("expected only name=value after %.100q", words[0]),
+				"put no space around the =, and quote a value with spaces"))
 			return
 		}
 		own[name] = value
 	}
 	if err := a.addHosts(words[0], group, own, number); err != nil {
-		in.fail(number, "%s", err)
+		p.fail(number, err)
 	}
 }

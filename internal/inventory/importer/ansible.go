@@ -1,4 +1,4 @@
-package draft
+package importer
 
 import (
 	"cmp"
@@ -10,13 +10,16 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
+	"github.com/yurtfleet/yurtfleet/internal/inventory/writer"
+
 	"github.com/google/shlex"
 )
 
 type variables map[string]string
 
-// An ansible is an inventory of Ansible's, from either of its formats.
-type ansible struct {
+// An ansibleInventory is an Ansible inventory, read from INI or YAML.
+type ansibleInventory struct {
 	order  []*ansibleHost
 	hosts  map[string]*ansibleHost
 	groups map[string]*ansibleGroup
@@ -34,11 +37,11 @@ type ansibleGroup struct {
 	parents   []string
 }
 
-func newAnsible() *ansible {
-	return &ansible{hosts: map[string]*ansibleHost{}, groups: map[string]*ansibleGroup{}}
+func newAnsibleInventory() *ansibleInventory {
+	return &ansibleInventory{hosts: map[string]*ansibleHost{}, groups: map[string]*ansibleGroup{}}
 }
 
-func (a *ansible) group(name string) *ansibleGroup {
+func (a *ansibleInventory) group(name string) *ansibleGroup {
 	if a.groups[name] == nil {
 		a.groups[name] = &ansibleGroup{variables: variables{}}
 	}
@@ -50,12 +53,12 @@ var (
 	patternPort = regexp.MustCompile(`^((?:[^:\[]|\[[^\]]*\])+):(\d+)$`)
 )
 
-// addHosts takes a pattern, which may have ranges and a port.
-func (a *ansible) addHosts(pattern, group string, own variables, line int) error {
+// addHosts adds the hosts of a pattern to a group. The pattern may have ranges and a port.
+func (a *ansibleInventory) addHosts(pattern, group string, own variables, line int) error {
 	if parts := patternPort.FindStringSubmatch(pattern); parts != nil {
 		pattern, own["ansible_port"] = parts[1], cmp.Or(own["ansible_port"], parts[2])
 	}
-	aliases, err := expand(pattern, maxHosts)
+	aliases, err := expandRanges(pattern, maxHosts)
 	for _, alias := range aliases {
 		h := a.hosts[alias]
 		if h == nil {
@@ -71,7 +74,8 @@ func (a *ansible) addHosts(pattern, group string, own variables, line int) error
 	return err
 }
 
-func expand(pattern string, room int) (names []string, err error) {
+// expandRanges lists the names that a pattern stands for. It fails if there are more than limit.
+func expandRanges(pattern string, limit int) (names []string, err error) {
 	parts := hostRange.FindStringSubmatch(pattern)
 	if parts == nil {
 		return []string{strings.Trim(pattern, "[]")}, nil // brackets around an IPv6 address
@@ -87,19 +91,19 @@ func expand(pattern string, room int) (names []string, err error) {
 		return nil, fmt.Errorf("the range %s runs backwards", parts[0])
 	}
 	count := (last-first)/stride + 1
-	if count > room || len(pattern) > 1000 {
+	if count > limit || len(pattern) > 1000 {
 		return nil, errTooManyHosts
 	}
 	for n := first; n <= last && err == nil; n += stride {
 		var more []string
-		more, err = expand(strings.Replace(pattern, parts[0], fmt.Sprintf(format, n), 1), room/count)
+		more, err = expandRanges(strings.Replace(pattern, parts[0], fmt.Sprintf(format, n), 1), limit/count)
 		names = append(names, more...)
 	}
 	return names, err
 }
 
-// lineage lists the host's groups and theirs, in the order in which Ansible applies their variables.
-func (a *ansible) lineage(h *ansibleHost) ([]string, error) {
+// groupsByPrecedence lists the host's groups and their ancestors, in the order in which Ansible applies their variables.
+func (a *ansibleInventory) groupsByPrecedence(h *ansibleHost) ([]string, error) {
 	const visiting = -1
 	all, depths := map[string]bool{"all": true}, map[string]int{}
 	var visit func(name string) error
@@ -135,12 +139,13 @@ func (a *ansible) lineage(h *ansibleHost) ([]string, error) {
 	}), nil
 }
 
-func (in *reading) takeHosts(a *ansible) {
+// addAnsibleHosts resolves each host's variables, and adds the host.
+func (p *parser) addAnsibleHosts(a *ansibleInventory) {
 	unused := map[string]bool{}
 	for _, source := range a.order {
-		groups, err := a.lineage(source)
+		groups, err := a.groupsByPrecedence(source)
 		if err != nil {
-			in.fail(source.line, "%s", err)
+			p.fail(source.line, err)
 			return
 		}
 		all := variables{}
@@ -148,17 +153,17 @@ func (in *reading) takeHosts(a *ansible) {
 			maps.Copy(all, a.group(group).variables)
 		}
 		maps.Copy(all, source.variables)
-		if connection := all["ansible_connection"]; connection != "" && connection != "smart" && !strings.Contains(connection, "ssh") && !strings.Contains(connection, "paramiko") {
-			in.note("%.100q was left out, as its connection is %.40q", source.alias, connection)
+		if connection := all["ansible_connection"]; !isSSH(connection) {
+			p.note("%.100q was left out, as its connection is %.40q", source.alias, connection)
 			continue
 		}
-		if slices.Equal(source.groups, []string{"bastion"}) && in.givenRole("bastion") == "" { // Kubespray's
-			in.note("the bastion %.100q was left out; hosts behind it need it as their ssh.jump", source.alias)
+		if slices.Equal(source.groups, []string{"bastion"}) && p.roleFromFlag("bastion") == "" { // as Kubespray names it
+			p.note("the bastion %.100q was left out; hosts behind it need it as their ssh.jump", source.alias)
 			continue
 		}
 		h, err := all.host(source.alias)
 		if err != nil {
-			in.fail(source.line, "%.100q: %s", source.alias, err)
+			p.fail(source.line, fmt.Errorf("%.100q: %w", source.alias, err))
 			continue
 		}
 		for name := range all {
@@ -166,20 +171,27 @@ func (in *reading) takeHosts(a *ansible) {
 		}
 		h.Groups = slices.DeleteFunc(groups, func(name string) bool { return name == "all" || name == "ungrouped" })
 		slices.Reverse(h.Groups)
-		in.hosts = append(in.hosts, found{Host: h, place: strconv.Itoa(source.line), kinds: slices.Clone(h.Groups)})
+		p.hosts = append(p.hosts, sourceHost{Host: h, place: strconv.Itoa(source.line), roleNames: slices.Clone(h.Groups)})
 	}
-	in.noteLeftOut("variables", unused)
-	if in.HasVariableFiles {
-		in.note("group_vars and host_vars were not read; to include them, import what this prints: ansible-inventory --list --yaml")
+	p.noteLeftOut("variables", unused)
+	if p.HasVariableFiles {
+		p.note("group_vars and host_vars were not read; to include them, import what this prints: ansible-inventory --list --yaml")
 	}
 }
 
-// host takes out the variables that it uses.
-func (v variables) host(alias string) (h Host, err error) {
+// isSSH reports whether an ansible_connection goes over SSH.
+func isSSH(connection string) bool {
+	return connection == "" || connection == "smart" || strings.Contains(connection, "ssh") || strings.Contains(connection, "paramiko")
+}
+
+// host builds a host from the variables, and deletes those that it uses.
+func (v variables) host(alias string) (h writer.Host, err error) {
 	take := func(names ...string) (value string) { // as in Ansible, the last name wins
 		for _, name := range names {
-			if value = cmp.Or(v[name], value); strings.Contains(v[name], "{{") || v[name] == notText {
-				err = fmt.Errorf("%s is a template, is encrypted, or is no single value\nhint: write its value out", name)
+			value = cmp.Or(v[name], value)
+			if strings.Contains(v[name], "{{") || v[name] == notText {
+				err = hint.Add(fmt.Errorf("%s is a template, is encrypted, or is no single value", name),
+					"write its value out")
 			}
 			delete(v, name)
 		}
@@ -189,14 +201,15 @@ func (v variables) host(alias string) (h Host, err error) {
 	if h.Address != alias && !isIP(alias) {
 		h.Name = strings.ReplaceAll(alias, "_", "-")
 	}
-	h.SSH.User, h.SSH.Key = take("ansible_user", "ansible_ssh_user"), Secret(take("ansible_private_key_file", "ansible_ssh_private_key_file"))
+	h.SSH.User, h.SSH.Key = take("ansible_user", "ansible_ssh_user"), take("ansible_private_key_file", "ansible_ssh_private_key_file")
 	port, portErr := parsePort(take("ansible_port", "ansible_ssh_port"))
 	h.SSH.Port = port
 	take("ansible_group_priority", "ansible_connection")
 	for _, name := range []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"} {
 		text := v[name]
-		jump, more, jumpErr := jumpIn(take(name))
-		if h.SSH.Jump, err = cmp.Or(h.SSH.Jump, jump), errors.Join(err, jumpErr); more {
+		jump, more, jumpErr := findJumpHost(take(name))
+		h.SSH.Jump, err = cmp.Or(h.SSH.Jump, jump), errors.Join(err, jumpErr)
+		if more { // put it back, so that it is noted as left out
 			v[name] = text
 		}
 	}
@@ -209,8 +222,8 @@ var (
 	proxyBySSH  = regexp.MustCompile(`(?i)^(?:-o)?ProxyCommand[= ]ssh(?: -q)?(?: -W %h:%p(?: -q)? ([^-\s]\S*)| ([^-\s]\S*) -W %h:%p)$`)
 )
 
-// jumpIn finds the jump host among ssh's arguments, and tells whether there are others.
-func jumpIn(arguments string) (jump Hops, more bool, err error) {
+// findJumpHost finds the jump host among ssh's arguments, and tells whether there are others.
+func findJumpHost(arguments string) (jump string, more bool, err error) {
 	words, err := shlex.Split(arguments)
 	for i := 0; i < len(words); i++ {
 		word := words[i]
@@ -220,11 +233,12 @@ func jumpIn(arguments string) (jump Hops, more bool, err error) {
 		}
 		switch {
 		case jumpOption.MatchString(word):
-			jump = Hops(jumpOption.ReplaceAllString(word, "$1"))
+			jump = jumpOption.ReplaceAllString(word, "$1")
 		case proxyBySSH.MatchString(word):
-			jump = Hops(proxyBySSH.ReplaceAllString(word, "$1$2"))
+			jump = proxyBySSH.ReplaceAllString(word, "$1$2")
 		case proxyOption.MatchString(word): // without it, the address could be another machine's
-			return "", false, errors.New("its ProxyCommand cannot be imported\nhint: move it to ~/.ssh/config, which yurtfleet reads")
+			return "", false, hint.Add(errors.New("its ProxyCommand cannot be imported"),
+				"move it to ~/.ssh/config, which yurtfleet reads")
 		default:
 			more = true
 		}
