@@ -15,10 +15,11 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/inventory/schema"
 )
 
-// An Addon is a Helm chart, or a set of manifests, that the cluster is to run. It has one of ChartPath, ChartURL and Manifests.
+// An Addon is a Helm chart, or a set of manifests, to install in the cluster.
+// It has one of ChartPath, ChartURL and Manifests.
 type Addon struct {
 	Name, Namespace string
-	// ChartPath is a folder or a package, by its absolute path.
+	// ChartPath is the absolute path of a chart's folder or package.
 	ChartPath string
 	// ChartURL is a repository's URL with the chart's name added, or an oci:// reference. Version goes with it.
 	ChartURL, Version string
@@ -26,7 +27,7 @@ type Addon struct {
 	Manifests         []Manifest
 	// Images are preloaded besides those that its objects name.
 	Images []string
-	// PodNetwork has it installed first, as no node is Ready without it.
+	// PodNetwork marks a network plugin. It is installed first, as no node is Ready without it.
 	PodNetwork             bool
 	Enabled, Wait, Preload bool
 }
@@ -46,7 +47,7 @@ func (a *addonEntry) keys() keys {
 	return slices.Concat(keys{
 		{"name", into(&a.Name, parseAddonName), "It also names the Helm release."},
 		{"namespace", into(&a.Namespace, parseNamespace), "Default: default."},
-		{"chart", later(&a.chart, schema.Text), "A chart's folder, its package, an oci:// reference, or its name in repository."},
+		{"chart", deferred(&a.chart, schema.Text), "A chart's folder, its package, an oci:// reference, or its name in repository."},
 		{"repository", into(&a.repository, parseChartRepository), "The chart repository's URL."},
 		{"version", into(&a.Version, parseChartVersion), "The exact version of a chart that is downloaded."},
 		{"manifests", reader{schema.TextList, a.readManifests}, "Files or folders of objects, in place of a chart."},
@@ -129,7 +130,7 @@ func (a *Addon) readManifests(v value) {
 		if named == "" {
 			continue
 		}
-		paths, err := manifestsAt(named)
+		paths, err := listManifests(named)
 		item.ok(err)
 		for _, path := range paths {
 			if text, err := readTextFile(path, maxFileSize); item.ok(err) {
@@ -139,10 +140,10 @@ func (a *Addon) readManifests(v value) {
 	}
 }
 
-// manifestsAt takes from a folder what kubectl would, but for hidden files.
-func manifestsAt(path string) (paths []string, err error) {
+// listManifests lists a folder's YAML and JSON files, except hidden ones. For a file, it returns that file.
+func listManifests(path string) (paths []string, err error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, nil //nolint:nilerr // reading it says why
+		return []string{path}, nil //nolint:nilerr // the caller gets the error when it reads the file
 	}
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
@@ -177,10 +178,12 @@ var (
 )
 
 func parseChartRepository(text string) (string, error) {
-	if strings.Contains(text, "@") { // so it is not quoted
-		return "", hinted("a chart's URL cannot hold a login or a digest", "an oci:// registry's login goes under cluster.containerd.registries")
+	if strings.Contains(text, "@") { // checked first, so that the error does not show a password
+		return "", hinted("a chart's URL cannot hold a login or a digest",
+			"an oci:// registry's login goes under cluster.containerd.registries")
 	}
-	return matchSyntax(chartRepositorySyntax, strings.TrimRight(text, "/"), "a chart repository", "write https://host[:port][/path], or the same with oci://")
+	return matchSyntax(chartRepositorySyntax, strings.TrimRight(text, "/"), "a chart repository",
+		"write https://host[:port][/path], or the same with oci://")
 }
 
 func parseChartReference(text string) (string, error) {

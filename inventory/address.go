@@ -48,17 +48,18 @@ func parseDestination(text string) (d destination, err error) {
 	} else if numericSyntax.MatchString(d.host) {
 		return d, invalid(d.host, "an IP address", "write four numbers up to 255, without leading zeros; a range is written 10.0.0.[1:9]")
 	} else if !aliasSyntax.MatchString(d.host) {
-		return d, invalid(text, "an address", "write one [user@]host[:port]; the host is an IP address, a DNS name or an ssh_config alias, and a range is written [1:9]")
+		return d, invalid(text, "an address",
+			"write one [user@]host[:port]; the host is an IP address, a DNS name or an ssh_config alias, and a range is written [1:9]")
 	}
 	return d, nil
 }
 
-// key is equal for destinations that are surely the same place.
+// key returns host:port in a normal form, for finding duplicates.
 func (d destination) key() string {
 	return net.JoinHostPort(strings.ToLower(d.host), strconv.Itoa(cmp.Or(d.port, sshPort)))
 }
 
-// splitPort takes a port, if there is one, off a host. An IPv6 address needs brackets only before a port.
+// splitPort splits host[:port]. An IPv6 address needs brackets only before a port.
 func splitPort(text string) (host string, port int, err error) {
 	if host, portText, err := net.SplitHostPort(text); err == nil {
 		port, err := parsePort(portText)
@@ -126,7 +127,7 @@ func parseNodeIP(text string) (string, error) {
 // rangeMember is one address of a range, and its number as {n} shows it. A plain address has no number.
 type rangeMember struct{ address, number string }
 
-// expandRange writes out the [first:last] in an address. A leading zero in first pads every number to its width.
+// expandRange expands the [first:last] in an address. A leading zero in first pads every number to its width.
 func expandRange(text string, remaining int) ([]rangeMember, error) {
 	errTooMany := fmt.Errorf("more than the limit of %d hosts", maxHosts)
 	ranges := rangeSyntax.FindAllStringSubmatch(text, 2)

@@ -7,7 +7,7 @@ import (
 	"fmt"
 )
 
-// Arguments are workers that a command line names. They take the place of a file's hosts.
+// Arguments are workers given on the command line. They replace the file's hosts.
 type Arguments struct {
 	// Destinations are written as [user@]address[:port].
 	Destinations []string
@@ -15,7 +15,7 @@ type Arguments struct {
 	Role, Name, Pool string
 }
 
-// hosts spells the arguments as a hosts section, so that the same rules apply to them.
+// hosts converts the arguments to a hosts section, so that the same rules apply to them.
 func (a *Arguments) hosts(f *fleet, dir string) (value, error) {
 	type entry struct {
 		Address string `json:"address"`
@@ -43,6 +43,6 @@ func (a *Arguments) hosts(f *fleet, dir string) (value, error) {
 	text, _ := json.Marshal(map[string][]entry{a.Role: entries}) // strings always marshal
 	src := &source{name: "the arguments", dir: dir}
 	hosts, _ := src.parse(text)
-	src.lines = nil // the user has not seen this text
+	src.lines = nil // no excerpts in errors: the user did not write this text
 	return hosts, src.err()
 }

@@ -69,7 +69,7 @@ func managerValuesInto(dst *Overlay) reader {
 	}}
 }
 
-// checkManagerValues refuses those that yurtfleet depends on. The prefix names the mapping, with dots.
+// checkManagerValues refuses the values that yurtfleet sets itself. The prefix is the dotted path of the mapping.
 func checkManagerValues(at value, values map[string]any, prefix string) {
 	const image = "set cluster.openyurt or cluster.images.openyurtRepository"
 	refused := reserved{

@@ -14,7 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/inventory/schema"
 )
 
-// reserved maps the settings that cannot be passed through to what to do instead.
+// reserved lists the settings that the user may not set, each with a hint on what to do instead.
 type reserved map[string]string
 
 const managedHint = "yurtfleet sets it, and depends on its value"
@@ -56,7 +56,7 @@ func (c *ControlPlane) keys() keys {
 	}
 }
 
-// configKey is the key config of a component whose configuration is YAML.
+// configKey returns the "config" key of a component whose configuration is YAML.
 func configKey(read func(value)) key {
 	return key{"config", reader{schema.AnyMapping, read}, "Fields to merge over yurtfleet's own."}
 }
@@ -122,7 +122,7 @@ func (s *nodeSettings) keys() keys {
 	}
 }
 
-// mergeOver lays s over base, key by key.
+// mergeOver returns base with the values that s sets.
 func (s nodeSettings) mergeOver(base nodeSettings) nodeSettings {
 	s.kubelet.Config = s.kubelet.Config.mergeOver(base.kubelet.Config)
 	s.kubelet.Args = s.kubelet.Args.mergeOver(base.kubelet.Args)
@@ -140,7 +140,7 @@ func (s nodeSettings) applyTo(h *Host) {
 
 var flagSyntax = regexp.MustCompile(`^[a-zA-Z0-9][\w.-]{0,127}$`)
 
-// key is the key args of a component.
+// key returns the "args" key of a component.
 func (a *Args) key(refused reserved) key {
 	return key{"args", reader{schema.TextMap, func(v value) { a.read(v, refused) }}, "Flags, by name."}
 }

@@ -13,7 +13,7 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// parse turns text into the one YAML document that it must hold, safe to walk with aliases followed.
+// parse reads text as a single YAML document. If ok is true, its aliases are safe to follow.
 func (s *source) parse(text []byte) (root value, ok bool) {
 	s.lines = strings.Split(string(text), "\n")
 	documents, err := parseLenient(text)
@@ -28,7 +28,8 @@ func (s *source) parse(text []byte) (root value, ok bool) {
 	}
 	root = value{src: s}.child("", documents[0])
 	if len(documents) > 1 {
-		root.child("", documents[1]).fail(hinted("a second YAML document starts here", "an inventory is one document: remove the --- above"))
+		root.child("", documents[1]).fail(hinted("a second YAML document starts here",
+			"an inventory is one document: remove the --- above"))
 	}
 	return root, sizeChecker{root, map[*yaml.Node]int{}}.size(documents[0]) <= maxExpandedSize
 }
@@ -88,13 +89,13 @@ func explainSyntax(err error, line string) error {
 	}
 }
 
-// sizeChecker visits each node once, however many aliases lead to it.
+// sizeChecker guards against aliases that loop or expand without bound. It visits each node once.
 type sizeChecker struct {
 	root  value
 	sizes map[*yaml.Node]int // of anchored nodes; 0 while one is being visited
 }
 
-// size estimates a node's bytes with aliases written out, and reports what no key could accept.
+// size estimates a node's bytes with aliases expanded. It also reports custom tags and invalid UTF-8.
 func (in sizeChecker) size(node *yaml.Node) int {
 	const overhead = 8
 	fail := func(err error) { in.root.child("", node).fail(err) }

@@ -14,11 +14,11 @@ import (
 
 var errNoHosts = hinted("the inventory lists no hosts", "the smallest one is hosts: {master: [10.0.0.10]}")
 
-// source is the file being read, and what is wrong with it so far.
+// source is the file being read, with the problems found so far.
 type source struct {
 	name, dir string
 	lines     []string
-	// maskedFrom has, by line, the column of its first unknown key.
+	// maskedFrom maps a line to the column of its first unknown key.
 	maskedFrom map[int]int
 	problems   []problem
 	truncated  bool
@@ -36,7 +36,7 @@ func (s *source) report(line, column int, err error) {
 		p.cause, p.hint = hinted.Err.Error(), hinted.Hint
 	}
 	switch {
-	case slices.Contains(s.problems, p): // an anchor's mistake is met once for each alias
+	case slices.Contains(s.problems, p): // a mistake in an anchor is found again for each alias
 	case len(s.problems) == maxProblems:
 		s.truncated = true
 	default:
@@ -87,7 +87,7 @@ func withPrefix(prefix string, err error) error {
 	return fmt.Errorf("%s: %w", prefix, err)
 }
 
-// closestName finds the name of which word is probably a misspelling.
+// closestName finds the name that word is probably a typo of.
 func closestName(word string, names []string) (best string, found bool) {
 	limit := min(3, 1+len(word)/4)
 	for _, name := range names {
@@ -101,7 +101,7 @@ func closestName(word string, names []string) (best string, found bool) {
 	return best, found
 }
 
-// joinTruncated lists names, leaving out the tail of a long list.
+// joinTruncated joins the first 30 names with commas, and counts the rest.
 func joinTruncated(names []string) string {
 	const shown = 30
 	if len(names) > shown {

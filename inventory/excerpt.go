@@ -8,13 +8,14 @@ import (
 )
 
 var (
-	// secretKey is generous, and lets a password be misspelt.
+	// secretKey matches keys whose values may be secret, including misspellings of "password".
 	secretKey       = regexp.MustCompile(`(?i)(pas+\w*|pwd?|secret|token|content|\bkey|\bhttps?|\bvalues|\bargs|\bconfig|\brun)["']?\s*[:=]`)
 	userAndPassword = regexp.MustCompile(`[^\s/:"'\[{]+:[^\s/].*@`)
 	yamlLine        = regexp.MustCompile(`^\s*([-{\["'#]|[^\s:]+\s*:)`)
 )
 
-// maskValueAt keeps the rest of a line, from the first colon after the column, out of errors: an unknown key may hold a password.
+// maskValueAt hides the rest of a line in excerpts, from the first colon after the column.
+// It is for unknown keys, which may hold a password.
 func (s *source) maskValueAt(line, column int) {
 	if s.maskedFrom == nil {
 		s.maskedFrom = map[int]int{}
@@ -24,7 +25,8 @@ func (s *source) maskValueAt(line, column int) {
 	}
 }
 
-// excerpt shows the line of a problem, and points at its column. It leaves out what may be secret, as errors end up in CI logs.
+// excerpt shows the line of a problem, and points at its column.
+// It masks what may be secret, as errors end up in CI logs.
 func (s *source) excerpt(p problem) string {
 	const width = 100
 	if p.line < 1 || p.line > len(s.lines) || !yamlLine.MatchString(s.lines[p.line-1]) || s.isBelowSecret(p.line-1) {
@@ -69,7 +71,8 @@ func (s *source) masked(number int) string {
 	return line[:end] + " " + redacted
 }
 
-// isBelowSecret looks at the lines that this one is indented under, and at the one before it, as the indentation may be the mistake.
+// isBelowSecret reports whether a line may be part of a secret key's value.
+// It checks the line's parents, and also the line before it, in case the indentation is wrong.
 func (s *source) isBelowSecret(index int) bool {
 	indentOf := func(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
 	indent := indentOf(s.lines[index])

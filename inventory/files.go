@@ -26,17 +26,17 @@ type File struct {
 	Mode   uint32 // as chmod takes it
 	Owner  string // user or user:group, by name or number; empty means root
 	Source *Source
-	// Content is as it was given, by {env} or {file} if FromSecret. It may be a template.
+	// Content may be a template. FromSecret is true if it came from {env} or {file}.
 	Content    Secret
 	FromSecret bool
 
 	template *fileTemplate
 }
 
-// IsSecret tells whether the content must not be shown.
+// IsSecret reports whether the content must not be shown.
 func (f File) IsSecret() bool { return f.FromSecret || f.Mode&0o004 == 0 }
 
-// A Source is a file on the workstation that is too large or too binary to be held as text.
+// A Source is a file on the workstation that is binary, or too large to keep in memory.
 type Source struct {
 	Path string
 	Size int64
@@ -46,7 +46,7 @@ type Source struct {
 	err    error
 }
 
-// SHA256 reads the file the first time that it is called.
+// SHA256 returns the file's digest in hex. It reads the file only once.
 func (s *Source) SHA256() (string, error) {
 	s.once.Do(func() {
 		var file *os.File
@@ -74,8 +74,8 @@ type fileEntry struct {
 func (f *fileEntry) keys() keys {
 	return keys{
 		{"path", into(&f.Path, parseHostPath), "Its absolute path on the host."},
-		{"content", later(&f.content, secretShape), "Its text."},
-		{"source", later(&f.source, schema.Text), "A file on the workstation, in place of content."},
+		{"content", deferred(&f.content, secretShape), "Its text."},
+		{"source", deferred(&f.source, schema.Text), "A file on the workstation, in place of content."},
 		{"mode", into(&f.mode, pointerTo(parseMode)), "In octal. Default: 644, or 600 for a secret."},
 		{"owner", into(&f.Owner, parseOwner), "user or user:group. Default: root."},
 		{"template", into(&f.isTemplate, pointerTo(parseBool)),
@@ -153,7 +153,7 @@ func (f *File) readContent(v value) {
 	f.Content = Secret(text)
 }
 
-// readSource holds a small text as content, so that a plan can show its diff.
+// readSource reads the source key. A small text file becomes Content, so that a plan can show its diff.
 func (f *File) readSource(v value, isTemplate bool) {
 	local := v.localPath()
 	if local == "" {
@@ -183,7 +183,7 @@ func (f *File) readSource(v value, isTemplate bool) {
 	f.Source = &Source{Path: local, Size: info.Size()}
 }
 
-// managedPaths matches what yurtfleet or kubeadm writes, edits or empties, and what is no ordinary file.
+// managedPaths matches the paths that yurtfleet or kubeadm changes, and special file systems.
 var managedPaths = regexp.MustCompile(`^(` + strings.Join([]string{
 	`/(proc|sys|dev|run/yurtfleet|usr/local/lib/yurtfleet|etc/kubernetes/cache)(/.*)?`,
 	`/var/lib/(yurtfleet|yurthub|openyurt|etcd|containerd)(/.*)?`,
@@ -205,11 +205,13 @@ func parseHostPath(text string) (string, error) {
 	case strings.ContainsFunc(text, unicode.IsControl):
 		return "", errors.New("a path cannot hold line breaks or other control characters")
 	case !path.IsAbs(text) || strings.HasSuffix(text, "/") || len(text) > maxPath:
-		return "", invalid(text, "the absolute path of a file", "start with /, end with the file's name, and use up to %d characters", maxPath)
+		return "", invalid(text, "the absolute path of a file",
+			"start with /, end with the file's name, and use up to %d characters", maxPath)
 	case path.Clean(text) != text:
 		return "", invalid(text, "a clean path", "did you mean %s?", path.Clean(text))
 	case managedPaths.MatchString(text):
-		return "", hinted(text+" is managed by yurtfleet or by the system", "use the component's settings, a drop-in file of your own, or a hook")
+		return "", hinted(text+" is managed by yurtfleet or by the system",
+			"use the component's settings, a drop-in file of your own, or a hook")
 	}
 	return text, nil
 }

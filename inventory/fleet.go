@@ -23,12 +23,12 @@ type fleet struct {
 
 	hosts   []Host
 	origins []value // where each host is written
-	counted int     // hosts written so far, the wrong ones too
+	counted int     // hosts seen so far, including invalid ones
 	byName  map[string]int
 	byRoute map[route]int
 }
 
-// route is what makes an address unique: every shop has a 192.168.1.21.
+// route identifies a host. The address is not enough, as several sites may use the same one behind different jump hosts.
 type route struct{ destination, jump, config string }
 
 func (f *fleet) readHosts(v value) {
@@ -64,9 +64,9 @@ func (l *hostLists) keys() keys {
 		return schema.ListOf(new(hostEntry).keys().requiring("address").Or(address).Named("host"))
 	}
 	return keys{
-		{string(Master), later(&l.master, shape), "They run the control plane. One is enough, and three survive the loss of one."},
-		{string(Cloud), later(&l.cloud, shape), "Workers with a steady link to the masters."},
-		{string(Edge), later(&l.edge, shape), "Workers that keep their pods running while they are cut off."},
+		{string(Master), deferred(&l.master, shape), "They run the control plane. One is enough, and three survive the loss of one."},
+		{string(Cloud), deferred(&l.cloud, shape), "Workers with a steady link to the masters."},
+		{string(Edge), deferred(&l.edge, shape), "Workers that keep their pods running while they are cut off."},
 	}
 }
 

@@ -39,7 +39,7 @@ func (m Moment) appliesTo(role Role) bool {
 	return true
 }
 
-// A Hook is a shell script of the user's.
+// A Hook is a user's shell script that runs on a host.
 type Hook struct {
 	Name             string // may be empty
 	Run, Check, Undo string
@@ -136,7 +136,7 @@ func (s customSteps) checkHooksApplyTo(role Role) {
 	}
 }
 
-// addTo puts s after what the host has so far.
+// addTo appends the files and hooks to the host. A file replaces an earlier one with the same path.
 func (s customSteps) addTo(h *Host) {
 	for _, file := range s.files {
 		h.Files = append(slices.DeleteFunc(h.Files, file.samePath), file)
@@ -160,7 +160,8 @@ func (s customSteps) addTo(h *Host) {
 var hookNameSyntax = regexp.MustCompile(`^[a-zA-Z][\w.-]{0,62}$`)
 
 func parseHookName(text string) (string, error) {
-	return matchSyntax(hookNameSyntax, text, "a hook's name", "start with a letter, and use up to 63 letters, digits, dots, dashes and underscores")
+	return matchSyntax(hookNameSyntax, text, "a hook's name",
+		"start with a letter, and use up to 63 letters, digits, dots, dashes and underscores")
 }
 
 func parseScript(text string) (string, error) {

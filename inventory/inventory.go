@@ -4,7 +4,7 @@ package inventory
 
 import "cmp"
 
-// None as Cluster.OpenYurt asks for plain Kubernetes.
+// None is the value of Cluster.OpenYurt for plain Kubernetes.
 const None = "none"
 
 // Inventory is a cluster's settings and its hosts.

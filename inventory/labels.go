@@ -15,7 +15,7 @@ func labelsShape() schema.Shape {
 	return schema.ListOf(schema.Text().Or(schema.TextMap())).Named("labels")
 }
 
-// readLabels takes a mapping, or a list of key=value.
+// readLabels reads a mapping, or a list of key=value.
 func readLabels(v value) map[string]string {
 	labels := map[string]string{}
 	add := func(at value, key, text string) {
@@ -80,7 +80,7 @@ func (t *Taint) keys() keys {
 	}
 }
 
-// readTaints takes a list of key[=value]:Effect, or of mappings as in a Node.
+// readTaints reads a list of key[=value]:Effect, or of mappings as in a Node.
 func readTaints(v value) []Taint {
 	var taints []Taint
 	for _, item := range v.items() {

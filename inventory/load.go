@@ -76,7 +76,7 @@ func (r *rootEntry) keys() keys {
 		{"ssh", r.fleet.ssh.reader(), "How to log in. What is omitted comes from ~/.ssh/config and the agent."},
 		{"pools", reader{poolsShape, r.fleet.readPools},
 			"OpenYurt NodePools, by name. A worker without one goes to the pool edge or cloud."},
-		{"hosts", later(&r.hosts, new(hostLists).keys().shape),
+		{"hosts", deferred(&r.hosts, new(hostLists).keys().shape),
 			"The machines, by role. Each is [user@]address[:port], or a mapping with an address."},
 	}, r.fleet.steps.keys(), keys{
 		{"addons", addonsInto(&r.addons), "Helm charts and manifests for the cluster to run."},

@@ -80,7 +80,8 @@ func (inv *Inventory) checkRanges() []error {
 			for _, r := range []clusterRange{pods, services} {
 				if r.Contains(ip) {
 					cause := fmt.Sprintf("the address %s of %s is inside %s", address, h, r.label)
-					errs = append(errs, &addressConflict{hinted(cause, "under cluster.network, choose a range that no host's network uses"), i})
+					errs = append(errs, &addressConflict{hinted(cause,
+						"under cluster.network, choose a range that no host's network uses"), i})
 				}
 			}
 		}
@@ -93,7 +94,8 @@ func checkCapacity(pods clusterRange, maskSize, hosts int) error {
 	case bits < 0:
 		return hinted(fmt.Sprintf("%s is smaller than one node's /%d", pods.label, maskSize), "widen podCIDR or raise nodeMaskSize")
 	case bits > maxNodeBits:
-		return hinted(fmt.Sprintf("%s splits into too many /%d node ranges", pods.label, maskSize), "nodeMaskSize can be at most %d here", pods.Bits()+maxNodeBits)
+		return hinted(fmt.Sprintf("%s splits into too many /%d node ranges", pods.label, maskSize),
+			"nodeMaskSize can be at most %d here", pods.Bits()+maxNodeBits)
 	case hosts > 1<<bits:
 		cause := fmt.Sprintf("%s holds %d nodes with a /%d each, but there are %d hosts", pods.label, 1<<bits, maskSize, hosts)
 		return hinted(cause, "under cluster.network, widen podCIDR or raise nodeMaskSize")

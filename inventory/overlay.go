@@ -26,7 +26,7 @@ func (o *Overlay) readYAML(v value) {
 	}
 }
 
-// toAny is a value as YAML types it, within what JSON can hold.
+// toAny decodes a value with YAML's types, into Go values that can be marshalled as JSON.
 func (v value) toAny() any {
 	switch {
 	case v.is(yaml.MappingNode):

@@ -26,7 +26,7 @@ func (inv *Inventory) Override(o Overrides) error {
 	next := Inventory{Cluster: inv.Cluster, Hosts: slices.Clone(inv.Hosts)}
 	c := &next.Cluster
 	errs := []error{
-		next.advertise(o.AdvertiseAddress),
+		next.setAdvertiseAddress(o.AdvertiseAddress),
 		override("image repository", o.ImageRepository, &c.ImageRepository, parseRepository),
 		override("kubernetes version", o.Kubernetes, &c.Kubernetes, parseKubernetes),
 		override("containers to restart", o.RestartContainers, &c.RestartContainers, oneOf(restartChoices()...)),
@@ -70,8 +70,8 @@ func override[T any](what, text string, dst *T, rule func(string) (T, error)) er
 	return nil
 }
 
-// advertise gives the only master its advertise address.
-func (inv *Inventory) advertise(address string) error {
+// setAdvertiseAddress sets the advertise address of the only master.
+func (inv *Inventory) setAdvertiseAddress(address string) error {
 	if address == "" {
 		return nil
 	}

@@ -34,14 +34,15 @@ func (s *settings) keys() keys {
 	}, s.node.keys(), s.steps.keys())
 }
 
-// mergeOver lays a host's settings over its pool's.
+// mergeOver merges a host's settings with its pool's. The host's win.
 func (s settings) mergeOver(pool settings) settings {
 	labels := map[string]string{}
 	maps.Copy(labels, pool.labels)
 	maps.Copy(labels, s.labels)
-	if s.labels = nil; len(labels) > 0 {
-		s.labels = labels
+	if len(labels) == 0 {
+		labels = nil
 	}
+	s.labels = labels
 	s.site = cmp.Or(s.site, pool.site)
 	s.ssh = s.ssh.mergeOver(pool.ssh)
 	s.node = s.node.mergeOver(pool.node)
@@ -72,7 +73,7 @@ func poolsShape() schema.Shape {
 	return schema.MapOf(new(settings).keys().shape()).Or(schema.TextList())
 }
 
-// readPools takes a mapping of names to settings, or a list of names.
+// readPools reads a mapping of names to settings, or a list of names.
 func (f *fleet) readPools(v value) {
 	f.pools = map[string]*pool{}
 	declare := func(at value, text string) *pool {
@@ -105,7 +106,7 @@ func (f *fleet) readPools(v value) {
 func (f *fleet) joinPool(at value, name string, role Role) settings {
 	p := f.pools[name]
 	if p == nil && name != string(role) {
-		if !at.src.truncated { // the search for a near name is too slow to waste
+		if !at.src.truncated { // the search for a similar name is slow, so skip it if it would not be shown
 			at.fail(undeclaredPool(name, append(slices.Sorted(maps.Keys(f.pools)), string(role))))
 		}
 		return settings{}

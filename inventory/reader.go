@@ -64,8 +64,8 @@ func nested(known keys) reader {
 	return reader{known.shape, func(v value) { v.readKeys(known) }}
 }
 
-// later only saves the value, for a key that cannot be read before some of the others.
-func later(dst *value, shape func() schema.Shape) reader {
+// deferred only saves the value, for a key that cannot be read before some of the others.
+func deferred(dst *value, shape func() schema.Shape) reader {
 	return reader{shape, func(v value) { *dst = v }}
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/inventory/schema"
 )
 
-// anyRegistry as a Registry's Host stands for all that have no entry of their own.
+// anyRegistry is the Host of the entry that applies to all registries without their own.
 const anyRegistry = "_default"
 
 // A Registry says where containerd looks for a registry's images, and how it talks to that host.
@@ -26,7 +26,7 @@ type Registry struct {
 	Insecure bool
 }
 
-// Proxy is containerd's way to registries. The URLs can hold a password.
+// Proxy is the proxy through which containerd reaches registries. The URLs can hold a password.
 type Proxy struct {
 	HTTP, HTTPS Secret
 	NoProxy     []string
@@ -51,7 +51,8 @@ func (c *Cluster) containerdKeys() keys {
 func (c *Cluster) readContainerd(v value) {
 	v.readKeys(c.containerdKeys())
 	if key := c.Containerd.registryConflict(); key != "" && len(c.Registries) > 0 {
-		v.fail(hinted("config sets the registry's "+key+", which containerd cannot combine with registries", "move those settings to registries"))
+		v.fail(hinted("config sets the registry's "+key+", which containerd cannot combine with registries",
+			"move those settings to registries"))
 	}
 }
 
@@ -111,11 +112,14 @@ func parseRegistry(text string) (string, error) {
 	if text == anyRegistry {
 		return text, nil
 	}
-	return matchSyntax(registrySyntax, strings.ToLower(text), "a registry", "write host[:port] as in an image's name, without https://; "+anyRegistry+" stands for all others")
+	return matchSyntax(registrySyntax, strings.ToLower(text), "a registry",
+		"write host[:port] as in an image's name, without https://; "+anyRegistry+" stands for all others")
 }
 
+const mirrorHint = "write [https://]host[:port][/path], or http:// for one without TLS"
+
 func parseMirror(text string) (string, error) {
-	if strings.Contains(text, "@") { // so it is not quoted
+	if strings.Contains(text, "@") { // checked first, so that the error does not show a password
 		return "", hinted("a mirror's URL cannot hold a login", "give the mirror's host an entry of its own, with username and password")
 	}
 	scheme, rest, found := strings.Cut(strings.TrimSuffix(text, "/"), "://")
@@ -123,20 +127,20 @@ func parseMirror(text string) (string, error) {
 		scheme, rest = "https", scheme
 	}
 	host, _, _ := strings.Cut(rest, "/")
-	return matchSyntax(mirrorSyntax, strings.ToLower(scheme+"://"+host)+rest[len(host):], "a mirror", "write [https://]host[:port][/path], or http:// for one without TLS")
+	return matchSyntax(mirrorSyntax, strings.ToLower(scheme+"://"+host)+rest[len(host):], "a mirror", mirrorHint)
 }
 
 // fileMirrorSyntax allows for the kind of mirror that takes the original's URL as its path.
 var fileMirrorSyntax = regexp.MustCompile(`^https?://` + registryPattern + `(/[\w.~%:+-]*)*$`)
 
 func parseFileMirror(text string) (string, error) {
-	if strings.Contains(text, "@") { // so it is not quoted
+	if strings.Contains(text, "@") { // checked first, so that the error does not show a password
 		return "", errors.New("a mirror's URL cannot hold a login")
 	}
 	if !strings.Contains(text, "://") {
 		text = "https://" + text
 	}
-	return matchSyntax(fileMirrorSyntax, strings.TrimRight(text, "/"), "a mirror", "write [https://]host[:port][/path], or http:// for one without TLS")
+	return matchSyntax(fileMirrorSyntax, strings.TrimRight(text, "/"), "a mirror", mirrorHint)
 }
 
 var usernameSyntax = regexp.MustCompile(`^[^:\p{Cc}]{1,255}$`)
@@ -183,12 +187,13 @@ func (p *Proxy) read(v value) {
 	}
 }
 
-// readProxyURL never puts the value in an error.
+// readProxyURL reads a proxy's URL as a secret. It never puts the value in an error.
 func (s *Secret) readProxyURL(v value) {
 	if v.omitted() {
 		return
 	}
-	if s.readPassword(v); *s == "" {
+	s.readPassword(v)
+	if *s == "" {
 		return
 	}
 	text := strings.TrimSuffix(strings.TrimSpace(string(*s)), "/")
@@ -196,8 +201,10 @@ func (s *Secret) readProxyURL(v value) {
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)
-	if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) || u.Hostname() == "" || u.Path+u.RawQuery+u.Fragment != "" {
-		v.fail(hinted("this is not a proxy's URL", "write http://[user:password@]host[:port], with %%-escapes for special characters in the password"))
+	schemes := []string{"http", "https", "socks5"}
+	if err != nil || !slices.Contains(schemes, u.Scheme) || u.Hostname() == "" || u.Path+u.RawQuery+u.Fragment != "" {
+		v.fail(hinted("this is not a proxy's URL",
+			"write http://[user:password@]host[:port], with %%-escapes for special characters in the password"))
 		return
 	}
 	*s = Secret(u.String())

@@ -41,7 +41,7 @@ func matchSyntax(syntax *regexp.Regexp, text, wanted, hint string) (string, erro
 	return text, nil
 }
 
-// oneOf accepts any letter case, and returns the choice as it is spelt here.
+// oneOf returns a parser that accepts the choices in any letter case.
 func oneOf[T ~string](choices ...T) func(string) (T, error) {
 	return func(text string) (T, error) {
 		for _, choice := range choices {
@@ -60,7 +60,7 @@ func toStrings[T ~string](values []T) (texts []string) {
 	return texts
 }
 
-// pointerTo lets a zero value differ from "not set".
+// pointerTo makes a parser return a pointer, so that a zero value differs from "not set".
 func pointerTo[T any](rule func(string) (T, error)) func(string) (*T, error) {
 	return func(text string) (*T, error) {
 		parsed, err := rule(text)
@@ -127,7 +127,7 @@ func parseImage(text string) (string, error) {
 	return matchSyntax(imageSyntax, text, "an image reference", "write [host/]path[:tag], with a lower-case path and no digest")
 }
 
-// parseWord is for the names of groups and sites, which must be usable in a selection.
+// parseWord checks a simple name, such as that of a group or a site, which must be usable in a selection.
 func parseWord(text string) (string, error) {
 	return matchSyntax(wordSyntax, text, "a valid name", "use up to 63 letters, digits, dots, dashes and underscores")
 }
@@ -147,7 +147,8 @@ func parsePreflightCheck(text string) (string, error) {
 	return matchSyntax(preflightSyntax, text, "the name of a preflight check", "use the name that kubeadm prints, such as NumCPU, or all")
 }
 
-// mergePreflightChecks lets "all" stand alone, because kubeadm refuses it beside other names.
+// mergePreflightChecks joins the lists. If "all" is among them it returns only that,
+// because kubeadm refuses it beside other names.
 func mergePreflightChecks(lists ...[]string) []string {
 	checks := union(lists...)
 	if slices.ContainsFunc(checks, func(check string) bool { return strings.EqualFold(check, "all") }) {
@@ -160,7 +161,8 @@ func parseSocket(text string) (string, error) {
 	const maxSocketPath = 107 // sun_path
 	socket := path.Clean(strings.TrimPrefix(text, "unix://"))
 	if !socketSyntax.MatchString(socket) || len(socket) > maxSocketPath {
-		return "", invalid(text, "a socket", "give a plain absolute path of up to %d characters, such as unix:///run/containerd/containerd.sock", maxSocketPath)
+		return "", invalid(text, "a socket",
+			"give a plain absolute path of up to %d characters, such as unix:///run/containerd/containerd.sock", maxSocketPath)
 	}
 	return "unix://" + socket, nil
 }
@@ -192,7 +194,7 @@ func parsePoolName(text string) (string, error) {
 	return parseDNSLabel(text, "a pool name", maxPoolName)
 }
 
-// parseNodeName also keeps to the length of a label's value, since the name becomes kubernetes.io/hostname.
+// parseNodeName checks a node's name. It must also fit a label's value, as it becomes kubernetes.io/hostname.
 func parseNodeName(text string) (string, error) {
 	name := strings.ToLower(text)
 	if len(name) > validation.DNS1123LabelMaxLength || len(validation.IsDNS1123Subdomain(name)) > 0 {
@@ -201,7 +203,7 @@ func parseNodeName(text string) (string, error) {
 	return name, nil
 }
 
-// parseAutonomy returns a pointer so that "off" differs from "not set".
+// parseAutonomy reads forever, off or a duration. It returns a pointer so that "off" differs from "not set".
 func parseAutonomy(text string) (*Autonomy, error) {
 	rest := strings.ToLower(text)
 	switch rest {

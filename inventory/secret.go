@@ -12,7 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/inventory/schema"
 )
 
-// readPassword never puts the value in an error.
+// readPassword reads a password, {env: NAME} or {file: PATH}. It never puts the value in an error.
 func (s *Secret) readPassword(v value) {
 	var (
 		password string
@@ -39,7 +39,7 @@ func (s *Secret) readPassword(v value) {
 	}
 }
 
-// secretText is what {env: NAME} or {file: PATH} holds.
+// secretText returns what {env: NAME} or {file: PATH} holds.
 func (v value) secretText() (text string, ok bool) {
 	var err error
 	switch env, file := v.secretSource(); {

@@ -9,7 +9,8 @@ import (
 	"strings"
 )
 
-// Selection holds raw flag values: comma lists of names and globs. Values of one field add up; the fields narrow each other.
+// Selection holds raw flag values: comma lists of names and globs.
+// Values of one field add up; the fields narrow each other.
 type Selection struct {
 	Groups  []string // a role, else a pool or a name in groups; pool:NAME and site:NAME are explicit
 	Hosts   []string // names and addresses

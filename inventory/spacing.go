@@ -10,11 +10,11 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// nbsp is what web pages, chats and word processors put for a space.
+// nbsp is the non-breaking space, which comes with text copied from web pages, chats and word processors.
 const nbsp = "\u00a0"
 
 var (
-	// indentation is a line's indentation, with the dashes of its lists.
+	// indentation matches a line's leading space, including the dashes of list items.
 	indentation  = regexp.MustCompile(`(?m)^(?:-?[ \t\x{a0}])+`)
 	blankLine    = regexp.MustCompile(`(?m)^[ \t]+(\r?)$`)
 	tabIndented  = regexp.MustCompile(`(?m)^\t+[^\s#]`)
@@ -37,10 +37,12 @@ func parseLenient(text []byte) ([]*yaml.Node, error) {
 }
 
 func hasStraySpacing(node *yaml.Node) bool {
-	return node.Kind == yaml.ScalarNode && node.Style == 0 && straySpacing.MatchString(node.Value) || slices.ContainsFunc(node.Content, hasStraySpacing)
+	isUnquoted := node.Kind == yaml.ScalarNode && node.Style == 0
+	return isUnquoted && straySpacing.MatchString(node.Value) || slices.ContainsFunc(node.Content, hasStraySpacing)
 }
 
-// refuseStraySpacing is for a file that other programs read too, and to which such a space is a part of a key or a value.
+// refuseStraySpacing fails if a non-breaking space stands where YAML needs a plain one.
+// It is for files that other programs read too, as they would take it as part of a key or a value.
 func refuseStraySpacing(text []byte) error {
 	nodes, _ := parseDocuments(text) // the file's reader reports the rest
 	for {
@@ -49,13 +51,15 @@ func refuseStraySpacing(text []byte) error {
 		case i < 0:
 			return nil
 		case nodes[i].Kind == yaml.ScalarNode:
-			return hinted(fmt.Sprintf("line %d has a non-breaking space where YAML wants a plain one", nodes[i].Line), "replace it, or quote the value")
+			return hinted(fmt.Sprintf("line %d has a non-breaking space where YAML wants a plain one", nodes[i].Line),
+				"replace it, or quote the value")
 		}
 		nodes = nodes[i].Content
 	}
 }
 
-// parseRespaced reads the text twice, with a space and with a tab for each non-breaking one. Where a value differs, it had one of its own.
+// parseRespaced parses the text with its tabs and non-breaking spaces made plain, except inside values.
+// To find those, it parses twice: with a space for each non-breaking one, and with a tab. Where a value differs, it had one.
 func parseRespaced(text []byte) ([]*yaml.Node, bool) {
 	// Beside spaces a tab has no known width, and in a block of text it may be content.
 	mayWidenTabs := !blockScalar.Match(text) && (!tabIndented.Match(text) || !spacesFirst.Match(text))
@@ -77,7 +81,7 @@ func parseRespaced(text []byte) ([]*yaml.Node, bool) {
 	return spaced, err == nil && slices.EqualFunc(spaced, tabbed, restoreSpacing)
 }
 
-// restoreSpacing fails if the two do not have the same shape.
+// restoreSpacing puts the non-breaking spaces back into spaced's values. It is false if the two trees differ in shape.
 func restoreSpacing(spaced, tabbed *yaml.Node) bool {
 	if len(spaced.Value) != len(tabbed.Value) {
 		return false

@@ -15,7 +15,7 @@ const strictPolicy = "strict"
 // sshEntry is one ssh section: the inventory's, a pool's or a host's.
 type sshEntry struct {
 	SSH
-	policy string // unlike StrictHostKeys, it tells accept-new from omitted
+	policy string // unlike StrictHostKeys, it distinguishes accept-new from omitted
 }
 
 func (s *sshEntry) reader() reader {
@@ -58,7 +58,8 @@ func (s *sshEntry) readJump(v value) {
 	s.Jump = strings.Join(hops, ",")
 }
 
-// readKey keeps a file as a path, so that a certificate beside it and a passphrase work as they do for ssh.
+// readKey reads a private key or its path. A file is not opened here,
+// so that a certificate beside it and a passphrase work as they do for ssh.
 func (s *sshEntry) readKey(v value) {
 	if v.is(yaml.MappingNode) {
 		env, file := v.secretSource()

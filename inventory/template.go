@@ -22,7 +22,7 @@ type Values struct {
 	PodCIDR, ServiceCIDR   string
 }
 
-// Values holds what the inventory says. The rest is found on the host and in the cluster.
+// Values returns the values that the inventory gives. The caller adds those found on the host and in the cluster.
 func (h Host) Values(c Cluster) Values {
 	c = c.WithDefaults()
 	return Values{
@@ -35,7 +35,7 @@ func (h Host) Values(c Cluster) Values {
 type fileTemplate struct {
 	*template.Template
 	at     value
-	failed bool // one host is enough to show a mistake
+	failed bool // set at the first error, so that it is not reported again for each host
 }
 
 func (f *File) parseTemplate(at value) {
@@ -74,7 +74,7 @@ func (b *boundedText) Write(p []byte) (int, error) {
 	return b.Builder.Write(p)
 }
 
-// checkTemplates tries the host's templates, with stand-ins for what only the host can tell.
+// checkTemplates renders the host's templates to find errors, with placeholders for values that are not known yet.
 func (h Host) checkTemplates(c Cluster) {
 	values := h.Values(c)
 	values.Name, values.NodeIP = cmp.Or(h.Name, strings.ToLower(h.Address)), cmp.Or(h.NodeIP, "192.0.2.1")
@@ -99,7 +99,8 @@ func (f File) failTemplate(what string, err error) {
 	} else if line > 0 {
 		what += fmt.Sprintf(", on its line %d", line)
 	}
-	hint := "the values are .Name .Address .NodeIP .Role .Pool .Site .Arch .Labels .Groups .Cluster .Kubernetes .PodCIDR .ServiceCIDR; template: false leaves {{ alone"
+	hint := "the values are .Name .Address .NodeIP .Role .Pool .Site .Arch " +
+		".Labels .Groups .Cluster .Kubernetes .PodCIDR .ServiceCIDR; template: false leaves {{ alone"
 	if strings.Contains(cause, "map has no entry") {
 		hint = `{{index .Labels "key"}} is empty on a host without that label`
 	}
@@ -108,7 +109,8 @@ func (f File) failTemplate(what string, err error) {
 
 var templateError = regexp.MustCompile(`(?s)^template: :(\d+):(?:\d+:)? (?:executing "" )?(.*?)(?: in type \S+)?$`)
 
-// explain takes the library's message apart. That quotes the template, so a secret's is withheld.
+// splitTemplateError returns the line and the cause of a template's error.
+// The cause quotes the template, so it is hidden for a secret.
 func (f File) splitTemplateError(err error) (line int, cause string) {
 	if parts := templateError.FindStringSubmatch(err.Error()); parts != nil {
 		line, _ = strconv.Atoi(parts[1])

@@ -45,7 +45,7 @@ func (v value) fail(err error) {
 	v.src.report(v.line, v.column, err)
 }
 
-// ok reports err, if there is one.
+// ok returns true if err is nil, and otherwise reports it.
 func (v value) ok(err error) bool {
 	if err != nil {
 		v.fail(err)
@@ -108,7 +108,7 @@ type entry struct {
 // entries are a mapping's own entries, then those of its << merges that it does not have already.
 func (v value) entries() []entry { return v.entriesNamed(func(key string) string { return key }) }
 
-// entriesNamed takes keys for which canonical agrees as the same one.
+// entriesNamed is entries, with each key renamed by canonical. Two keys with the same new name count as repeated.
 func (v value) entriesNamed(canonical func(key string) string) []entry {
 	var entries []entry
 	taken := map[string]bool{}
@@ -149,7 +149,8 @@ func (v value) eachEntry(canonical func(key string) string, visit func(entry)) {
 	}
 }
 
-// withinLimit bounds the lists that are copied to every host of a pool or a range.
+// withinLimit reports whether a list may grow, and fails if not.
+// Lists are limited because they are copied to every host of a pool or a range.
 func (v value) withinLimit(length int) bool {
 	if length >= maxListLength {
 		v.fail(fmt.Errorf("more than the limit of %d entries", maxListLength))

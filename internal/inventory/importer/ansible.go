@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/shlex"
+
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/inventory/writer"
-
-	"github.com/google/shlex"
 )
 
 type variables map[string]string

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/yurtfleet/yurtfleet/internal/hint"
-
 	"github.com/google/shlex"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 var (

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/yurtfleet/yurtfleet/internal/hint"
-
 	"gopkg.in/yaml.v3"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 // notText stands for a variable that is a list, a mapping, or in Ansible's vault.
@@ -58,7 +58,8 @@ func (w *yamlWalk) each(node *yaml.Node, visit func(key string, value *yaml.Node
 	for _, key := range slices.SortedFunc(maps.Keys(mapping), func(a, b string) int {
 		return cmp.Or(mapping[a].Line-mapping[b].Line, mapping[a].Column-mapping[b].Column)
 	}) {
-		if w.visits++; w.visits > maxVisits {
+		w.visits++
+		if w.visits > maxVisits {
 			w.fail(node.Line, fmt.Errorf("aliases expand the file beyond the limit of %d keys", maxVisits))
 			return
 		}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/inventory/writer"
-
 	"github.com/yurtfleet/yurtfleet/internal/textfile"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )

@@ -8,7 +8,6 @@ import (
 	"unicode"
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
-
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 

@@ -9,10 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/yurtfleet/yurtfleet/internal/hint"
-
 	"gopkg.in/yaml.v3"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 

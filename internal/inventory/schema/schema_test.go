@@ -43,7 +43,7 @@ func TestTheSchemaTakesTheExamplesAndFindsMistakes(t *testing.T) {
 		require.NoError(t, err)
 		assert.NoError(t, check(string(text)), path)
 	}
-	assert.NoError(t, check("pools: {a: {labels: [{b: c}, d=e]}}"))
+	require.NoError(t, check("pools: {a: {labels: [{b: c}, d=e]}}"))
 	for _, text := range []string{
 		"hosts: {egde: [a]}", "hosts: {edge: [{name: a}]}", "cluster: {network: {cni: weave}}",
 		"ssh: {password: {evn: A}}", "pools: {a: {sight: b}}",
