@@ -59,6 +59,14 @@ func simulate(t *testing.T, hosts string, test func(*testing.T, *simFleet)) {
 	})
 }
 
+// simulateInRealTime is for a test that listens on loopback, or has logins that take time.
+func simulateInRealTime(t *testing.T, hosts string, test func(*testing.T, *simFleet)) {
+	t.Parallel()
+	f := newSimFleet(t, hosts)
+	f.ChangeTime = 10 * time.Millisecond
+	test(t, f)
+}
+
 func newSimFleet(t *testing.T, hosts string) *simFleet {
 	f := &simFleet{World: sim.New(t), t: t, dir: t.TempDir(), hosts: map[string]*sim.Host{}, perHost: map[string]string{}}
 	var releases []artifact.Release

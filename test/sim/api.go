@@ -124,6 +124,9 @@ func (c *Cluster) answer(q *request) (any, *apierrors.StatusError) {
 	if q.Method != http.MethodGet {
 		return c.write(q)
 	}
+	if q.remainder == "log" {
+		return "CoreDNS-simulated", nil
+	}
 	if q.name == "" {
 		return c.listOrWatch(q), nil
 	}

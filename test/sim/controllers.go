@@ -22,6 +22,10 @@ func (c *Cluster) complete(resource string, o *object) {
 			setField(o, encode(value), "data", key)
 		}
 		delete(o.Object, "stringData")
+	case "pods":
+		if metav1.GetControllerOf(o) == nil {
+			o.Object["status"] = map[string]any{"phase": "Running", "podIP": "127.16.0.1", "conditions": []any{map[string]any{"type": "Ready", "status": "True"}}}
+		}
 	case "services":
 		setField(o, "10.96.0.99", "spec", "clusterIP")
 	case "deployments":
@@ -31,7 +35,8 @@ func (c *Cluster) complete(resource string, o *object) {
 		}
 		setField(o, replicas, "spec", "replicas")
 		o.Object["status"] = map[string]any{"observedGeneration": o.GetGeneration(), "replicas": replicas, "updatedReplicas": replicas, "availableReplicas": replicas}
-	case "daemonsets":
+	case "daemonsets": // no pod here is ever of an earlier generation
+		setField(o, "1", "metadata", "annotations", appsv1.DeprecatedTemplateGeneration)
 		o.Object["status"] = map[string]any{"observedGeneration": o.GetGeneration(), "numberReady": int64(1)}
 	case "customresourcedefinitions":
 		setField(o, []any{map[string]any{"type": "Established", "status": "True"}}, "status", "conditions")
@@ -69,7 +74,7 @@ func (c *Cluster) react(kind watch.EventType, resource string, o *object) {
 	}
 }
 
-// runDaemon brings one node's pod in line. It is ready while its Node is.
+// runDaemon brings one node's pod in line. It is ready while its Node is, and its host is on.
 func (c *Cluster) runDaemon(owner *object, nodeName string) {
 	var daemonSet appsv1.DaemonSet
 	var node corev1.Node
@@ -83,9 +88,10 @@ func (c *Cluster) runDaemon(owner *object, nodeName string) {
 	pod := corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name, pod.Spec.NodeName = daemonSet.Namespace, daemonSet.Name+"-"+nodeName, nodeName
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(&daemonSet, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))}
+	pod.Labels["pod-template-generation"] = "1"
 	fits, _ := nodeaffinity.GetRequiredNodeAffinity(&pod).Match(&node) // a bad selector fits no node
 	ready := corev1.ConditionFalse
-	if len(node.Status.Conditions) > 0 && node.Status.Conditions[0].Status == corev1.ConditionTrue {
+	if status := node.Status; len(status.Addresses) > 0 && status.Conditions[0].Status == corev1.ConditionTrue && !c.world.hostAt(status.Addresses[0].Address).off {
 		ready = corev1.ConditionTrue
 	}
 	if old := c.get("pods", pod.Namespace, pod.Name); old != nil {

@@ -20,7 +20,7 @@ type trigger struct {
 	action func()
 }
 
-// SwitchOff makes logins and sessions fail at once. The host's Node is not ready from now on.
+// SwitchOff makes logins and sessions fail at once. The host's Node stays ready for 50 s more, as in a real cluster.
 func (h *Host) SwitchOff() {
 	defer h.world.lock()()
 	h.switchOff()
@@ -35,7 +35,7 @@ func (h *Host) SwitchOn() {
 func (h *Host) switchOff() {
 	h.off = true
 	h.cutStreams()
-	h.reportStatus()
+	h.world.after(50*time.Second, h.reportStatus)
 }
 
 func (h *Host) boot() {
@@ -113,8 +113,7 @@ func (h *Host) strike(call Call) error {
 		if h.switchOff(); pause == 0 {
 			h.boot()
 		} else {
-			timer := time.AfterFunc(pause, h.SwitchOn)
-			h.world.t.Cleanup(func() { timer.Stop() })
+			h.world.after(pause, h.boot)
 		}
 		return errPowerCut
 	}

@@ -20,12 +20,6 @@ func (e entry) String() string {
 	return strings.Join([]string{e.kind, e.name, e.prior, e.step}, "\t")
 }
 
-// Mark returns a mark's latest value in the journal.
-func (h *Host) Mark(name string) string {
-	defer h.world.lock()()
-	return h.mark(name)
-}
-
 // HasOpenTransaction reports whether the journal has entries that are not committed.
 func (h *Host) HasOpenTransaction() bool {
 	defer h.world.lock()()
@@ -133,9 +127,6 @@ func (h *Host) runTimer() {
 
 // releaseHub undoes the entries of the hub's steps, and only drops those for the kubelet.
 func (h *Host) releaseHub(steps []string) {
-	if len(steps) == 0 {
-		steps = []string{"start-hub", "route-kubelet", "unroute-kubelet", "route-system-pods", "restart-containers", "renew-hub-certificate"}
-	}
 	var others, reopened []entry
 	for _, e := range h.journal {
 		if !slices.Contains(steps, e.step) {

@@ -47,6 +47,15 @@ func (w *World) lock() (unlock func()) {
 	return w.mutex.Unlock
 }
 
+// after runs an action later, with the mutex held.
+func (w *World) after(delay time.Duration, action func()) {
+	timer := time.AfterFunc(delay, func() {
+		defer w.lock()()
+		action()
+	})
+	w.t.Cleanup(func() { timer.Stop() })
+}
+
 func (w *World) newID(prefix string) string {
 	w.serial++
 	return fmt.Sprintf("%s-%08d", prefix, w.serial)
