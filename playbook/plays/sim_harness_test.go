@@ -5,6 +5,7 @@ package plays
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -171,13 +172,13 @@ func (f *simFleet) apply() Summary {
 
 func (f *simFleet) succeeds(summary Summary, err error) Summary {
 	f.t.Helper()
+	errs := []error{err}
 	for _, h := range summary.Hosts {
-		assert.NoError(f.t, h.Err, "%s at %s", h.Name, h.Step)
+		if h.Err != nil {
+			errs = append(errs, fmt.Errorf("%s at %s: %w", h.Name, h.Step, h.Err))
+		}
 	}
-	require.NoError(f.t, err)
-	if f.t.Failed() {
-		f.t.FailNow()
-	}
+	require.NoError(f.t, errors.Join(errs...))
 	return summary
 }
 
