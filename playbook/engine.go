@@ -1,20 +1,12 @@
 package playbook
 
-import (
-	"context"
+import "context"
 
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
-)
-
-// An Engine runs tracks side by side. Each goes at its own pace, and waits for
-// others only at gates.
+// An Engine holds what all tracks of a run have in common.
 type Engine struct {
-	// Concurrency bounds the tracks at work; one that waits at a gate does not count.
-	Concurrency int
 	// Retry is the policy of steps that have none of their own.
 	Retry Policy
-	// Unreachable tells whether an error of Connect or the first Observe means that the target does not answer.
+	// Unreachable reports whether an error means that the target does not answer.
 	Unreachable func(error) bool
 	// NoRollback leaves a failed target as it is, to be looked at.
 	NoRollback bool
@@ -22,56 +14,25 @@ type Engine struct {
 	Emit func(Event)
 }
 
-// A Track is one target with the steps that it is to walk.
+// A Track is one target, whose facts are at hand, with the steps that it is to walk.
 type Track[T Target] struct {
 	Target T
-	Steps  []Step[T]
-	// Connect, if set, comes first. A target that is slow to answer holds no slot meanwhile.
-	Connect func(context.Context) error
-	// Observed is true if the target's facts are at hand already, so that it needs no Connect either.
-	Observed bool
+	// Steps chooses them by the target's facts. It is asked again once the target is locked.
+	Steps func() []Step[T]
 	// Admit, if set, is asked before the first change and after each wait at a gate. An error skips the rest.
 	Admit func() error
-	// Interim tracks are followed by another of the same target, so their success is not announced.
-	Interim bool
+	// Yield, if set, runs each wait at a gate, so that others may work meanwhile.
+	Yield func(ctx context.Context, wait func(context.Context) error) error
 	// ForwardOnly leaves a failure as it is, for the next run to finish.
 	ForwardOnly bool
-	// Done is called with the outcome when the walk has ended.
-	Done func(Outcome)
 }
 
-// A Walker is a Track of any target type, or an Errand.
-type Walker interface {
-	walk(context.Context, Engine, slot)
-}
-
-// Run starts the tracks in order, and returns when all have ended. One track's failure
-// stops only those that wait at its gates.
-func (e Engine) Run(ctx context.Context, tracks ...Walker) {
-	slots := semaphore.NewWeighted(int64(max(e.Concurrency, 1)))
-	var group errgroup.Group
-	for _, track := range tracks {
-		s := slot{pool: slots}
-		_ = s.acquire(ctx) // fails only once the run has ended, which the track reports
-		group.Go(func() error {
-			track.walk(ctx, e, s)
-			return nil
-		})
-	}
-	_ = group.Wait() // tracks report through Done
-}
-
-func (t Track[T]) walk(ctx context.Context, engine Engine, s slot) {
-	w := walk[T]{Track: t, engine: engine, slot: s}
+// Walk takes the target through its steps. A failure stops only the tracks that wait at its gates.
+func (t Track[T]) Walk(ctx context.Context, engine Engine) Outcome {
+	w := walk[T]{Track: t, engine: engine, steps: t.Steps()}
 	outcome := w.run(ctx)
-	defer w.release() // after Done, so that the next track's Admit knows of this outcome
-	for _, step := range t.Steps {
+	for _, step := range w.steps {
 		step.Opens.fail(t.Target.String())
 	}
-	if !t.Interim || outcome.Err != nil {
-		w.emit(Event{Kind: Finished, Step: outcome.Step, Result: outcome.Result, Err: outcome.Err})
-	}
-	if t.Done != nil {
-		t.Done(outcome)
-	}
+	return outcome
 }

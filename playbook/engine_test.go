@@ -3,6 +3,7 @@ package playbook_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -13,7 +14,7 @@ import (
 )
 
 // start runs the engine until every track is blocked or has ended.
-func start(ctx context.Context, engine playbook.Engine, tracks ...playbook.Walker) {
+func start(ctx context.Context, engine runner, tracks ...track) {
 	go engine.Run(ctx, tracks...)
 	synctest.Wait()
 }
@@ -31,9 +32,9 @@ func TestConcurrencyBoundsTracksAtWork(t *testing.T) {
 			opener := new(target).track(do("open", applies(func(context.Context) error { <-open; return nil })))
 			if c.gated {
 				work.After = playbook.NewGate("it")
-				opener.Steps[0].Opens = work.After
+				opener.steps[0].Opens = work.After
 			}
-			var tracks []playbook.Walker
+			var tracks []track
 			for range 8 {
 				tracks = append(tracks, new(target).track(work))
 			}
@@ -77,7 +78,7 @@ func TestGate(t *testing.T) {
 		"stays open":               {faults: faults{"later": {errBroken}}, calls: passed, result: "changed"},
 		"its step fails":           {faults: faults{"open": {errBroken}}, calls: stopped, result: skipped},
 		"its commit fails":         {faults: faults{"commit": {errBroken}}, calls: stopped, result: skipped},
-		"its opener is silent":     {faults: faults{"observe": {errSilent}}, calls: stopped, result: skipped},
+		"its opener is silent":     {faults: faults{"lock": {errSilent}}, calls: stopped, result: skipped},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -117,7 +118,7 @@ func TestCancellation(t *testing.T) {
 		assert.Equal(t, "observe lock observe a: a b: lock rollback undo-a", working.log())
 		assert.Equal(t, "rolled-back at b: interrupted", describe(working.outcome))
 		assert.Empty(t, queued.log())
-		assert.Equal(t, "skipped at connect: interrupted", describe(queued.outcome))
+		assert.Equal(t, "skipped at a: interrupted", describe(queued.outcome))
 	})
 }
 
@@ -125,7 +126,7 @@ func TestAdmit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		gate := playbook.NewGate("it")
 		waiting, failing, idle, queued := new(target), &target{faults: faults{"b": {errBroken}}}, new(target), new(target)
-		var tracks []playbook.Walker
+		var tracks []track
 		for _, walk := range []track{
 			waiting.track(do("a"), do("b", after(gate))), failing.track(do("a", opens(gate)), do("b")), idle.track(do("a", done)), queued.track(do("a")),
 		} {
@@ -150,4 +151,33 @@ func TestPlanOnlyChecks(t *testing.T) {
 		{Step: "b", Change: playbook.Change{Summary: "change b"}}, {Step: "c", Passive: true, Change: playbook.Change{Summary: "wait"}},
 	}, playbook.Plan(host, []step{do("a", done), do("b", after(playbook.NewGate("never"))), followsB}))
 	assert.Equal(t, "b:", host.log())
+}
+
+func TestStepsAreChosenAgainByNewFacts(t *testing.T) {
+	chooses := func(s *step) { s.ChooseAgain, s.Commit, s.Reobserve = true, true, true }
+	for name, c := range map[string]struct {
+		// The list changes once the log has this word.
+		at            string
+		before, after []step
+		calls         string
+	}{
+		"once locked": {"lock", []step{do("check", passive), do("join")}, []step{do("check", passive), do("mend")},
+			"observe check lock observe mend: mend commit"},
+		"and a check that is new to the list is made": {"lock", []step{do("spare", passive), do("a")}, []step{do("check", passive), do("a")},
+			"observe spare lock observe check a: a commit"},
+		"and there may be none": {"lock", []step{do("a")}, nil, "observe lock observe"},
+		"after a recovery": {"commit", []step{do("recover", chooses), do("revert")}, []step{do("recover", chooses), do("withdraw")},
+			"observe lock observe recover: recover observe commit withdraw: withdraw commit"},
+	} {
+		host := new(target)
+		walk := host.track()
+		walk.Steps = func() []step {
+			if slices.Contains(host.calls, c.at) {
+				return c.after
+			}
+			return c.before
+		}
+		newEngine(1).Run(t.Context(), walk)
+		assert.Equal(t, c.calls, host.log(), name)
+	}
 }

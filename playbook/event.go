@@ -1,6 +1,9 @@
 package playbook
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // A Result is how a target's walk ended.
 type Result string
@@ -51,4 +54,14 @@ type Event struct {
 	// Result is set for Finished.
 	Result      Result
 	Done, Total int64
+}
+
+// Event announces the outcome.
+func (o Outcome) Event(target fmt.Stringer) Event {
+	return Event{Kind: Finished, Target: target.String(), Step: o.Step, Result: o.Result, Err: o.Err}
+}
+
+// Warn returns a Warning about a target.
+func Warn(target fmt.Stringer, format string, args ...any) Event {
+	return Event{Kind: Warning, Target: target.String(), Message: fmt.Sprintf(format, args...)}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/schedule"
 )
 
 var (
@@ -17,8 +18,7 @@ var (
 )
 
 type (
-	step  = playbook.Step[*target]
-	track = playbook.Track[*target]
+	step = playbook.Step[*target]
 )
 
 // A target writes down each call. The nth call of a name returns the nth of its faults.
@@ -50,8 +50,35 @@ func (t *target) Commit(ctx context.Context) error   { return t.call(ctx, "commi
 
 func (t *target) log() string { return strings.Join(t.calls, " ") }
 
+// A track is a target with its steps.
+type track struct {
+	playbook.Track[*target]
+	steps []step
+}
+
 func (t *target) track(steps ...step) track {
-	return track{Target: t, Steps: steps, Done: func(outcome playbook.Outcome) { t.outcome = outcome }}
+	return track{playbook.Track[*target]{Target: t, Steps: func() []step { return steps }}, steps}
+}
+
+// A runner walks tracks side by side, as a run does: under the scheduler, and after a look at each target.
+type runner struct {
+	playbook.Engine
+	concurrency int
+}
+
+func (r runner) Run(ctx context.Context, tracks ...track) {
+	jobs := make([]schedule.Job, len(tracks))
+	for i, track := range tracks {
+		jobs[i].Run = func(ctx context.Context, turn *schedule.Turn) playbook.Result {
+			if ctx.Err() == nil {
+				_ = track.Target.Observe(ctx)
+			}
+			track.Yield = turn.Yield
+			track.Target.outcome = track.Walk(ctx, r.Engine)
+			return track.Target.outcome.Result
+		}
+	}
+	schedule.New(schedule.Limits{Concurrency: r.concurrency}).Run(ctx, jobs)
 }
 
 // do returns a step that always has work, and calls its own name.
@@ -88,12 +115,11 @@ func hang(ctx context.Context) error {
 	return fmt.Errorf("hung: %w", ctx.Err())
 }
 
-func newEngine(concurrency int) playbook.Engine {
-	return playbook.Engine{
-		Concurrency: concurrency,
+func newEngine(concurrency int) runner {
+	return runner{concurrency: concurrency, Engine: playbook.Engine{
 		Retry:       playbook.Policy{Attempts: 3, Delay: time.Second, MaxDelay: time.Minute, Transient: isFlaky},
 		Unreachable: func(err error) bool { return errors.Is(err, errSilent) },
-	}
+	}}
 }
 
 func isFlaky(err error) bool { return errors.Is(err, errFlaky) }

@@ -1,5 +1,7 @@
 package playbook
 
+import "slices"
+
 // A Planned is a step that has work to do.
 type Planned struct {
 	Step    string
@@ -22,4 +24,9 @@ func Plan[T Target](target T, steps []Step[T]) []Planned {
 		plan = append(plan, Planned{Step: step.Name, Passive: step.Passive, Change: change})
 	}
 	return plan
+}
+
+// HasWork reports whether a walk would change the target.
+func HasWork[T Target](target T, steps ...Step[T]) bool {
+	return slices.ContainsFunc(steps, func(step Step[T]) bool { return step.changes(target) })
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 // cleanupTimeout bounds a rollback or commit, which outlive the run's context.
@@ -33,14 +35,16 @@ func (w *walk[T]) stop(ctx context.Context, step Step[T], result Result, err err
 		return outcome
 	}
 	if w.engine.NoRollback {
-		outcome.Err = fmt.Errorf("%w\nnot rolled back, as asked: %s\nhint: the next run starts by rolling that back", err, w.pendingNames())
+		outcome.Err = hint.Add(fmt.Errorf("%w\nnot rolled back, as asked: %s", err, w.pendingNames()),
+			"the next run starts by rolling that back")
 		return outcome
 	}
 	w.emit(Event{Kind: RollingBack, Step: step.Name})
 	switch undoErr := w.rollback(ctx); {
 	case undoErr != nil:
 		outcome.Result = Failed
-		outcome.Err = fmt.Errorf("%w\nthe rollback of %s failed too: %w\nhint: the next run finishes it", err, w.pendingNames(), undoErr)
+		outcome.Err = hint.Add(fmt.Errorf("%w\nthe rollback of %s failed too: %w", err, w.pendingNames(), undoErr),
+			"the next run finishes it")
 	case result == Failed && !w.committed:
 		outcome.Result = RolledBack
 	}

@@ -1,6 +1,5 @@
-// Package playbook is the engine: it walks targets through lists of steps, with
-// gates between them, retries, rollback and events. It knows nothing of SSH or
-// Kubernetes.
+// Package playbook is the engine: it walks one target through its steps, with gates,
+// retries, rollback and events. It knows nothing of SSH or Kubernetes.
 package playbook
 
 import (
@@ -17,7 +16,7 @@ type Target interface {
 	Observe(ctx context.Context) error
 	// Lock keeps other runs from changing the target. Called again, it makes sure that it still does.
 	Lock(ctx context.Context) error
-	// Begin says that a step has a change to make, to which the following ones belong. It changes nothing itself.
+	// Begin says that a step has a change to make, to which the following ones belong. It does nothing on the target.
 	Begin(step string)
 	// UndoStep takes back the changes made since Begin.
 	UndoStep(ctx context.Context) error
@@ -43,6 +42,10 @@ type Step[T Target] struct {
 	// Undo takes back what Apply did outside the target itself. It runs after
 	// the target's own rollback, also when Apply got only halfway.
 	Undo func(context.Context, T) error
+	// Reobserve gathers the facts again after Apply, for a change that later checks must see.
+	Reobserve bool
+	// ChooseAgain has the track's steps chosen anew once this one has made a change. It must be a commit point.
+	ChooseAgain bool
 	// Passive steps wait or verify, and do not count as a change.
 	Passive bool
 	// ForwardOnly leaves the step's failure as it is, for the next run to finish.
@@ -58,6 +61,8 @@ type Step[T Target] struct {
 	// Retry replaces the engine's policy for this step.
 	Retry Policy
 }
+
+func (s Step[T]) changes(target T) bool { return !s.Passive && !s.Check(target).isEmpty() }
 
 // A Change is what a step would do. The zero Change means that it is done.
 type Change struct {

@@ -18,7 +18,7 @@ const (
 type walk[T Target] struct {
 	Track[T]
 	engine Engine
-	slot
+	steps  []Step[T]
 	// pending are the steps begun since the last commit.
 	pending []Step[T]
 	// committed tells whether this run has made any change final.
@@ -27,17 +27,8 @@ type walk[T Target] struct {
 }
 
 func (w *walk[T]) run(ctx context.Context) Outcome {
-	switch err := w.meet(ctx); {
-	case err == nil:
-	case ctx.Err() != nil:
-		return Outcome{Result: Skipped, Step: ObserveStep, Err: context.Cause(ctx)}
-	case w.engine.Unreachable != nil && w.engine.Unreachable(err):
-		return Outcome{Result: Unreachable, Step: ObserveStep, Err: err}
-	default:
-		return Outcome{Result: Failed, Step: ObserveStep, Err: err}
-	}
-	for i := 0; i < len(w.Steps); i++ {
-		step := w.Steps[i]
+	for i := 0; i < len(w.steps); {
+		step := w.steps[i]
 		if err := w.pass(ctx, step); err != nil {
 			return w.stop(ctx, step, Skipped, err)
 		}
@@ -46,20 +37,21 @@ func (w *walk[T]) run(ctx context.Context) Outcome {
 				return w.fail(ctx, step, err)
 			}
 		}
-		if !w.locked && w.changes(step) {
+		changes := step.changes(w.Target)
+		if changes && !w.locked {
 			if outcome := w.lock(ctx, step); outcome.Err != nil {
 				return outcome
 			}
-			// Another run may have changed the target before we had the lock.
-			if earlier := slices.IndexFunc(w.Steps[:i], w.changes); earlier >= 0 {
-				i, step = earlier, w.Steps[earlier]
+			i = w.chooseAgain(i) // another run may have changed the target before we had the lock
+			if earlier := slices.IndexFunc(w.steps[:i], func(s Step[T]) bool { return s.changes(w.Target) }); earlier >= 0 {
+				i = earlier
 			}
+			continue
 		}
-		isFinal := step.Commit || step.Irreversible && w.changes(step)
 		if err := w.do(ctx, step); err != nil {
 			return w.fail(ctx, step, err)
 		}
-		if isFinal || step.Opens != nil || i == len(w.Steps)-1 {
+		if step.Commit || (step.Irreversible && changes) || step.Opens != nil || i == len(w.steps)-1 {
 			if err := w.commit(ctx); err != nil {
 				if !errors.Is(err, ErrCommitRefused) {
 					step.ForwardOnly = true // it may have taken effect; the next run can tell
@@ -68,6 +60,10 @@ func (w *walk[T]) run(ctx context.Context) Outcome {
 			}
 		}
 		step.Opens.open()
+		i++
+		if step.ChooseAgain && changes {
+			i = w.chooseAgain(i)
+		}
 	}
 	if w.committed {
 		return Outcome{Result: Changed}
@@ -75,27 +71,28 @@ func (w *walk[T]) run(ctx context.Context) Outcome {
 	return Outcome{Result: OK}
 }
 
-func (w *walk[T]) meet(ctx context.Context) error {
-	if w.Observed {
-		return context.Cause(ctx)
+// chooseAgain lists the steps by the present facts. It returns how many of those walked so far still lead the list.
+func (w *walk[T]) chooseAgain(walked int) (same int) {
+	before := w.steps[:walked]
+	w.steps = w.Steps()
+	for same < min(walked, len(w.steps)) && before[same].Name == w.steps[same].Name {
+		same++
 	}
-	if err := w.connect(ctx, w.Connect); err != nil {
-		return err
-	}
-	return w.Target.Observe(ctx)
+	return same
 }
 
-// pass waits at the step's gate, leaving its slot to others meanwhile.
-func (w *walk[T]) pass(ctx context.Context, step Step[T]) error {
+// pass waits at the step's gate.
+func (w *walk[T]) pass(ctx context.Context, step Step[T]) (err error) {
 	if step.After.isOpen() {
 		return nil
 	}
-	w.release()
 	w.emit(Event{Kind: Waiting, Step: step.Name, Message: step.After.name})
-	if err := step.After.wait(ctx); err != nil {
-		return err
+	if w.Yield == nil {
+		err = step.After.wait(ctx)
+	} else {
+		err = w.Yield(ctx, step.After.wait)
 	}
-	if err := w.acquire(ctx); err != nil || !w.locked {
+	if err != nil || !w.locked {
 		return err
 	}
 	return w.admit()
@@ -106,10 +103,6 @@ func (w *walk[T]) admit() error {
 		return nil
 	}
 	return w.Admit()
-}
-
-func (w *walk[T]) changes(step Step[T]) bool {
-	return !step.Passive && !step.Check(w.Target).isEmpty()
 }
 
 // lock comes before the first change. The outcome has an error if the walk ends here.
@@ -216,6 +209,9 @@ func (w *walk[T]) attempt(ctx context.Context, step Step[T]) error {
 		defer cancel()
 	}
 	err := step.Apply(ctx, w.Target)
+	if err == nil && step.Reobserve {
+		err = w.Target.Observe(ctx)
+	}
 	if cause := context.Cause(ctx); err != nil && cause != nil && errors.Is(err, ctx.Err()) && !errors.Is(err, cause) {
 		return cause // says why, where the context's own error only says that
 	}

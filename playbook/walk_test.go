@@ -141,14 +141,6 @@ func TestWalk(t *testing.T) {
 			steps: []step{do("a", applies(hang), func(s *step) { s.Timeout = time.Minute })},
 			calls: "observe lock observe a: lock rollback", result: "rolled-back at a: not done after 1m0s",
 		},
-		"a silent target is unreachable": {
-			steps: []step{do("a")}, faults: faults{"observe": {errSilent}},
-			calls: "observe", result: "unreachable at connect: silent",
-		},
-		"a refusing target has failed": {
-			steps: []step{do("a")}, faults: faults{"observe": {errBroken}},
-			calls: "observe", result: "failed at connect: broken",
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -206,7 +198,7 @@ func TestEvents(t *testing.T) {
 			{Target: "h", Kind: playbook.StepRetrying, Step: "c", Err: errFlaky},
 			{Target: "h", Kind: playbook.StepFailed, Step: "c", Err: errFlaky},
 			{Target: "h", Kind: playbook.RollingBack, Step: "c"},
-			{Target: "h", Kind: playbook.Finished, Step: "c", Err: errFlaky, Result: playbook.RolledBack},
 		}, events)
+		assert.Equal(t, playbook.Event{Target: "h", Kind: playbook.Finished, Step: "c", Err: errFlaky, Result: playbook.RolledBack}, host.outcome.Event(host))
 	})
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -99,11 +100,21 @@ func (c *Client) RestartDaemon(ctx context.Context, w Workload, match func(node 
 	if err != nil {
 		return err
 	}
+	return c.deleteDaemonPods(ctx, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !match(pod.Spec.NodeName) }))
+}
+
+// RestartDaemonOn is RestartDaemon for one node. It lists no other's pods.
+func (c *Client) RestartDaemonOn(ctx context.Context, w Workload, node string) error {
+	pods, err := c.daemonPods(ctx, w, metav1.ListOptions{FieldSelector: onNode(node).String()})
+	if err != nil {
+		return err
+	}
+	return c.deleteDaemonPods(ctx, pods)
+}
+
+func (c *Client) deleteDaemonPods(ctx context.Context, pods []corev1.Pod) error {
 	for _, pod := range pods {
-		if !match(pod.Spec.NodeName) {
-			continue
-		}
-		if err := ignoreNotFound(c.typed.CoreV1().Pods(w.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})); err != nil {
+		if err := ignoreNotFound(c.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})); err != nil {
 			return err
 		}
 		c.Nodes.daemons.deleted.Store(pod.UID, true)
@@ -111,18 +122,26 @@ func (c *Client) RestartDaemon(ctx context.Context, w Workload, match func(node 
 	return nil
 }
 
+// ErrOffline follows the name of a node that the cluster has lost touch with.
+var ErrOffline = errors.New("has gone offline")
+
 // TryDaemon restarts the DaemonSet's pod on one node, and fails with the new pod's log if it does not keep running.
 func (c *Client) TryDaemon(ctx context.Context, w Workload, node string) error {
-	if err := c.RestartDaemon(ctx, w, func(name string) bool { return name == node }); err != nil {
+	podOn, _, err := c.followDaemon(ctx, w, node)
+	if err != nil || podOn == nil {
+		return err
+	}
+	if err := c.RestartDaemonOn(ctx, w, node); err != nil {
 		return err
 	}
 	var readySince time.Time
-	return wait.PollUntilContextCancel(ctx, trialPoll, false, func(ctx context.Context) (bool, error) {
-		pods, _ := c.daemonPods(ctx, w, metav1.ListOptions{FieldSelector: onNode(node).String()}) // the API may be restarting
-		switch {
-		case len(pods) > 0 && slices.ContainsFunc(pods[0].Status.ContainerStatuses, hasExited):
-			return false, fmt.Errorf("%s exited on %s%s", w.Name, node, c.podLog(ctx, &pods[0]))
-		case len(pods) == 0 || !podIsReady(&pods[0]):
+	return wait.PollUntilContextCancel(ctx, trialPoll, false, func(ctx context.Context) (bool, error) { // which asks only our views
+		switch pod := podOn(); {
+		case Condition(c.Nodes.Get(node), corev1.NodeReady).Status == corev1.ConditionUnknown:
+			return false, fmt.Errorf("%s %w", node, ErrOffline)
+		case pod != nil && slices.ContainsFunc(pod.Status.ContainerStatuses, hasExited):
+			return false, fmt.Errorf("%s exited on %s%s", w.Name, node, c.podLog(ctx, pod))
+		case pod == nil || !podIsReady(pod):
 			readySince = time.Time{}
 			return false, nil
 		case readySince.IsZero():

@@ -47,27 +47,39 @@ func (d *daemonViews) of(client kubernetes.Interface, daemonSet *appsv1.DaemonSe
 // AwaitDaemon returns once the DaemonSet's pod on the node is ready, or at
 // once if the cluster has no such DaemonSet, or it is for other nodes.
 func (c *Client) AwaitDaemon(ctx context.Context, w Workload, node string) error {
-	daemonSet, err := c.typed.AppsV1().DaemonSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-	if err != nil {
-		return ignoreNotFound(err)
-	}
-	if object := c.Nodes.Get(node); object != nil {
-		if runsThere, err := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: daemonSet.Spec.Template.Spec}).Match(object); !runsThere {
-			return err
-		}
-	}
-	pods, err := c.Nodes.daemons.of(c.typed, daemonSet)
-	if err != nil {
+	podOn, pods, err := c.followDaemon(ctx, w, node)
+	if err != nil || podOn == nil {
 		return err
 	}
 	return pods.await(ctx, func() bool {
-		onNode, _ := pods.store.ByIndex(byNode, node) // the index exists
-		return slices.ContainsFunc(onNode, func(item any) bool {
-			pod := item.(*corev1.Pod)
-			_, deleted := c.Nodes.daemons.deleted.Load(pod.UID)
-			return metav1.IsControlledBy(pod, daemonSet) && !deleted && pod.DeletionTimestamp == nil && podIsReady(pod)
-		})
+		pod := podOn()
+		return pod != nil && podIsReady(pod)
 	})
+}
+
+// followDaemon returns a function that finds the DaemonSet's live pod on the node in a view, or nil.
+// It returns none if the cluster has no such DaemonSet, or it is for other nodes.
+func (c *Client) followDaemon(ctx context.Context, w Workload, node string) (podOn func() *corev1.Pod, pods *view, err error) {
+	daemonSet, err := c.typed.AppsV1().DaemonSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, nil, ignoreNotFound(err)
+	}
+	if object := c.Nodes.Get(node); object != nil {
+		if runsThere, err := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: daemonSet.Spec.Template.Spec}).Match(object); !runsThere {
+			return nil, nil, err
+		}
+	}
+	pods, err = c.Nodes.daemons.of(c.typed, daemonSet)
+	return func() *corev1.Pod {
+		onNode, _ := pods.store.ByIndex(byNode, node) // the index exists
+		for _, item := range onNode {
+			pod := item.(*corev1.Pod)
+			if _, deleted := c.Nodes.daemons.deleted.Load(pod.UID); metav1.IsControlledBy(pod, daemonSet) && !deleted && pod.DeletionTimestamp == nil {
+				return pod
+			}
+		}
+		return nil
+	}, pods, err
 }
 
 // RestartHostDaemons deletes the node's host-network DaemonSet pods, which their controllers make anew.
@@ -76,14 +88,5 @@ func (c *Client) RestartHostDaemons(ctx context.Context, node string) error {
 	if err != nil {
 		return err
 	}
-	for _, pod := range pods {
-		if !IsHostDaemon(&pod) {
-			continue
-		}
-		if err := ignoreNotFound(c.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})); err != nil {
-			return err
-		}
-		c.Nodes.daemons.deleted.Store(pod.UID, true)
-	}
-	return nil
+	return c.deleteDaemonPods(ctx, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !IsHostDaemon(&pod) }))
 }

@@ -25,6 +25,16 @@ type Daemon struct {
 
 // Daemon looks at a DaemonSet of one container.
 func (c *Client) Daemon(ctx context.Context, w Workload) (Daemon, error) {
+	return c.daemon(ctx, w, metav1.ListOptions{})
+}
+
+// IsOutdatedOn reports whether the node would be among the Daemon's Outdated. It lists no other's pods.
+func (c *Client) IsOutdatedOn(ctx context.Context, w Workload, node string) (bool, error) {
+	daemon, err := c.daemon(ctx, w, metav1.ListOptions{FieldSelector: onNode(node).String()})
+	return len(daemon.Outdated) > 0, err
+}
+
+func (c *Client) daemon(ctx context.Context, w Workload, which metav1.ListOptions) (Daemon, error) {
 	daemonSet, err := c.typed.AppsV1().DaemonSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
 	if err != nil {
 		return Daemon{}, ignoreNotFound(err)
@@ -33,7 +43,7 @@ func (c *Client) Daemon(ctx context.Context, w Workload) (Daemon, error) {
 	if daemonSet.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType {
 		return daemon, nil
 	}
-	pods, err := c.daemonPods(ctx, w, metav1.ListOptions{})
+	pods, err := c.daemonPods(ctx, w, which)
 	for _, pod := range pods {
 		if lagsBehind(pod.Spec.Containers[0], daemonSet.Spec.Template.Spec.Containers[0]) && pod.Spec.NodeName != "" {
 			daemon.Outdated = append(daemon.Outdated, pod.Spec.NodeName)

@@ -39,10 +39,23 @@ func (c *Client) Pools(ctx context.Context) (map[string]PoolType, error) {
 	}
 	pools := map[string]PoolType{}
 	for _, pool := range list.Items {
-		poolType, _, _ := unstructured.NestedString(pool.Object, "spec", "type")
-		pools[pool.GetName()] = PoolType(poolType)
+		pools[pool.GetName()] = typeOf(&pool)
 	}
 	return pools, nil
+}
+
+// Pool returns the type of one NodePool, or "" if there is none of that name.
+func (c *Client) Pool(ctx context.Context, name string) (PoolType, error) {
+	pool, err := c.nodePools().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return "", ignoreNotFound(err)
+	}
+	return typeOf(pool), nil
+}
+
+func typeOf(pool *unstructured.Unstructured) PoolType {
+	poolType, _, _ := unstructured.NestedString(pool.Object, "spec", "type")
+	return PoolType(poolType)
 }
 
 // CreatePool makes a NodePool.

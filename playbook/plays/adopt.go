@@ -2,14 +2,13 @@ package plays
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"errors"
 
-	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/host"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/preflight"
 )
 
 // A PackagedFile is one of a node's that the host's package manager owns, and that yurtfleet leaves to it.
@@ -17,38 +16,35 @@ type PackagedFile struct{ Package, Path string }
 
 // Adopt puts the selected hosts that something else has joined under yurtfleet's management. It restarts nothing.
 func Adopt(ctx context.Context, options Options) (Summary, error) {
-	return run(options, func(f *fleet) error {
-		if err := f.meetNodes(ctx); err != nil {
-			return err
+	return play(ctx, options, func(r *run) []stage {
+		return []stage{
+			r.prepare, r.gather.Promptly, r.gather.Locks, r.gather.FindCluster, r.acceptInherited,
+			r.checksCrictl((*node.Node).IsInherited),
+			r.runs(func(s fleet.State) (decide.Plan, error) { return decide.Adoption(s, r.listPackages) }),
 		}
-		if err := f.cluster.Spec.Release().Check(); err != nil {
-			return UsageError{fmt.Errorf("this cluster cannot be managed: %w", err)}
-		}
-		if err := f.checkCrictl(ctx, (*node.Node).IsInherited); err != nil {
-			return err
-		}
-		f.roll(ctx, f.going(), func(h *machine) playbook.Walker {
-			return f.track(h, slices.Concat(
-				[]node.Step{kubeadm.Recover(nil), preflight.RequireNode()},
-				node.When((*node.Node).IsInherited, listPackages(h), host.Claim(), host.LendCrictl(), host.Adopt()),
-			))
-		})
-		return nil
 	})
 }
 
-func listPackages(h *machine) node.Step {
-	return node.Step{
-		Name:    "list-packages",
-		Passive: true,
-		Check:   func(*node.Node) playbook.Change { return playbook.Change{Summary: "ask the package manager"} },
-		Apply: func(ctx context.Context, n *node.Node) error {
-			files, err := host.PackagedFiles(ctx, n)
-			h.summary.Packaged = nil
-			for _, file := range files {
-				h.summary.Packaged = append(h.summary.Packaged, PackagedFile(file))
+// acceptInherited is for a play that takes the nodes as they are, whoever joined them.
+func (r *run) acceptInherited(context.Context) error {
+	r.Cluster.AcceptsInherited = true
+	return nil
+}
+
+// checksCrictl is for the plays that have no preflight: a bad bundle must show before their first change too.
+func (r *run) checksCrictl(willWork func(*node.Node) bool) stage {
+	return func(ctx context.Context) error {
+		for _, h := range r.Hosts.Pending().Answered().Where(func(h *fleet.Host) bool { return h.NeedsPrivateCrictl() && willWork(h.Node) }) {
+			if _, err := r.Cluster.Artifacts.Get(ctx, h.Release().Crictl(h.Arch())); errors.As(err, new(artifact.BundleError)) {
+				return fleet.Refuse(err)
 			}
-			return err
-		},
+		}
+		return nil
 	}
+}
+
+func (r *run) listPackages(h *fleet.Host) node.Step {
+	return host.ListPackages(func(name, path string) {
+		r.details[h].Packaged = appendNew(r.details[h].Packaged, PackagedFile{name, path})
+	})
 }

@@ -2,39 +2,16 @@ package plays
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/inventory"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
-func (f *fleet) openArtifacts() (err error) {
-	if f.cluster.Artifacts, err = sourceOf(f.Inventory.Cluster); err != nil {
-		f.cluster.Artifacts = noArtifacts{err}
+func (r *run) openArtifacts() (err error) {
+	if r.Cluster.Artifacts, err = sourceOf(r.Inventory.Cluster); err != nil {
+		r.Cluster.Artifacts = noArtifacts{err}
 	}
 	return err
-}
-
-// hashAhead verifies, while the hosts are being reached, the programs that every node is likely to be compared with. Preflight reports any error.
-func (f *fleet) hashAhead(ctx context.Context) {
-	spec, _ := newSpec(f.Inventory.Cluster)
-	for _, ref := range slices.Concat(spec.Release().All("amd64"), spec.Release().All("arm64")) {
-		if ref.Kind == artifact.Binary && f.cluster.Artifacts.Has(ref) {
-			_, _ = f.cluster.Artifacts.Get(ctx, ref)
-		}
-	}
-}
-
-// checkCrictl is for the plays that have no preflight: a bad bundle must show before their first change too.
-func (f *fleet) checkCrictl(ctx context.Context, willWork func(*node.Node) bool) error {
-	for _, h := range where(f.going(), func(h *machine) bool { return answers(h) && h.BorrowsCrictl() && willWork(h.Node) }) {
-		if _, err := f.cluster.Artifacts.Get(ctx, h.Release().Crictl(h.Arch())); errors.As(err, new(artifact.BundleError)) {
-			return UsageError{err}
-		}
-	}
-	return nil
 }
 
 // sourceOf is the bundle, or else the projects' own sites and their mirrors.

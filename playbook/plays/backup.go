@@ -9,6 +9,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/archive"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
 )
@@ -27,43 +28,32 @@ func Backup(ctx context.Context, options Options, how BackupOptions) (Summary, e
 		return Summary{}, UsageError{err}
 	}
 	options.Selection = inventory.Selection{}
-	return run(options, func(f *fleet) error {
-		f.selectOnly(func(*machine) bool { return false })
-		if err := f.surveyMasters(ctx); err != nil {
-			return err
-		}
-		members, err := f.members()
-		if err != nil {
-			return err
-		}
-		ours := where(members, func(h *machine) bool { return h.HasJoined() })
-		switch {
-		case len(ours) == 0:
-			return errors.New("no master that yurtfleet has set up runs a cluster")
-		case how.BeforeUpgrade:
-			return f.fetchEarlier(ctx, ours, how.Path)
-		}
-		return f.backUp(ctx, ours, how.Path)
+	return play(ctx, options, func(r *run) []stage {
+		r.selectOnly(func(*fleet.Host) bool { return false })
+		return []stage{r.gather.Masters, func(ctx context.Context) error {
+			members, err := r.Members()
+			switch ours := members.Where((*fleet.Host).HasJoined); {
+			case err != nil:
+				return err
+			case len(ours) == 0:
+				return errors.New("no master that yurtfleet has set up runs a cluster")
+			case how.BeforeUpgrade:
+				return r.fetchEarlier(ctx, ours, how.Path)
+			default:
+				return r.backUp(ctx, ours, how.Path)
+			}
+		}}
 	})
 }
 
 // backUp moves on to the next master if one fails.
-func (f *fleet) backUp(ctx context.Context, masters []*machine, path string) error {
-	if err := f.connect(ctx, masters); err != nil {
+func (r *run) backUp(ctx context.Context, masters fleet.Hosts, path string) error {
+	if err := r.gather.FindThrough(ctx, masters); err != nil {
 		return err
 	}
 	var errs []error
 	for _, h := range masters {
-		err := f.download(ctx, h, func(ctx context.Context, n *node.Node) error {
-			if err := n.Lock(ctx); err != nil {
-				return err
-			}
-			if err := kubeadm.ForBackup.Take(ctx, n); err != nil {
-				return err
-			}
-			defer kubeadm.ForBackup.Drop(context.WithoutCancel(ctx), n) //nolint:errcheck // the next backup replaces it
-			return kubeadm.ForBackup.Download(ctx, n, path)
-		}, path)
+		err := r.download(ctx, h, path, kubeadm.BackUp)
 		if err == nil || IsLocked(err) || ctx.Err() != nil {
 			return err
 		}
@@ -72,8 +62,8 @@ func (f *fleet) backUp(ctx context.Context, masters []*machine, path string) err
 	return errors.Join(errs...)
 }
 
-func (f *fleet) fetchEarlier(ctx context.Context, masters []*machine, path string) error {
-	var holder *machine
+func (r *run) fetchEarlier(ctx context.Context, masters fleet.Hosts, path string) error {
+	var holder *fleet.Host
 	var newest time.Time
 	for _, h := range masters {
 		switch manifest, _, err := kubeadm.BeforeUpgrade.Describe(ctx, h.Node); {
@@ -87,14 +77,14 @@ func (f *fleet) fetchEarlier(ctx context.Context, masters []*machine, path strin
 	if holder == nil {
 		return errors.New("no master that answers has a snapshot from before an upgrade")
 	}
-	return f.download(ctx, holder, func(ctx context.Context, n *node.Node) error { return kubeadm.BeforeUpgrade.Download(ctx, n, path) }, path)
+	return r.download(ctx, holder, path, kubeadm.BeforeUpgrade.Download)
 }
 
-func (f *fleet) download(ctx context.Context, h *machine, work func(context.Context, *node.Node) error, path string) error {
-	f.emit(playbook.Event{Kind: playbook.StepStarted, Target: h.String(), Step: "back-up", Message: path})
-	if err := work(ctx, h.Node); err != nil {
+func (r *run) download(ctx context.Context, h *fleet.Host, path string, write func(context.Context, *node.Node, string) error) error {
+	r.emit(playbook.Event{Kind: playbook.StepStarted, Target: h.String(), Step: "back-up", Message: path})
+	if err := write(ctx, h.Node, path); err != nil {
 		return fmt.Errorf("%s: %w", h, err)
 	}
-	h.selected, h.summary.Result = true, playbook.OK
+	h.Selected, h.Outcome.Result = true, playbook.OK
 	return nil
 }

@@ -1,6 +1,7 @@
 package plays
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 )
 
 // A Bundle is a folder or a tar file with all that an inventory needs.
@@ -22,33 +24,31 @@ type Bundle struct {
 
 // CreateBundle downloads what the inventory needs, and writes the bundle. If the inventory names a bundle, it takes all from there.
 func CreateBundle(ctx context.Context, options Options, bundle Bundle) error {
-	_, err := run(options, func(f *fleet) error {
-		err := bundle.check(f.Inventory)
-		if err == nil {
-			bundle.Path, err = filepath.Abs(bundle.Path)
-		}
-		if err == nil {
-			err = artifact.CheckDestination(bundle.Path)
-		}
-		if err != nil {
-			return UsageError{err}
-		}
-		source, err := sourceOf(f.Inventory.Cluster)
-		if err != nil {
-			return err
-		}
-		needed, err := bundle.needs(ctx, f.Inventory, source)
-		if err != nil {
-			return err
-		}
-		if i := slices.IndexFunc(f.Inventory.Hosts, func(h inventory.Host) bool { return h.Arch == "" }); i >= 0 && len(bundle.Arches) == 0 {
-			f.warn(f.hosts[i], "hosts without an arch, such as this one, count as amd64; --arch says otherwise")
-		}
-		return artifact.CreateBundle(ctx, bundle.Path, source, needed, func(a artifact.Artifact) {
-			f.emit(playbook.Event{Kind: playbook.StepStarted, Target: "bundle", Step: "add " + a.String(), Message: fmt.Sprintf("%d bytes", a.Size())})
-		})
+	_, err := play(ctx, options, func(r *run) []stage {
+		return []stage{func(ctx context.Context) error { return bundle.create(ctx, r) }}
 	})
 	return err
+}
+
+func (b Bundle) create(ctx context.Context, r *run) error {
+	path, err := filepath.Abs(b.Path)
+	if err := cmp.Or(b.check(r.Inventory), err, artifact.CheckDestination(path)); err != nil {
+		return UsageError{err}
+	}
+	source, err := sourceOf(r.Inventory.Cluster)
+	if err != nil {
+		return err
+	}
+	needed, err := b.needs(ctx, r.Inventory, source)
+	if err != nil {
+		return err
+	}
+	if unknown := r.Hosts.Where(func(h *fleet.Host) bool { return h.Host.Arch == "" }); len(unknown) > 0 && len(b.Arches) == 0 {
+		unknown[0].Warn("hosts without an arch, such as this one, count as amd64; --arch says otherwise")
+	}
+	return artifact.CreateBundle(ctx, path, source, needed, func(a artifact.Artifact) {
+		r.emit(playbook.Event{Kind: playbook.StepStarted, Target: "bundle", Step: "add " + a.String(), Message: fmt.Sprintf("%d bytes", a.Size())})
+	})
 }
 
 // VerifyBundle checks every file against its digest and, unless inv is nil, that the bundle has all that it needs.
@@ -105,7 +105,7 @@ func (b Bundle) needs(ctx context.Context, inv *inventory.Inventory, source arti
 		return nil, err
 	}
 	needed := spec.Release().Charts()
-	addons, err := loadAddons(ctx, inv.Addons, source, spec.Kubernetes)
+	addons, err := cluster.LoadAddons(ctx, inv.Addons, source, spec.Kubernetes)
 	if err != nil {
 		return nil, err
 	}

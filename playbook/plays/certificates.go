@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/openyurt"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/preflight"
 )
 
 // certificateWarning is how many days ahead an expiry is warned of.
@@ -32,22 +32,16 @@ type Certificate struct {
 
 // Certificates lists those of the selected hosts. It needs no API. A host with one that has expired has the result Failed.
 func Certificates(ctx context.Context, options Options) (Summary, error) {
-	return run(options, func(f *fleet) error {
-		f.connectEach(ctx, f.selected(), func(h *machine, _ error) {
-			if h.survey(ctx); answers(h) {
-				h.summary.Result = playbook.OK
-				var err error
-				if h.summary.Certificates, err = f.certificatesOf(ctx, h); err != nil {
-					h.fail("certificates", err)
-				}
-			}
-		})
-		return nil
+	return play(ctx, options, func(r *run) []stage {
+		return []stage{r.gather.Selected, r.onEach("certificates", func(ctx context.Context, h *fleet.Host) (err error) {
+			r.details[h].Certificates, err = certificatesOf(ctx, h)
+			return err
+		})}
 	})
 }
 
 // certificatesOf warns of those that expire soon, and fails for those that have.
-func (f *fleet) certificatesOf(ctx context.Context, h *machine) (listed []Certificate, err error) {
+func certificatesOf(ctx context.Context, h *fleet.Host) (listed []Certificate, err error) {
 	found, err := h.Certificates(ctx)
 	var soon, expired []string
 	for _, c := range found {
@@ -60,69 +54,42 @@ func (f *fleet) certificatesOf(ctx context.Context, h *machine) (listed []Certif
 		}
 	}
 	if soon != nil {
-		f.warn(h, "certificates expire: %s; yurtfleet certs renew renews all but a CA's", strings.Join(soon, ", "))
+		h.Warn("certificates expire: %s; yurtfleet certs renew renews all but a CA's", strings.Join(soon, ", "))
 	}
 	if expired != nil {
-		err = errors.Join(err, fmt.Errorf("certificates have expired: %s\nhint: yurtfleet certs renew", strings.Join(expired, ", ")))
+		err = errors.Join(err, hint.Add(fmt.Errorf("certificates have expired: %s", strings.Join(expired, ", ")),
+			"yurtfleet certs renew"))
 	}
 	return listed, err
 }
 
-// RenewCertificates gives the selected hosts new ones, all but the CAs: the masters one at a time, and then the workers in batches.
+// RenewCertificates gives the selected hosts new ones, all but the CAs: the masters one at a time, and then the workers.
 func RenewCertificates(ctx context.Context, options Options) (Summary, error) {
-	return run(options, func(f *fleet) error {
-		f.cluster.InPlace = true
-		workers := f.startSurvey(ctx, where(f.selected(), isWorker))
-		defer workers.stop()
-		if err := errors.Join(f.surveyMasters(ctx), workers.wait(), f.takeOver(ctx, f.selected())); err != nil {
-			return err
-		}
-		if _, err := f.members(); err != nil {
-			return err
-		}
-		// None of these can wait for another, as the API needs a quorum of them.
-		stopped := where(f.going(), func(h *machine) bool { return isMember(h) && h.HasJoined() && hasExpiredControlPlane(ctx, h) })
-		f.walkEach(ctx, stopped, func(h *machine) playbook.Walker {
-			return f.track(h, []node.Step{kubeadm.Recover(nil), kubeadm.RenewMaster(true)})
-		})
-		if err := f.awaitCluster(ctx, len(stopped) > 0, f.findCluster(ctx)); err != nil {
-			return err
-		}
-		for _, h := range where(f.going(), isMaster) {
-			f.walkEach(ctx, []*machine{h}, func(h *machine) playbook.Walker { return f.track(h, renewalSteps(kubeadm.RenewMaster(false))) })
-			if !h.isDone() && h.summary.Result != playbook.Unreachable && f.halt == nil {
-				f.halt = fmt.Errorf("the renewal stopped, as it failed on %s", h)
-			}
-		}
-		f.goInBatches()
-		f.roll(ctx, f.going(), func(h *machine) playbook.Walker {
-			return f.track(h, renewalSteps(kubeadm.RenewKubelet(), openyurt.RenewHubCertificate()))
-		})
-		return nil
+	return play(ctx, options, func(r *run) []stage {
+		return []stage{r.gather.Promptly, r.gather.Locks, r.findOrRenewCluster, r.acceptInherited, r.runs(decide.Renewal)}
 	})
 }
 
+// findOrRenewCluster first sees to the masters whose API has stopped over its certificates.
+func (r *run) findOrRenewCluster(ctx context.Context) error {
+	members, err := r.Members()
+	stopped := members.Pending().Where(func(h *fleet.Host) bool { return h.HasJoined() && hasExpiredControlPlane(ctx, h) })
+	if err != nil || len(stopped) == 0 {
+		return r.gather.FindCluster(ctx)
+	}
+	if err := r.execute.Stage(ctx, decide.ExpiredMasters(stopped)); err != nil {
+		return err
+	}
+	for _, h := range stopped.Pending() {
+		h.End(playbook.Outcome{Result: playbook.Changed})
+	}
+	return r.gather.AwaitCluster(ctx)
+}
+
 // hasExpiredControlPlane looks beyond the API's own certificate, which outlives the others once it has been given a new name.
-func hasExpiredControlPlane(ctx context.Context, h *machine) bool {
+func hasExpiredControlPlane(ctx context.Context, h *fleet.Host) bool {
 	found, _ := h.Certificates(ctx) // a renewal replaces one that cannot be read
 	return slices.ContainsFunc(found, func(c node.Certificate) bool {
 		return strings.HasPrefix(c.Path, "/etc/kubernetes/") && !c.IsCA && node.HasExpired(c.Certificate)
 	})
-}
-
-func renewalSteps(renew ...node.Step) []node.Step {
-	spare := node.Step{
-		Name: "spare-node", Passive: true,
-		Check: func(*node.Node) playbook.Change { return playbook.Change{Summary: "something else has set it up"} },
-		Apply: func(_ context.Context, n *node.Node) error {
-			n.Warn("its certificates are left to whatever set it up")
-			return nil
-		},
-	}
-	isOurs := func(n *node.Node) bool { return n.HasJoined() || (n.IsAdopted() && !n.IsMaster()) }
-	return slices.Concat(
-		[]node.Step{kubeadm.Recover(nil), preflight.RequireNode()},
-		node.When(func(n *node.Node) bool { return !isOurs(n) }, spare),
-		node.When(isOurs, append(renew, kubeadm.AwaitReady(nil))...),
-	)
 }

@@ -3,175 +3,134 @@ package plays
 import (
 	"context"
 	"errors"
-	"reflect"
+	"fmt"
 	"slices"
-	"sync"
 
-	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/preflight"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/gather"
 )
 
-// A convergence is what Apply and Plan share: which cluster the run is about, and each host's steps.
+// A convergence is a run that brings hosts to what the inventory says, or finds out what that would take.
 type convergence struct {
-	*fleet
-	// build allows a new cluster, and onlyLook forbids any change.
-	build, onlyLook bool
-
-	// first runs the cluster, or else is to start it. It is nil only for a
-	// cluster that is reached by kubeconfig, when no master is selected.
-	first *machine
-	// peer is first, if it runs the cluster already.
-	peer  *kubeadm.Peer
-	gates gates
-	// settleWorkers waits for their facts, and deals with their locks.
-	settleWorkers func() error
+	*run
+	decide.Request
 }
 
-// lookAround gathers the selected hosts' facts, and finds the cluster.
-func (c *convergence) lookAround(ctx context.Context) error {
-	if err := c.prepare(); err != nil {
-		return err
-	}
-	if !c.cluster.InPlace {
-		ahead, enough := context.WithCancel(ctx)
-		defer enough()
-		go c.hashAhead(ahead)
-	}
-	workers := c.startSurvey(ctx, where(c.selected(), func(h *machine) bool { return isWorker(h) && (!c.onlyLook || !h.surveyed) }))
-	defer workers.stop()
-	if err := c.surveyMasters(ctx); err != nil {
-		return err
-	}
-	c.settleWorkers = sync.OnceValue(func() error {
-		if err := workers.wait(); err != nil || c.onlyLook {
-			return err
-		}
-		return c.takeOver(ctx, where(c.selected(), isWorker))
-	})
-	find := c.findCluster
-	if !c.onlyLook {
-		if err := c.takeOver(ctx, where(c.selected(), isMaster)); err != nil {
-			return err
-		}
-		find = c.reviveCluster
-	}
-	if err := c.chooseFirstMaster(find(ctx)); err != nil {
-		if usage, is := errors.AsType[UsageError](err); is {
-			return c.refusal(usage.Err)
-		}
-		return err
-	}
-	if err := c.listMasters(ctx); err != nil {
-		return err
-	}
-	if err := errors.Join(c.checkUpgrade(), c.loadAddons(ctx)); err != nil {
-		return c.refusal(err)
-	}
-	c.gates = gates{network: playbook.NewGate("the pod network"), openYurt: playbook.NewGate("the cluster's services")}
-	if err := c.settleWorkers(); err != nil || c.cluster.FoundID != "" {
-		return err
-	}
-	c.gates.controlPlane = playbook.NewGate("the control plane")
-	return c.refuseSecondCluster(ctx)
+func (r *run) convergence(command decide.Command) convergence {
+	return convergence{r, decide.Request{Command: command, HasBudget: r.MaxFailures != nil, InBatches: r.Serial.Value > 0}}
 }
 
-// chooseFirstMaster is given the error of looking for the cluster.
-func (c *convergence) chooseFirstMaster(err error) error {
-	settings := c.Inventory.Cluster
-	candidates := where(c.selected(), isMaster)
-	if errors.Is(err, errNoCluster) && c.build && len(candidates) > 0 {
-		c.first = candidates[0]
-		if c.cluster.Spec, err = newSpec(settings); err != nil {
-			return err
+// gatherAndHash meanwhile verifies the programs that every node is likely to be compared with. Preflight reports any error.
+func (c convergence) gatherAndHash(ctx context.Context) error {
+	spec, _ := newSpec(c.Inventory.Cluster)
+	source := c.Cluster.Artifacts
+	go func() {
+		for _, ref := range slices.Concat(spec.Release().All("amd64"), spec.Release().All("arm64")) {
+			if ref.Kind == artifact.Binary && source.Has(ref) {
+				_, _ = source.Get(ctx, ref)
+			}
 		}
-		if err := c.cluster.Spec.CheckNewEtcd(); err != nil {
-			return UsageError{err}
-		}
+	}()
+	return c.gather.Promptly(ctx)
+}
+
+// findOrReviveCluster mends what may keep the API from answering: a change
+// that a run left half done, and then a master's missing manifests or stopped units.
+func (c convergence) findOrReviveCluster(ctx context.Context) error {
+	if _, err := c.Members(); err != nil { // they may be another cluster's
+		return err
+	}
+	recovery := decide.Recovery(c.state())
+	if err := c.execute.Stage(ctx, recovery); err != nil {
+		return err
+	}
+	err := c.findCluster(ctx)
+	if revival := decide.Revival(c.state()); gather.IsStarting(err) && len(recovery.Hosts)+len(revival.Hosts) > 0 {
+		return inOrder(ctx, func(ctx context.Context) error { return c.execute.Stage(ctx, revival) }, c.gather.AwaitCluster)
+	}
+	return err
+}
+
+// findCluster passes over the lack of one if this run can build it.
+func (c convergence) findCluster(ctx context.Context) error {
+	err := c.gather.FindCluster(ctx)
+	mayBuild := (c.Command == decide.Apply || c.Command == decide.Init) && len(c.Hosts.Selected().Masters()) > 0
+	if mayBuild && errors.Is(err, fleet.ErrNoCluster) {
 		return nil
+	}
+	return err
+}
+
+func (c convergence) decideCluster(ctx context.Context) error {
+	return inOrder(ctx, c.setWanted, c.runs(c.Risks), c.loadAddons, c.refuseSecondCluster)
+}
+
+func (c convergence) setWanted(ctx context.Context) (err error) {
+	wanted := c.Cluster.AsFound()
+	if c.Cluster.Found.ID != "" {
+		wanted, err = c.Wanted(c.state())
+	} else if wanted.Spec, err = newSpec(c.Inventory.Cluster); err == nil {
+		wanted.Kubernetes, err = true, fleet.Refuse(wanted.Spec.CheckNewEtcd())
 	}
 	if err != nil {
 		return err
 	}
-	if err := c.cluster.Adapt(); err != nil {
-		return UsageError{err}
+	if wanted.Masters, err = gather.PublicIPs(ctx, decide.Masters(c.state())); err == nil {
+		c.Cluster.Wanted = wanted
 	}
-	if err := c.cluster.Inspect(); err != nil {
+	return err
+}
+
+// loadAddons comes before preflight, which fetches their images.
+func (c convergence) loadAddons(ctx context.Context) (err error) {
+	if c.Command != decide.Convert {
+		c.Cluster.Addons, err = cluster.LoadAddons(ctx, c.Inventory.Addons, c.Cluster.Artifacts, c.Cluster.Spec.Kubernetes)
+	}
+	return fleet.Refuse(err)
+}
+
+// refuseSecondCluster asks every worker, selected or not, before a new cluster is built.
+func (c convergence) refuseSecondCluster(ctx context.Context) error {
+	if c.Cluster.Found.ID != "" {
+		return nil
+	}
+	all := c.Hosts.Workers()
+	err := c.gather.Facts(ctx, all.Where(func(h *fleet.Host) bool { return !h.Selected }), false)
+	if err == nil && len(all.Answered()) == 0 && c.Wait == 0 { // then a slow one is all that could tell
+		err = c.gather.Facts(ctx, all.Late(), true)
+	}
+	if err != nil {
 		return err
 	}
-	if c.cluster.Spec.Foreign || c.cluster.InPlace {
-		c.warnOfUnusedSettings()
-	} else if err := kubeadm.RefuseFixedChanges(c.cluster); err != nil {
-		return UsageError{err}
-	}
-	if members := where(c.hosts, isMember); len(members) > 0 {
-		c.first, c.peer = members[0], peerAt(members[0])
-	} else if len(candidates) > 0 {
-		return errors.New("no listed master answers for the cluster, and a new master needs its keys from one that does")
-	}
-	return nil
+	return c.runs(decide.NewCluster)(ctx)
 }
 
-func (c *convergence) warnOfUnusedSettings() {
-	settings := c.Inventory.Cluster
-	if !c.cluster.InPlace && (len(settings.KubeProxy) > 0 || !reflect.ValueOf(settings.ControlPlane).IsZero()) {
-		c.warn(c.cluster, "yurtfleet did not build it, so the settings for its control plane and kube-proxy are not applied")
-	}
-}
-
-// intakeSteps bring a host to a known state, and find out whether it can go on.
-func (c *convergence) intakeSteps(h *machine) []node.Step {
-	if c.cluster.InPlace {
-		return []node.Step{kubeadm.Recover(c.peer), preflight.RequireNode(), preflight.Step()}
-	}
-	return slices.Concat(c.recoverySteps(h), []node.Step{preflight.Step()})
-}
-
-// recoverySteps finish an earlier run's reset, or its rollback.
-func (c *convergence) recoverySteps(h *machine) []node.Step {
-	steps := leavingSteps(h, c.peer, ResetOptions{KeepArtifacts: true})
-	last := &steps[len(steps)-1]
-	forget := last.Apply
-	last.Commit, last.Apply = true, func(ctx context.Context, n *node.Node) error {
-		if err := forget(ctx, n); err != nil {
-			return err
-		}
-		return n.Observe(ctx)
-	}
-	return append(steps, kubeadm.Recover(c.peer))
-}
-
-func (c *convergence) stepsFor(h *machine) []node.Step {
-	switch {
-	case c.cluster.InPlace && h.IsMaster():
-		return conversionSteps(gates{})
-	case c.cluster.InPlace:
-		return conversionSteps(c.gates)
-	case !h.IsMaster():
-		return workerSteps(h.Host, c.gates)
-	case h == c.first:
-		return firstMasterSteps(h.Host, c.gates)
-	}
-	return furtherMasterSteps(h.Host, c.gates, *peerAt(c.first))
-}
-
-func (c *convergence) clusterSteps() []cluster.Step {
-	if c.cluster.InPlace {
-		return openYurtSteps(c.gates)
-	}
-	return clusterSteps(c.cluster, c.gates)
-}
-
-func peerAt(h *machine) *kubeadm.Peer {
-	return &kubeadm.Peer{Master: h.Node, CRISocket: h.Runtime().Socket}
-}
-
-// prepare does what can be done, and refused, without a connection.
-func (f *fleet) prepare() error {
-	if err := Check(f.Inventory); err != nil {
+func (c convergence) lookAtCluster(ctx context.Context) error {
+	if err := c.execute.ObserveCluster(ctx); err != nil {
 		return err
 	}
-	return f.openArtifacts()
+	_, err := artifact.GetAll(ctx, c.Cluster.Artifacts, c.Charts(c.Cluster))
+	if errors.As(err, new(artifact.BundleError)) {
+		return fleet.Refuse(err)
+	}
+	return err
+}
+
+// reserveMasters makes sure that no other run builds a cluster beside this one.
+func (r *run) reserveMasters(ctx context.Context) error {
+	if r.Cluster.Found.ID != "" {
+		return nil
+	}
+	if err := r.gather.LockMasters(ctx, r.Hosts.Masters()); err != nil {
+		return err
+	}
+	members, err := r.Members()
+	if len(members) > 0 {
+		return hint.Add(fmt.Errorf("another run has just built a cluster on %s", members[0]), "run this again")
+	}
+	return err
 }

@@ -8,8 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/yurtfleet/yurtfleet/playbook"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
@@ -26,27 +25,20 @@ type File struct {
 
 // Copy puts one file on the selected hosts. It needs no cluster.
 func Copy(ctx context.Context, options Options, file File) (Summary, error) {
-	return run(options, func(f *fleet) error {
-		upload, size, err := file.upload(ctx)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if err != nil {
-			return UsageError{err}
-		}
-		f.onEach(ctx, "copy", func(h *machine, conn node.Conn) {
+	upload, size, err := file.upload(ctx)
+	if ctx.Err() != nil {
+		return Summary{}, ctx.Err()
+	} else if err != nil {
+		return Summary{}, UsageError{err}
+	}
+	return play(ctx, options, func(r *run) []stage {
+		return []stage{r.onEach("copy", func(ctx context.Context, h *fleet.Host) (err error) {
+			defer h.Close()
 			upload := upload
 			upload.Progress = h.NewMeter().Add(size)
-			switch changed, err := conn.Upload(ctx, upload); {
-			case err != nil:
-				h.fail("copy", err)
-			case changed:
-				h.summary.Result = playbook.Changed
-			default:
-				h.summary.Result = playbook.OK
-			}
-		})
-		return nil
+			h.Changed, err = h.Conn().Upload(ctx, upload)
+			return err
+		})}
 	})
 }
 

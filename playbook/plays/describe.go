@@ -24,7 +24,7 @@ func InventoryOf(ctx context.Context, kubeconfigPath string) (string, error) {
 	}
 	c := cluster.New(new(inventory.Inventory), DefaultReadyTimeout)
 	defer c.Close()
-	if err := c.Find(ctx, kubeconfig, nil); err != nil {
+	if err := c.Find(ctx, cluster.Access{Kubeconfig: kubeconfig}); err != nil {
 		return "", err
 	}
 	return describe(c.Spec, c.Nodes(), kubeconfigPath)

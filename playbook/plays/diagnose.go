@@ -12,6 +12,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/archive"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
@@ -21,38 +22,41 @@ func Diagnose(ctx context.Context, options Options, destination string) (Summary
 	if err := archive.CheckDestination(destination); err != nil {
 		return Summary{}, UsageError{err}
 	}
-	return run(options, func(f *fleet) error {
-		f.cluster.ReadyTimeout = min(f.cluster.ReadyTimeout, apiPatience)
-		return archive.CreateCompressed(destination, func(w *archive.Writer) error {
-			add := func(name, text string) error {
-				return w.Add(path.Join("diagnosis", name), []byte(f.cluster.Secrets.Guess(text)))
-			}
-			if err := f.diagnoseCluster(ctx, add); err != nil {
-				return err
-			}
-			folders := foldersOf(f.selected())
-			f.connectEach(ctx, f.selected(), func(h *machine, err error) {
-				h.summary.Outcome, h.ended = playbook.Outcome{Result: playbook.OK}, true
-				step := playbook.ObserveStep
-				if err == nil {
-					step, err = "diagnose", diagnoseHost(ctx, h, func(name, text string) error { return add(path.Join(folders[h], name), text) })
-				}
-				if err != nil {
-					h.fail(step, err)
-					_ = add(path.Join(folders[h], "error.txt"), err.Error()+"\n") // closing the archive reports a failed write
-				}
-			})
-			f.emit(playbook.Event{Kind: playbook.StepStarted, Target: "diagnosis", Step: "write", Message: destination})
-			return context.Cause(ctx)
-		})
+	return play(ctx, options, func(r *run) []stage {
+		r.Cluster.ReadyTimeout = min(r.Cluster.ReadyTimeout, apiPatience)
+		return []stage{func(ctx context.Context) error {
+			return archive.CreateCompressed(destination, func(w *archive.Writer) error { return r.diagnose(ctx, w, destination) })
+		}}
 	})
+}
+
+func (r *run) diagnose(ctx context.Context, w *archive.Writer, destination string) error {
+	add := func(name, text string) error {
+		return w.Add(path.Join("diagnosis", name), []byte(r.Cluster.Secrets.Guess(text)))
+	}
+	if err := r.diagnoseCluster(ctx, add); err != nil {
+		return err
+	}
+	folders := foldersOf(r.Hosts.Selected())
+	r.gather.Each(ctx, r.Hosts.Selected(), func(h *fleet.Host, err error) {
+		step := playbook.ObserveStep
+		if err == nil {
+			step, err = "diagnose", diagnoseHost(ctx, h, func(name, text string) error { return add(path.Join(folders[h], name), text) })
+		}
+		h.Outcome = fleet.OutcomeOf(step, err)
+		if err != nil {
+			_ = add(path.Join(folders[h], "error.txt"), err.Error()+"\n") // closing the archive reports a failed write
+		}
+	})
+	r.emit(playbook.Event{Kind: playbook.StepStarted, Target: "diagnosis", Step: "write", Message: destination})
+	return context.Cause(ctx)
 }
 
 var oddInName = regexp.MustCompile(`[^\w.-]|^\.`)
 
 // foldersOf keeps apart hosts that go by one address at different sites.
-func foldersOf(hosts []*machine) map[*machine]string {
-	folders, taken := map[*machine]string{}, map[string]int{}
+func foldersOf(hosts fleet.Hosts) map[*fleet.Host]string {
+	folders, taken := map[*fleet.Host]string{}, map[string]int{}
 	for _, h := range hosts {
 		name := oddInName.ReplaceAllString(h.String(), "_")
 		if taken[name]++; taken[name] > 1 {
@@ -64,7 +68,7 @@ func foldersOf(hosts []*machine) map[*machine]string {
 }
 
 // diagnoseHost does without facts, as a host whose facts cannot be read is one to look at.
-func diagnoseHost(ctx context.Context, h *machine, add func(name, text string) error) error {
+func diagnoseHost(ctx context.Context, h *fleet.Host, add func(name, text string) error) error {
 	output, err := h.Query(ctx, script.Diagnostics(cmp.Or(h.Host.CRISocket, node.ContainerdSocket)))
 	if err != nil {
 		return err
@@ -83,15 +87,15 @@ func diagnoseHost(ctx context.Context, h *machine, add func(name, text string) e
 }
 
 // diagnoseCluster fails only if the archive does.
-func (f *fleet) diagnoseCluster(ctx context.Context, add func(name, text string) error) error {
-	if err := cmp.Or(f.surveyMasters(ctx), f.findCluster(ctx)); err != nil {
-		f.warn(f.cluster, "the archive has nothing from the API: %s", err)
+func (r *run) diagnoseCluster(ctx context.Context, add func(name, text string) error) error {
+	if err := inOrder(ctx, r.gather.Masters, r.gather.FindCluster); err != nil {
+		r.Cluster.Warn("the archive has nothing from the API: %s", err)
 		return add("cluster/error.txt", err.Error()+"\n")
 	}
 	const system = "/namespaces/kube-system/"
 	for _, list := range []string{"/api/v1/nodes", "/api/v1/events", "/api/v1" + system + "pods", "/apis/apps/v1" + system + "deployments", "/apis/apps/v1" + system + "daemonsets", "/apis/apps.openyurt.io/v1beta2/nodepools"} {
 		bounded, cancel := context.WithTimeout(ctx, apiPatience)
-		text, err := f.cluster.API().Dump(bounded, list)
+		text, err := r.Cluster.API().Dump(bounded, list)
 		if cancel(); err != nil {
 			text = []byte("# " + err.Error() + "\n")
 		}

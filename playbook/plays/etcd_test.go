@@ -24,10 +24,10 @@ func TestAnEtcdThatCannotRestoreIsRefusedEarly(t *testing.T) {
 		require.NoError(t, err, "a cluster that runs with it can still be managed")
 		record, err := json.Marshal(spec)
 		require.NoError(t, err)
-		_, restoreErr := run(oneMaster(t, inventory.Cluster{}), func(f *fleet) error {
+		_, restoreErr := play(t.Context(), oneMaster(t, inventory.Cluster{}), func(r *run) []stage {
 			var backup archive.Backup
 			backup.Record = map[string]string{"cluster.json": string(record)}
-			return f.recall(&backup)
+			return []stage{restore{run: r, backup: &backup}.recall}
 		})
 		for _, err := range []error{buildErr, restoreErr} {
 			if !refused {

@@ -4,8 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/yurtfleet/yurtfleet/playbook"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
@@ -29,36 +28,22 @@ type CommandResult struct {
 
 // Exec runs one command on the selected hosts, at most once on each whatever the link does. It needs no cluster.
 func Exec(ctx context.Context, options Options, command Command) (Summary, error) {
-	return run(options, func(f *fleet) error {
-		f.onEach(ctx, "exec", func(h *machine, conn node.Conn) {
-			result, err := conn.RunDetached(ctx, transport.Command{Script: command.Script, Root: command.Sudo})
+	return play(ctx, options, func(r *run) []stage {
+		return []stage{r.onEach("exec", func(ctx context.Context, h *fleet.Host) error {
+			defer h.Close()
+			result, err := h.Conn().RunDetached(ctx, transport.Command{Script: command.Script, Root: command.Sudo})
 			if err == nil || len(result.Stdout)+len(result.Stderr) > 0 {
-				h.summary.Command = &CommandResult{ExitCode: result.ExitCode, Stdout: result.Stdout, Stderr: result.Stderr, Truncated: result.Truncated}
+				mask := r.Cluster.Secrets.Bytes
+				r.details[h].Command = &CommandResult{ExitCode: result.ExitCode, Stdout: mask(result.Stdout), Stderr: mask(result.Stderr), Truncated: result.Truncated}
 			}
 			if err == nil && result.ExitCode != 0 {
 				err = fmt.Errorf("exit status %d", result.ExitCode)
 			}
-			if h.summary.Result = playbook.OK; err != nil {
-				h.fail("exec", err)
-			}
 			if command.Done != nil {
-				command.Done(f.summaryOf(h))
+				h.Outcome = fleet.OutcomeOf("exec", err)
+				command.Done(r.summaryOf(h))
 			}
-		})
-		return nil
-	})
-}
-
-// onEach does work that needs no cluster on each selected host that answers.
-func (f *fleet) onEach(ctx context.Context, step string, work func(h *machine, conn node.Conn)) {
-	f.connectEach(ctx, f.selected(), func(h *machine, err error) {
-		defer f.tellOutcome(h)
-		if err != nil {
-			h.fail(playbook.ObserveStep, err)
-			return
-		}
-		defer h.Close()
-		f.emit(playbook.Event{Kind: playbook.StepStarted, Target: h.String(), Step: step})
-		work(h, h.Conn())
+			return err
+		})}
 	})
 }

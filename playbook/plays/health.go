@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
-	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/containerd"
 )
 
 // Health is what a host says of itself, also while the API is down.
@@ -28,13 +28,14 @@ type Health struct {
 }
 
 // examine fills in the host's Health, and returns what is wrong with it.
-func (f *fleet) examine(ctx context.Context, h *machine, drift func(*machine) []string) error {
+func (r *run) examine(ctx context.Context, h *fleet.Host, drift func(*fleet.Host) []string) error {
 	marks := h.Facts.Journal.Marks
 	health := &Health{Kubelet: marks.Kubelet, Containerd: marks.Containerd, YurtHub: marks.Hub}
-	if h.summary.Health = health; h.ClusterID() == "" || h.Facts.Resetting {
+	r.details[h].Health = health
+	if h.ClusterID() == "" || h.Facts.Resetting {
 		return nil
 	}
-	certificates, err := f.certificatesOf(ctx, h)
+	certificates, err := certificatesOf(ctx, h)
 	if certificates != nil {
 		health.CertificateDays = new(slices.MinFunc(certificates, func(a, b Certificate) int { return cmp.Compare(a.DaysLeft, b.DaysLeft) }).DaysLeft)
 	}
@@ -56,7 +57,7 @@ func (f *fleet) examine(ctx context.Context, h *machine, drift func(*machine) []
 }
 
 // hubHealth gives no state for a hub that could not be asked.
-func hubHealth(ctx context.Context, h *machine) (string, error) {
+func hubHealth(ctx context.Context, h *fleet.Host) (string, error) {
 	answer, err := h.Query(ctx, script.HubState())
 	if err != nil {
 		return "", fmt.Errorf("ask its yurthub: %w", err)
@@ -67,35 +68,27 @@ func hubHealth(ctx context.Context, h *machine) (string, error) {
 	return "ready", nil
 }
 
-// driftFinder is given the error of looking for the cluster. It downloads nothing, so it compares only the programs that are at hand.
-func (f *fleet) driftFinder(ctx context.Context, findErr error) func(*machine) []string {
-	inFiles := func(h *machine) []string {
-		return slices.DeleteFunc(h.Facts.KeptPaths(), func(path string) bool { return !h.Facts.HasDrifted(path) })
+// driftFinder downloads nothing, so it compares only the programs that are at hand.
+func (r *run) driftFinder(ctx context.Context) func(*fleet.Host) []string {
+	c := r.convergence(decide.Apply)
+	_ = r.openArtifacts() // then none is at hand
+	r.Cluster.Artifacts = atHand{r.Cluster.Artifacts}
+	if err := cmp.Or(Check(r.Inventory), c.setWanted(ctx)); err != nil {
+		r.Cluster.Warn("drift is looked for in files only, as apply would refuse: %s", err)
+		return driftInFiles
 	}
-	if findErr != nil {
-		return inFiles
-	}
-	c := convergence{fleet: f, onlyLook: true}
-	f.cluster.Applies = true
-	_ = f.openArtifacts() // then none is at hand
-	f.cluster.Artifacts = atHand{f.cluster.Artifacts}
-	if err := cmp.Or(Check(f.Inventory), c.chooseFirstMaster(nil), f.listMasters(ctx)); err != nil {
-		f.warn(f.cluster, "drift is looked for in files only, as apply would refuse: %s", err)
-		return inFiles
-	}
-	return func(h *machine) (steps []string) {
-		isOurs := h.IsNode() && h.ClusterID() == f.cluster.FoundID
+	drift := c.Drift(r.state())
+	return func(h *fleet.Host) []string {
+		isOurs := h.IsNode() && h.ClusterID() == r.Cluster.Found.ID
 		if !isOurs || h.Facts.Unknown.Units || h.Runtime().Socket == "" || h.FetchArtifacts(ctx) != nil {
-			return inFiles(h)
+			return driftInFiles(h)
 		}
-		for _, planned := range playbook.Plan(h.Node, slices.Concat(c.recoverySteps(h), c.stepsFor(h))) {
-			onlyLooksAgain := planned.Step == containerd.ImportStep && h.ImagesUnknown()
-			if !planned.Passive && !onlyLooksAgain {
-				steps = append(steps, planned.Step)
-			}
-		}
-		return steps
+		return drift(h)
 	}
+}
+
+func driftInFiles(h *fleet.Host) []string {
+	return slices.DeleteFunc(h.Facts.KeptPaths(), func(path string) bool { return !h.Facts.HasDrifted(path) })
 }
 
 // atHand gives an artifact without files in place of one that would have to be downloaded.

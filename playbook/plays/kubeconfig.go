@@ -9,16 +9,17 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 )
 
 // Kubeconfig returns an administrator's kubeconfig, named after the cluster.
 // An empty server means the cluster's endpoint, or else a master's address.
 func Kubeconfig(ctx context.Context, options Options, server string) (kubeconfig *clientcmdapi.Config, err error) {
-	err = withCluster(ctx, options, func(f *fleet) error {
-		if spec := f.cluster.Spec; server == "" && f.dialAPI != nil && spec.Endpoint == "" {
-			server = "https://" + spec.AtPort(where(f.hosts, isMember)[0].DirectAddress())
+	err = withCluster(ctx, options, func(r *run) error {
+		if spec := r.Cluster.Spec; server == "" && r.gather.DialAPI != nil && spec.Endpoint == "" {
+			server = "https://" + spec.AtPort(r.Hosts.Where((*fleet.Host).IsMember)[0].DirectAddress())
 		}
-		kubeconfig = f.cluster.API().Export(f.cluster.Spec.Name, server)
+		kubeconfig = r.Cluster.API().Export(r.Cluster.Spec.Name, server)
 		return nil
 	})
 	return kubeconfig, err
@@ -26,9 +27,9 @@ func Kubeconfig(ctx context.Context, options Options, server string) (kubeconfig
 
 // Tunnel calls use with a kubeconfig that reaches the API through SSH until use returns.
 func Tunnel(ctx context.Context, options Options, use func(*clientcmdapi.Config) error) error {
-	return withCluster(ctx, options, func(f *fleet) error {
-		api, name := f.cluster.API(), f.cluster.Spec.Name
-		if f.dialAPI == nil { // the inventory's kubeconfig reaches it as it is
+	return withCluster(ctx, options, func(r *run) error {
+		api, name := r.Cluster.API(), r.Cluster.Spec.Name
+		if r.gather.DialAPI == nil { // the inventory's kubeconfig reaches it as it is
 			return use(api.Export(name, ""))
 		}
 		// Whoever connects here still needs the kubeconfig's credentials: TLS runs from end to end.
@@ -38,20 +39,15 @@ func Tunnel(ctx context.Context, options Options, use func(*clientcmdapi.Config)
 		}
 		defer listener.Close()
 		// The user's program gets the same Ctrl-C as we do, and may need the API to wind down.
-		go serveTunnel(context.WithoutCancel(ctx), listener, f.dialAPI, func(err error) { f.warn(f.cluster, "tunnel: %s", err) })
+		go serveTunnel(context.WithoutCancel(ctx), listener, r.gather.DialAPI, func(err error) { r.Cluster.Warn("tunnel: %s", err) })
 		return use(api.Export(name, "https://"+listener.Addr().String()))
 	})
 }
 
-func withCluster(ctx context.Context, options Options, use func(*fleet) error) error {
-	_, err := run(options, func(f *fleet) error {
-		if err := f.surveyMasters(ctx); err != nil {
-			return err
-		}
-		if err := f.findCluster(ctx); err != nil {
-			return err
-		}
-		return use(f)
+func withCluster(ctx context.Context, options Options, use func(*run) error) error {
+	_, err := play(ctx, options, func(r *run) []stage {
+		r.selectOnly(func(*fleet.Host) bool { return false })
+		return []stage{r.gather.Masters, r.gather.FindCluster, func(context.Context) error { return use(r) }}
 	})
 	return err
 }

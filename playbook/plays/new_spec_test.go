@@ -1,6 +1,7 @@
 package plays
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
 	"github.com/yurtfleet/yurtfleet/test/released"
 )
 
@@ -24,11 +26,11 @@ func oneMaster(t *testing.T, settings inventory.Cluster) Options {
 
 // wouldBuild returns what apply builds where it finds no cluster. It connects to nothing.
 func wouldBuild(t *testing.T, settings inventory.Cluster) (spec cluster.Spec, err error) {
-	_, err = run(oneMaster(t, settings), func(f *fleet) error {
-		require.NoError(t, f.prepare())
-		err := (&convergence{fleet: f, build: true}).chooseFirstMaster(errNoCluster)
-		spec = f.cluster.Spec
-		return err
+	_, err = play(t.Context(), oneMaster(t, settings), func(r *run) []stage {
+		return []stage{r.prepare, r.convergence(decide.Apply).setWanted, func(context.Context) error {
+			spec = r.Cluster.Spec
+			return nil
+		}}
 	})
 	return spec, err
 }

@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/gather"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/addons"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/preflight"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
 )
 
 // A PlannedStep is a step that Apply would run.
@@ -26,88 +29,68 @@ type PlannedStep struct {
 // A host that would change has the result Changed.
 func Plan(ctx context.Context, options Options) (Summary, error) {
 	var clusterPlan []PlannedStep
-	summary, err := run(options, func(f *fleet) error {
-		f.cluster.Applies = true
-		c := convergence{fleet: f, build: mayBuild, onlyLook: true}
-		if err := c.lookAround(ctx); err != nil {
-			return c.planRevival(ctx, err)
+	summary, err := play(ctx, options, func(r *run) []stage {
+		c := r.convergence(decide.Apply)
+		return []stage{
+			r.prepare, r.gather.Patiently, c.findOrPlanRevival, c.decideCluster, r.runs(decide.Checks), c.planHosts, c.lookAtCluster,
+			func(ctx context.Context) (err error) {
+				clusterPlan, err = r.describePlan(ctx, c.PreviewCluster(r.state()))
+				return err
+			},
 		}
-		// Nothing waits for a plan, so it can wait for everyone.
-		if err := f.survey(ctx, where(f.selected(), func(h *machine) bool { return !h.surveyed })); err != nil {
-			return err
-		}
-		if err := c.admitHosts(ctx, c.checkSteps); err != nil {
-			return err
-		}
-		f.connectEach(ctx, where(f.going(), answers), func(h *machine, _ error) { c.planHost(ctx, h) })
-		err := c.lookAtCluster(ctx)
-		if err == nil {
-			clusterPlan, err = f.spellOut(ctx, playbook.Plan(f.cluster, slices.Concat(c.clusterSteps(), c.edgeSteps(), addons.Steps(f.cluster, false))))
-		}
-		return err
 	})
 	summary.ClusterPlan = clusterPlan
 	return summary, err
 }
 
-// HasWork tells whether a plan changes anything.
+// HasWork reports whether a plan changes anything.
 func HasWork(plan []PlannedStep) bool {
 	return slices.ContainsFunc(plan, func(step PlannedStep) bool { return !step.Passive })
 }
 
-// checkSteps are the intakeSteps that only look.
-func (c *convergence) checkSteps(h *machine) []node.Step {
-	if h.CheckJournal() != nil {
-		return []node.Step{preflight.Step()} // which says so
+// findOrPlanRevival has only the masters' repairs to show while the API does not answer.
+func (c convergence) findOrPlanRevival(ctx context.Context) error {
+	err := c.findCluster(ctx)
+	broken := appendNew(decide.Recovery(c.state()).Hosts, decide.Revival(c.state()).Hosts...)
+	if !gather.IsStarting(err) || len(broken) == 0 {
+		return err
 	}
-	if c.needsRecovery(h) { // what is in the way may be that run's
-		return nil
+	for _, h := range broken {
+		c.setPlan(ctx, h, playbook.Plan(h.Node, []node.Step{kubeadm.Recover(nil), kubeadm.Revive()}))
 	}
-	return []node.Step{preflight.Step()}
+	return hint.Add(err, "apply starts with the steps shown; the rest is known once the API answers")
 }
 
-func (c *convergence) needsRecovery(h *machine) bool {
-	return h.Facts.Journal.Open || h.Facts.Journal.Repairable || h.Facts.Resetting
-}
-
-func (c *convergence) planHost(ctx context.Context, h *machine) {
-	if holder := h.Facts.LockHolder; holder != "" {
-		c.warn(h, "it was locked by %s, so this plan may not hold", holder)
-	}
-	var plan []playbook.Planned
-	if c.needsRecovery(h) {
-		plan = playbook.Plan(h.Node, c.recoverySteps(h))
-		for _, step := range slices.Concat([]node.Step{preflight.Step()}, c.stepsFor(h)) {
-			plan = append(plan, playbook.Planned{Step: step.Name, Passive: step.Passive, Change: playbook.Change{Summary: "if it is needed then"}})
+func (c convergence) planHosts(ctx context.Context) error {
+	preview := c.Preview(c.state())
+	c.gather.Each(ctx, c.Hosts.Pending(), func(h *fleet.Host, _ error) {
+		if holder := h.Facts.LockHolder; holder != "" {
+			h.Warn("it was locked by %s, so this plan may not hold", holder)
 		}
-	} else {
-		plan = playbook.Plan(h.Node, slices.Concat([]node.Step{preflight.Step()}, c.stepsFor(h)))
-		h.summary.NodeIP = h.IP()
-	}
-	c.adopt(ctx, h, plan)
+		if !decide.NeedsRecovery(h) {
+			c.details[h].NodeIP = h.IP()
+		}
+		c.setPlan(ctx, h, preview(h))
+	})
+	return context.Cause(ctx)
 }
 
-// adopt makes the plan the host's result.
-func (c *convergence) adopt(ctx context.Context, h *machine, plan []playbook.Planned) {
-	steps, err := c.spellOut(ctx, plan)
-	if err != nil {
-		h.fail("plan", err)
-		return
-	}
-	h.summary.Plan, h.summary.Result = steps, playbook.OK
-	if HasWork(steps) {
-		h.summary.Result = playbook.Changed
+func (r *run) setPlan(ctx context.Context, h *fleet.Host, plan []playbook.Planned) {
+	switch steps, err := r.describePlan(ctx, plan); {
+	case err != nil:
+		h.Outcome = fleet.OutcomeOf("plan", err)
+	case HasWork(steps):
+		r.details[h].Plan, h.Outcome.Result = steps, playbook.Changed
+	default:
+		r.details[h].Plan, h.Outcome.Result = steps, playbook.OK
 	}
 }
 
-// spellOut looks up a plan's diffs, and is its only way out.
-func (f *fleet) spellOut(ctx context.Context, plan []playbook.Planned) ([]PlannedStep, error) {
-	steps := make([]PlannedStep, len(plan))
+// describePlan looks up a plan's diffs, and masks its secrets.
+func (r *run) describePlan(ctx context.Context, plan []playbook.Planned) ([]PlannedStep, error) {
+	steps, mask := make([]PlannedStep, len(plan)), r.Cluster.Secrets.Guess
 	for i, planned := range plan {
-		steps[i] = PlannedStep{
-			Name: planned.Step, Summary: f.cluster.Secrets.Guess(planned.Summary),
-			Passive: planned.Passive, Upload: planned.Upload, Restarts: planned.Restarts,
-		}
+		steps[i] = PlannedStep{Name: planned.Step, Summary: mask(planned.Summary), Passive: planned.Passive, Upload: planned.Upload, Restarts: planned.Restarts}
 		if planned.Diffs == nil {
 			continue
 		}
@@ -116,7 +99,7 @@ func (f *fleet) spellOut(ctx context.Context, plan []playbook.Planned) ([]Planne
 			return nil, fmt.Errorf("%s: %w", planned.Step, err)
 		}
 		for _, diff := range diffs {
-			if shown, differs := unify(diff, f.cluster.Secrets.Guess); differs {
+			if shown, differs := unify(diff, mask); differs {
 				steps[i].Diffs = append(steps[i].Diffs, shown)
 			}
 		}

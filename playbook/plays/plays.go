@@ -1,9 +1,11 @@
 // Package plays is what yurtfleet can do to a fleet: apply, init, join, reset,
-// status and the rest. Each play reads as its list of steps. All that a play
-// returns or emits has the run's secrets masked.
+// status and the rest. Each play is a list of stages that gather, decide and
+// execute. All that a play returns or emits has the run's secrets masked.
 package plays
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
@@ -39,6 +41,8 @@ type Options struct {
 	NoRollback bool
 	// Operator is for yurtfleet's operator, which converts and reverts on behalf of the YurtCluster resource. Other runs leave that to it.
 	Operator bool
+	// BeforeChange, if set, is called before a host is changed, from many goroutines and perhaps more than once. An error skips the host.
+	BeforeChange func(ctx context.Context, host string) error
 	// Prompt asks for a key's passphrase; nil means that nobody is there to ask.
 	Prompt func(question string) (string, error)
 	// Events receives progress, from many goroutines.
@@ -86,3 +90,6 @@ type UsageError struct{ Err error }
 func (e UsageError) Error() string { return e.Err.Error() }
 
 func (e UsageError) Unwrap() error { return e.Err }
+
+// IsLocked reports whether the error of a play, or of a host, is that another run holds a lock.
+func IsLocked(err error) bool { return errors.As(err, new(node.LockedError)) }

@@ -7,21 +7,22 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 )
 
 // learnSecrets tells the redactor the inventory's secrets, and returns a prompt that tells it each answer.
-func (f *fleet) learnSecrets() func(question string) (string, error) {
-	secrets := &f.cluster.Secrets
-	for _, host := range f.Inventory.Hosts {
+func (r *run) learnSecrets() func(question string) (string, error) {
+	secrets := &r.Cluster.Secrets
+	for _, host := range r.Inventory.Hosts {
 		secrets.Add(string(host.SSH.Password), string(host.SSH.SudoPassword), string(host.SSH.Key))
 	}
-	secrets.Add(fileSecrets(f.Inventory.Hosts)...)
-	secrets.Add(runtimeSecrets(f.Inventory.Cluster)...)
-	if f.Prompt == nil {
+	secrets.Add(fileSecrets(r.Inventory.Hosts)...)
+	secrets.Add(runtimeSecrets(r.Inventory.Cluster)...)
+	if r.Prompt == nil {
 		return nil
 	}
 	return func(question string) (string, error) {
-		answer, err := f.Prompt(question)
+		answer, err := r.Prompt(question)
 		secrets.Add(answer)
 		return answer, err
 	}
@@ -69,21 +70,17 @@ func runtimeSecrets(c inventory.Cluster) (secrets []string) {
 }
 
 // emit is the only way out for an event.
-func (f *fleet) emit(event playbook.Event) {
-	if f.Events != nil {
-		event.Message, event.Err = f.cluster.Secrets.String(event.Message), f.cluster.Secrets.Error(event.Err)
-		f.Events(event)
+func (r *run) emit(event playbook.Event) {
+	if r.Events != nil {
+		event.Message, event.Err = r.Cluster.Secrets.String(event.Message), r.Cluster.Secrets.Error(event.Err)
+		r.Events(event)
 	}
 }
 
 // summaryOf is the only way out for a host's result.
-func (f *fleet) summaryOf(h *machine) HostSummary {
-	secrets, summary := &f.cluster.Secrets, h.summary
-	summary.Name, summary.Err = h.String(), secrets.Error(summary.Err)
-	if summary.Command != nil {
-		masked := *summary.Command
-		masked.Stdout, masked.Stderr = secrets.Bytes(masked.Stdout), secrets.Bytes(masked.Stderr)
-		summary.Command = &masked
-	}
+func (r *run) summaryOf(h *fleet.Host) HostSummary {
+	summary := *r.details[h]
+	summary.Name, summary.Outcome = h.String(), h.Outcome
+	summary.Err = r.Cluster.Secrets.Error(summary.Err)
 	return summary
 }

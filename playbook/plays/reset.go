@@ -1,15 +1,14 @@
 package plays
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/custom"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/host"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 )
 
 // ResetOptions say how far a reset may go.
@@ -35,115 +34,81 @@ type ResetOptions struct {
 // Reset takes the selected hosts out of the cluster, and undoes what yurtfleet
 // did to them. It only goes forward: if it fails, run it again.
 func Reset(ctx context.Context, options Options, how ResetOptions) (Summary, error) {
-	selects := how.All || len(options.Selection.Groups)+len(options.Selection.Hosts) > 0
+	selects := how.All || namesHosts(options.Selection)
 	if !selects && len(how.Nodes) == 0 {
-		return Summary{}, UsageError{errors.New("reset needs to be told which hosts\nhint: use --group, --host, --node or --all")}
+		return Summary{}, UsageError{hint.Add(errors.New("reset needs to be told which hosts"), "use --group, --host, --node or --all")}
 	}
-	var unlisted []HostSummary
-	summary, err := run(options, func(f *fleet) error {
-		f.selectOnly(func(*machine) bool { return selects })
-		r := reset{fleet: f, ResetOptions: how}
-		_ = f.openArtifacts() // few resets need one, and the step that does will say so
-		if err := r.lookAround(ctx); err != nil {
-			return err
+	s := &reset{how: how, request: decide.ResetRequest{
+		All: how.All, NoDrain: how.NoDrain, WipeForeign: how.WipeForeign, KeepArtifacts: how.KeepArtifacts, ForgetUnreachable: how.ForgetUnreachable, Nodes: how.Nodes,
+	}}
+	summary, err := play(ctx, options, func(r *run) []stage {
+		s.run = r
+		r.selectOnly(func(h *fleet.Host) bool { return h.Selected && selects })
+		_ = r.openArtifacts() // few resets need one, and the step that does will say so
+		return []stage{
+			s.gatherFacts,
+			s.decideScope, // so that a run that is refused locks nothing
+			s.lock, s.decideScope, s.findCluster, s.confirm,
+			s.forgetUnlisted, s.takeOut,
 		}
-		// Masters that are gone come first: etcd can spare a live one only once it has stopped counting on them.
-		unlisted = r.forgetUnlisted(ctx)
-		workers, masters := where(f.selected(), isWorker), where(f.selected(), isMaster)
-		r.walk(ctx, where(masters, func(h *machine) bool { return how.ForgetUnreachable && !answers(h) }))
-		r.walk(ctx, workers)
-		if left := where(workers, func(h *machine) bool { return !h.isDone() }); r.teardown && !how.All && len(left) > 0 {
-			return lastMasterError(names(left))
-		}
-		if r.teardown && len(masters) > 1 && f.admit() == nil { // once one is gone, the others may have no quorum to come back to
-			f.walkEach(ctx, where(f.going(), answers), func(h *machine) playbook.Walker {
-				track := f.interimTrack(h, node.When(r.takes, r.farewellSteps(h)...))
-				track.ForwardOnly = true
-				return track
-			})
-		}
-		for _, master := range where(masters, func(h *machine) bool { return !h.ended }) {
-			r.walk(ctx, []*machine{master})
-		}
-		if !r.teardown && f.cluster.Spec.Endpoint == "" && slices.ContainsFunc(masters, func(h *machine) bool { return h.summary.Result == playbook.Changed }) {
-			f.warn(f.cluster, "the other hosts still list the masters that have left: take those out of the inventory, and run apply")
-		}
-		return nil
 	})
-	summary.Hosts = append(summary.Hosts, unlisted...)
+	summary.Hosts = append(summary.Hosts, s.unlisted...)
 	return summary, err
 }
 
 type reset struct {
-	*fleet
-	ResetOptions
-	// teardown is true when no master stays, so that there is no cluster to spare.
-	teardown bool
-	staying  []*machine
-	// peer is a master that stays, if one does.
-	peer *kubeadm.Peer
+	*run
+	how     ResetOptions
+	request decide.ResetRequest
+	scope   decide.Scope
+	// unlisted are the outcomes of the Nodes that were named.
+	unlisted []HostSummary
 }
 
-// farewellSteps lead up to the point of no return.
-func (r *reset) farewellSteps(h *machine) []node.Step {
-	steps := []node.Step{host.CheckOwner(r.WipeForeign)}
-	if h.IsMaster() && r.peer != nil {
-		steps = append(steps, kubeadm.CheckQuorum(*r.peer))
-	}
-	steps = append(steps, custom.BeforeReset(h.Host)...)
-	if !r.teardown && !r.NoDrain {
-		steps = append(steps, kubeadm.Drain())
-	}
-	return append(steps, host.BeginReset())
+func (r *reset) gatherFacts(ctx context.Context) error {
+	return r.gather.Facts(ctx, r.Hosts.Where(func(h *fleet.Host) bool {
+		return h.Selected || h.IsMaster() || (h.Name == "" && len(r.request.Nodes) > 0) // such a host may be one of those Nodes
+	}), false)
 }
 
-func (r *reset) steps(h *machine) []node.Step {
-	leaving := leavingSteps(h, r.peer, r.ResetOptions)
-	if r.teardown && h.IsMaster() { // the API goes with it
-		leaving = slices.DeleteFunc(leaving, func(step node.Step) bool { return step.Name == kubeadm.DeleteNode().Name })
-	}
-	return slices.Concat(node.When(r.spares, sparingSteps()...), node.When(r.takes, append(r.farewellSteps(h), leaving...)...))
+func (r *reset) decideScope(context.Context) (err error) {
+	r.Cluster.Name = r.request.ClusterName(r.state())
+	r.scope, err = r.request.Scope(r.state())
+	r.Cluster.Found.ID = r.scope.ClusterID
+	return err
 }
 
-// spares tells whether the host stays a node, as it was not we who joined it.
-func (r *reset) spares(n *node.Node) bool {
-	return n.IsExpected() && n.Facts.Journal.Damage == "" && !n.IsAdopted() && !n.Facts.Resetting && !r.WipeForeign
+// lock also keeps other runs from resetting a master that this one counts on.
+func (r *reset) lock(ctx context.Context) error {
+	if err := r.gather.Locks(ctx); err != nil || len(r.Hosts.Selected().Masters())+len(r.request.Nodes) == 0 {
+		return err
+	}
+	return r.gather.LockMasters(ctx, r.Hosts.Masters().Answered())
 }
 
-func (r *reset) takes(n *node.Node) bool { return !r.spares(n) }
-
-// sparingSteps undo what we did to such a host.
-func sparingSteps() []node.Step {
-	note := node.Step{
-		Name: "spare-node", Passive: true,
-		Check: func(*node.Node) playbook.Change { return playbook.Change{Summary: "something else has joined it"} },
-		Apply: func(_ context.Context, n *node.Node) error {
-			n.Warn("it stays a node, as yurtfleet did not join it; adopt it first, or add --wipe-foreign")
-			return nil
-		},
+func (r *reset) findCluster(ctx context.Context) (err error) {
+	if r.scope.NeedsAPI {
+		err = r.gather.FindThrough(ctx, r.scope.Through)
 	}
-	hasOurWork := func(n *node.Node) bool { return n.Facts.HasState && (n.HasOurHub() || !n.HasForeignHub()) }
-	return slices.Concat([]node.Step{note, kubeadm.Recover(nil)}, node.When(hasOurWork, revertSteps()...))
+	if r.scope.Teardown && err != nil {
+		return hint.Add(err, r.scope.APIHint)
+	}
+	if r.scope.MayStrandNodes && err == nil { // then it matters whether a late host goes
+		err = r.gather.Facts(ctx, r.Hosts.Selected().Late(), true)
+	}
+	return cmp.Or(err, r.request.Check(r.state(), r.scope))
 }
 
-// leavingSteps follow a reset's point of no return. Apply takes them too, on a host whose reset was cut short.
-func leavingSteps(h *machine, peer *kubeadm.Peer, how ResetOptions) []node.Step {
-	var steps []node.Step
-	if h.IsMaster() && peer != nil {
-		steps = append(steps, kubeadm.LeaveEtcd(*peer))
+func (r *reset) takeOut(ctx context.Context) error {
+	for _, stage := range r.request.Plan(r.state(), r.scope).Stages {
+		if err := r.execute.Stage(ctx, stage); err != nil {
+			return err
+		}
+		r.forgetUnreachable(ctx, stage.Hosts)
 	}
-	steps = slices.Concat(steps, []node.Step{host.Restore(how.KeepArtifacts), host.WipeForeign(how.WipeForeign), kubeadm.DeleteNode()}, custom.AfterReset(h.Host), []node.Step{host.Forget(how.KeepArtifacts)})
-	for i := range steps {
-		steps[i].ForwardOnly = true
+	mastersHaveLeft := r.Hosts.Masters().Any(func(h *fleet.Host) bool { return h.Outcome.Result == playbook.Changed })
+	if mastersHaveLeft && !r.scope.Teardown && r.Cluster.Spec.Endpoint == "" {
+		r.Cluster.Warn("the other hosts still list the masters that have left: take those out of the inventory, and run apply")
 	}
-	return steps
-}
-
-func (r *reset) walk(ctx context.Context, hosts []*machine) {
-	r.roll(ctx, where(hosts, func(h *machine) bool { return !h.ended }), func(h *machine) playbook.Walker {
-		track := r.track(h, r.steps(h))
-		track.ForwardOnly = !answers(h) || r.takes(h.Node) // a kubelet that fails without its hub gets it back
-		return track
-	})
-	r.forgetUnreachable(ctx, hosts)
+	return nil
 }

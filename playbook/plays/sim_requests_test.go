@@ -22,7 +22,9 @@ func costsAt(t *testing.T, hosts int) map[string]apiCost {
 		costs[run] = cost
 	}
 	f.add(simShops(hosts/2, 2))
-	f.succeeds(Join(t.Context(), f.options()))
+	options := f.options()
+	options.Concurrency = 5 // each join lists the tokens of those at work beside it
+	f.succeeds(Join(t.Context(), options))
 	note("join")
 	f.apply()
 	note("no-op")
@@ -40,6 +42,7 @@ func TestSimEachHostCostsTheAPIABoundedAmount(t *testing.T) {
 			t.Logf("%s: %+v at %d hosts, %+v at %d", run, small[run], few, large[run], many)
 			assert.LessOrEqual(t, large[run].requests-small[run].requests, most*(many-few), "%s: requests for the added hosts", run)
 			assert.LessOrEqual(t, large[run].requests/many, small[run].requests/few, "%s: requests for each host", run)
+			assert.LessOrEqual(t, large[run].items/many, small[run].items/few+1, "%s: listed objects for each host", run)
 		}
 	})
 }

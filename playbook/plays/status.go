@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
-	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/openyurt"
 )
 
@@ -35,38 +34,50 @@ const apiPatience = 30 * time.Second
 // Status looks at the selected hosts and their Nodes. An unhealthy host has the result Failed.
 func Status(ctx context.Context, options Options) (Summary, error) {
 	var unlisted []NodeStatus
-	summary, err := run(options, func(f *fleet) error {
-		if err := f.survey(ctx, where(f.hosts, func(h *machine) bool { return h.selected || h.IsMaster() })); err != nil {
+	summary, err := play(ctx, options, func(r *run) []stage {
+		r.Cluster.ReadyTimeout = min(r.Cluster.ReadyTimeout, apiPatience)
+		return []stage{r.gather.Patiently, func(ctx context.Context) error {
+			drift := driftInFiles
+			err := r.gather.FindCluster(ctx) // the hosts have something to say without it
+			if err == nil {
+				drift = r.driftFinder(ctx)
+			}
+			r.gather.Each(ctx, r.Hosts.Selected(), func(h *fleet.Host, _ error) { r.lookAt(ctx, h, drift) })
+			if options.Selection.IsZero() {
+				unlisted = r.unlistedNodes()
+			}
 			return err
-		}
-		f.cluster.ReadyTimeout = min(f.cluster.ReadyTimeout, apiPatience)
-		err := f.findCluster(ctx)
-		drift := f.driftFinder(ctx, err)
-		f.connectEach(ctx, f.selected(), func(h *machine, _ error) {
-			if object := h.Object(); object != nil && (!answers(h) || h.OwnsObject()) {
-				if h.summary.Node = statusOf(object); h.summary.Node.Ready {
-					h.summary.Node.Logs = new(f.cluster.API().ReachKubelet(ctx, h.Name) == nil)
-				}
-			}
-			if answers(h) {
-				h.summary.Result = playbook.OK
-				if problem := errors.Join(f.examine(ctx, h, drift), judge(h)); problem != nil {
-					h.fail("status", problem)
-				}
-			}
-		})
-		for _, object := range f.cluster.Nodes() {
-			// A host whose name is not known may still be recognised by its address.
-			if !slices.ContainsFunc(f.hosts, func(h *machine) bool {
-				return h.Name == object.Name || (h.Name == "" && h.Host.Address == kube.InternalIP(object))
-			}) && options.Selection.IsZero() {
-				unlisted = append(unlisted, *statusOf(object))
-			}
-		}
-		return err
+		}}
 	})
 	summary.Unlisted = unlisted
 	return summary, err
+}
+
+func (r *run) lookAt(ctx context.Context, h *fleet.Host, drift func(*fleet.Host) []string) {
+	details := r.details[h]
+	if object := h.Object(); object != nil && (!h.HasFacts() || h.OwnsObject()) {
+		details.Node = statusOf(object)
+		if details.Node.Ready {
+			details.Node.Logs = new(r.Cluster.API().ReachKubelet(ctx, h.Name) == nil)
+		}
+	}
+	if h.HasFacts() {
+		h.Outcome = fleet.OutcomeOf("status", errors.Join(r.examine(ctx, h, drift), judge(h, details)))
+	}
+}
+
+// unlistedNodes recognises a host whose name is not known by its address.
+func (r *run) unlistedNodes() (unlisted []NodeStatus) {
+	names, addresses := map[string]bool{}, map[string]bool{}
+	for _, h := range r.Hosts {
+		names[h.Name], addresses[h.Host.Address] = true, addresses[h.Host.Address] || h.Name == ""
+	}
+	for _, object := range r.Cluster.Nodes() {
+		if !names[object.Name] && !addresses[kube.InternalIP(object)] {
+			unlisted = append(unlisted, *statusOf(object))
+		}
+	}
+	return unlisted
 }
 
 func statusOf(object *corev1.Node) *NodeStatus {
@@ -76,7 +87,7 @@ func statusOf(object *corev1.Node) *NodeStatus {
 	}
 }
 
-func judge(h *machine) error {
+func judge(h *fleet.Host, details *HostSummary) error {
 	switch {
 	case h.Clash() != nil:
 		return h.Clash()
@@ -88,18 +99,18 @@ func judge(h *machine) error {
 		return errors.New("it has not joined")
 	case h.Cluster.API() == nil:
 		return errors.New("the cluster cannot be asked about it")
-	case h.ClusterID() != h.Cluster.FoundID:
+	case h.ClusterID() != h.Cluster.Found.ID:
 		return errors.New("it is a node of another cluster")
-	case h.summary.Node == nil:
+	case details.Node == nil:
 		return errors.New("its Node is missing")
 	}
 	var problems []error
-	if !h.summary.Node.Ready {
+	if !details.Node.Ready {
 		problems = append(problems, fmt.Errorf("its Node is not ready: %s", kube.NodeMessage(h.Object())))
 	}
-	if logs := h.summary.Node.Logs; logs != nil && !*logs && h.Cluster.Recorded().Raven != "" {
+	if logs := details.Node.Logs; logs != nil && !*logs && h.Cluster.Recorded().Raven != "" {
 		problems = append(problems, errors.New("kubectl logs and exec do not reach it, although Raven is on"))
 	}
-	h.summary.Node.Hub = h.summary.Health.Hub
+	details.Node.Hub = details.Health.Hub
 	return errors.Join(problems...)
 }

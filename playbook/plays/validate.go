@@ -10,6 +10,8 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/network"
@@ -24,67 +26,61 @@ type Login struct {
 
 // Validate checks, without any connection, what loading the inventory could not, and resolves each host's login.
 func Validate(ctx context.Context, options Options) (Summary, error) {
-	return run(options, func(f *fleet) error {
-		err := f.validate(ctx)
-		for _, h := range f.selected() {
-			h.summary.Result = playbook.OK
-		}
-		return err
+	return play(ctx, options, func(r *run) []stage {
+		r.assume(playbook.Outcome{Result: playbook.OK})
+		return []stage{r.validate}
 	})
+}
+
+// assume gives the pending hosts the outcome that they have if nothing more is found.
+func (r *run) assume(outcome playbook.Outcome) {
+	for _, h := range r.Hosts.Pending() {
+		h.Outcome = outcome
+	}
 }
 
 // Preflight is Validate, and then logs in to each selected host and runs Apply's checks there. It changes nothing.
 // An inventory that describes no cluster has only its logins tried.
 func Preflight(ctx context.Context, options Options) (Summary, error) {
-	return run(options, func(f *fleet) error {
-		if err := f.validate(ctx); err != nil {
-			return err
+	return play(ctx, options, func(r *run) []stage {
+		if len(r.Hosts.Masters()) == 0 && r.Inventory.Cluster.Kubeconfig == "" {
+			return []stage{r.validate, r.onEach(playbook.ObserveStep, func(_ context.Context, h *fleet.Host) error {
+				h.Close()
+				return nil
+			})}
 		}
-		if len(f.masters()) == 0 && f.Inventory.Cluster.Kubeconfig == "" {
-			f.onEach(ctx, playbook.ObserveStep, func(h *machine, _ node.Conn) { h.summary.Result = playbook.OK })
-			return nil
-		}
-		// First all logins, which a master that does not answer would cut short.
-		if err := f.survey(ctx, f.selected()); err != nil {
-			return err
-		}
-		f.cluster.Applies = true
-		c := convergence{fleet: f, build: mayBuild, onlyLook: true}
-		outcome := playbook.Outcome{Result: playbook.Skipped, Err: errors.New("its login works, and preflight did not run")}
-		err := c.lookAround(ctx)
-		if err == nil {
-			if err = c.admitHosts(ctx, c.checkSteps); ctx.Err() == nil {
-				outcome = playbook.Outcome{Result: playbook.OK}
-			}
-		}
-		for _, h := range f.going() {
-			h.summary.Outcome = outcome
-		}
-		return err
+		c := r.convergence(decide.Apply)
+		return []stage{r.validate, r.gather.Patiently, func(ctx context.Context) error {
+			r.assume(playbook.Outcome{Result: playbook.Skipped, Err: errors.New("its login works, and preflight did not run")})
+			return inOrder(ctx, r.prepare, c.findCluster, c.decideCluster)
+		}, func(ctx context.Context) error {
+			r.assume(playbook.Outcome{Result: playbook.OK})
+			return r.runs(decide.Checks)(ctx)
+		}}
 	})
 }
 
-func (f *fleet) validate(ctx context.Context) error {
-	if err := Check(f.Inventory); err != nil {
+func (r *run) validate(ctx context.Context) error {
+	if err := Check(r.Inventory); err != nil {
 		return err
 	}
-	spec, err := newSpec(f.Inventory.Cluster)
+	spec, err := newSpec(r.Inventory.Cluster)
 	if err != nil {
 		return err
 	}
-	local := slices.DeleteFunc(slices.Clone(f.Inventory.Addons), func(a inventory.Addon) bool { return a.ChartURL != "" })
-	if _, err := loadAddons(ctx, local, nil, spec.Kubernetes); err != nil {
+	local := slices.DeleteFunc(slices.Clone(r.Inventory.Addons), func(a inventory.Addon) bool { return a.ChartURL != "" })
+	if _, err := cluster.LoadAddons(ctx, local, nil, spec.Kubernetes); err != nil {
 		return UsageError{err}
 	}
-	for _, warning := range network.Doubts(f.Inventory) {
-		f.warn(f.cluster, "%s", warning)
+	for _, warning := range network.Doubts(r.Inventory) {
+		r.Cluster.Warn("%s", warning)
 	}
-	for _, h := range f.selected() {
-		route, err := f.dialer.Resolve(node.Target(h.Host))
+	for _, h := range r.Hosts.Selected() {
+		route, err := r.ssh.Resolve(node.Target(h.Host))
 		if err != nil {
 			return UsageError{fmt.Errorf("%s: %w", h, err)}
 		}
-		h.summary.Login = &Login{Host: route.Host, User: route.User, Port: route.Port, Jump: route.Jump}
+		r.details[h].Login = &Login{Host: route.Host, User: route.User, Port: route.Port, Jump: route.Jump}
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/smoke"
 )
 
@@ -28,44 +28,31 @@ type CheckOutcome struct {
 
 // Verify runs a pod on each selected node, tries what workloads count on, and removes the pod. It changes no host.
 func Verify(ctx context.Context, options Options) (Summary, error) {
-	return run(options, func(f *fleet) error {
-		if err := f.survey(ctx, where(f.hosts, func(h *machine) bool { return h.selected || h.IsMaster() })); err != nil {
-			return err
-		}
-		if err := f.findCluster(ctx); err != nil {
-			return err
-		}
-		test, err := smoke.New(ctx, f.cluster)
-		if err != nil {
-			return err
-		}
-		f.connectEach(ctx, where(f.selected(), answers), func(h *machine, _ error) {
-			f.emit(playbook.Event{Kind: playbook.StepStarted, Target: h.String(), Step: "verify"})
-			defer f.tellOutcome(h)
-			if err := f.verify(ctx, h, test); err != nil {
-				h.fail("verify", err)
-			} else {
-				h.summary.Result = playbook.OK
+	return play(ctx, options, func(r *run) []stage {
+		return []stage{r.gather.Patiently, r.gather.FindCluster, func(ctx context.Context) error {
+			test, err := smoke.New(ctx, r.Cluster)
+			if err != nil {
+				return err
 			}
-		})
-		return nil
+			return r.onEach("verify", func(ctx context.Context, h *fleet.Host) error { return r.verify(ctx, h, test) })(ctx)
+		}}
 	})
 }
 
-func (f *fleet) verify(ctx context.Context, h *machine, test smoke.Test) error {
-	if h.ClusterID() != f.cluster.FoundID || !h.OwnsObject() {
+func (r *run) verify(ctx context.Context, h *fleet.Host, test smoke.Test) error {
+	if h.ClusterID() != r.Cluster.Found.ID || !h.OwnsObject() {
 		return errors.New("it is no node of this cluster")
 	}
 	var failures []error
 	test.Run(ctx, h.Node, func(name string, err error) {
 		outcome := CheckOutcome{Name: name, Result: CheckPassed}
 		if err != nil {
-			outcome.Result, outcome.Message = CheckSkipped, f.cluster.Secrets.Error(err).Error()
+			outcome.Result, outcome.Message = CheckSkipped, r.Cluster.Secrets.Error(err).Error()
 		}
 		if err != nil && !errors.Is(err, smoke.ErrSkipped) {
 			outcome.Result, failures = CheckFailed, append(failures, fmt.Errorf("%s: %w", name, err))
 		}
-		h.summary.Checks = append(h.summary.Checks, outcome)
+		r.details[h].Checks = append(r.details[h].Checks, outcome)
 	})
 	return errors.Join(failures...)
 }

@@ -5,10 +5,10 @@ import "context"
 // An Absent is a node whose host cannot be reached, as a target: only the cluster's side of it can be changed.
 type Absent struct {
 	*Cluster
-	Name string
+	Node string
 }
 
-func (a Absent) String() string { return a.Name }
+func (a Absent) String() string { return a.Node }
 
 // Lock has nothing to lock.
 func (Absent) Lock(context.Context) error { return nil }

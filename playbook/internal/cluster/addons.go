@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
@@ -37,25 +38,36 @@ func ChartOf(a inventory.Addon) (artifact.Ref, bool) {
 	return artifact.Ref{Kind: artifact.Chart, Name: a.ChartURL, Version: a.Version}, a.Enabled && a.ChartURL != ""
 }
 
-// LoadAddon reads or fetches the chart, and renders it for a version of Kubernetes to find its images.
-func LoadAddon(ctx context.Context, listed inventory.Addon, source artifact.Source, kubernetes string) (Addon, error) {
+// LoadAddons makes the inventory's ready to be installed.
+func LoadAddons(ctx context.Context, listed []inventory.Addon, source artifact.Source, kubernetes string) (loaded []Addon, err error) {
+	loaded = make([]Addon, len(listed))
+	for i := range listed {
+		if loaded[i], err = loadAddon(ctx, listed[i], source, kubernetes); err != nil {
+			return nil, fmt.Errorf("add-on %s: %w", listed[i].Name, err)
+		}
+	}
+	return loaded, nil
+}
+
+// loadAddon reads or fetches the chart, and renders it for a version of Kubernetes to find its images.
+func loadAddon(ctx context.Context, listed inventory.Addon, source artifact.Source, kubernetes string) (Addon, error) {
 	a := Addon{Addon: listed}
 	if !a.Enabled {
 		return a, nil
 	}
 	chart, err := packageOf(ctx, listed, source)
 	if err != nil {
-		return a, fmt.Errorf("add-on %s: %w", a.Name, err)
+		return a, err
 	}
 	a.Release = kube.Release{Name: a.Name, Namespace: a.Namespace, NamespaceLabels: map[string]string{}, Chart: chart, Values: a.Values, AppliesDefinitions: true}
 	if a.Digest, err = a.Release.Digest(); err != nil {
-		return a, fmt.Errorf("add-on %s: %w", a.Name, err)
+		return a, err
 	}
 	images := a.Images
 	if a.Preload {
 		objects, hooks, err := a.Release.Render(ctx, kubernetes)
 		if err != nil {
-			return a, fmt.Errorf("add-on %s: %w\nhint: for a chart that only renders against a cluster, set preload: false", a.Name, err)
+			return a, hint.Add(err, "for a chart that only renders against a cluster, set preload: false")
 		}
 		images = slices.Concat(images, kube.ImagesOf(slices.Concat(objects, hooks)))
 	}

@@ -45,9 +45,9 @@ func TestMerge(t *testing.T) {
 }
 
 func TestMasterLists(t *testing.T) {
-	c := Cluster{Spec: Spec{Name: "shops", BindPort: 6443}, Masters: []Master{
+	c := Cluster{Wanted: Wanted{Spec: Spec{Name: "shops", BindPort: 6443}, Masters: []Master{
 		{Name: "m1", Address: "10.0.0.1", PublicAddress: "m1.test", PublicIP: "203.0.113.1"}, {Name: "m2", Address: "10.0.0.2"},
-	}}
+	}}}
 	assert.Equal(t, []string{"10.0.0.2", "10.0.0.1"}, c.MasterIPs("m2", inventory.Master))
 	assert.Equal(t, []string{"10.0.0.1", "10.0.0.2"}, c.MasterIPs("c", inventory.Cloud))
 	assert.Equal(t, []string{"203.0.113.1", "10.0.0.2"}, c.MasterIPs("e", inventory.Edge))

@@ -74,11 +74,8 @@ func (c *Cluster) DeploysRavenChart() bool {
 
 // KeepsEdge tells whether this run is to see to EdgeFacts.
 func (c *Cluster) KeepsEdge() bool {
-	return c.Spec.HasOpenYurt() && !c.IsOperator && c.Token == nil && (!c.Spec.Foreign || c.Inventory.Cluster.Network.EdgeDNS != nil)
+	return c.Spec.HasOpenYurt() && !c.Operator && c.Token() == nil && (!c.Spec.Foreign || c.Inventory.Cluster.Network.EdgeDNS != nil)
 }
-
-// PlacesCoreDNS holds without OpenYurt too, so that a conversion need not move it.
-func (c *Cluster) PlacesCoreDNS() bool { return !c.IsOperator && c.Token == nil && !c.Spec.Foreign }
 
 // Domain is that of the Services' names.
 func (c *Cluster) Domain(ctx context.Context) (string, error) {
@@ -108,9 +105,6 @@ func (c *Cluster) RavenManifest() kube.Manifest {
 
 func (c *Cluster) observeEdge(ctx context.Context, group *errgroup.Group, facts *EdgeFacts) {
 	api := c.API()
-	if c.PlacesCoreDNS() {
-		ask(ctx, group, &facts.CoreDNSIsPlaced, func(ctx context.Context) (bool, error) { return api.IsPlaced(ctx, DNS()) })
-	}
 	if !c.KeepsEdge() {
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 // etcd 3.6 reads its members from a store that 3.5 did not always keep right.
@@ -31,7 +32,7 @@ func (s Spec) CheckRestorable() error {
 // CheckNewEtcd is for a cluster that does not have its etcd yet.
 func (s Spec) CheckNewEtcd() error {
 	if err := s.CheckRestorable(); err != nil {
-		return fmt.Errorf("%w\nhint: leave cluster.images.etcdTag out, or name 3.6.5-0 or later", err)
+		return hint.Add(err, "leave cluster.images.etcdTag out, or name 3.6.5-0 or later")
 	}
 	return nil
 }
@@ -42,14 +43,16 @@ func leaves35Before(patch, from, to string) bool {
 }
 
 func checkEtcdUpgrade(from, to string) error {
-	if err := refuseDowngrade("images.etcdTag", to, from); err != nil || to == from {
+	if err := RefuseDowngrade("images.etcdTag", to, from); err != nil || to == from {
 		return err
 	}
 	switch {
 	case artifact.MinorsBetween(from, to) > 1:
-		return fmt.Errorf("etcd would go from %s to %s, and no minor release can be skipped\nhint: set cluster.images.etcdTag", from, to)
+		return hint.Add(fmt.Errorf("etcd would go from %s to %s, and no minor release can be skipped", from, to),
+			"set cluster.images.etcdTag")
 	case leaves35Before(etcdMendsLearners, from, to):
-		return fmt.Errorf("etcd would go from %s to %s, which may not start unless the members have run %s or later\nhint: %s", from, to, etcdMendsLearners, etcdUpgradeHint)
+		return hint.Addf(fmt.Errorf("etcd would go from %s to %s, which may not start unless the members have run %s or later", from, to, etcdMendsLearners),
+			"%s", etcdUpgradeHint)
 	}
 	return Spec{EtcdTag: to}.CheckNewEtcd()
 }

@@ -11,65 +11,109 @@ import (
 	"slices"
 	"strings"
 
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
+// Found is what was in the cluster when the run first looked.
+type Found struct {
+	// ID is the hash of its CA. It is empty if no cluster runs.
+	ID string
+	// Spec is what it is made of, and Version what its API server said.
+	Spec    Spec
+	Version string
+	Owned   Owned
+	// BuiltRepository is OpenYurt's as the cluster was built with it, before any install.
+	BuiltRepository string
+	// Network is a foreign cluster's pod network, if a DaemonSet runs it.
+	Network kube.Addon
+	// Manager is yurt-manager's Deployment, wherever it is or will be.
+	Manager                        kube.Workload
+	HasForeignManager, HasOperator bool
+
+	record map[string]string
+}
+
+// NothingFound has yurt-manager in the namespace that its Raven controllers assume.
+func NothingFound() Found {
+	return Found{Manager: kube.Workload{Namespace: "kube-system", Name: "yurt-manager"}}
+}
+
+// FoundIn reads a cluster's record, which may be a backup's.
+func FoundIn(record map[string]string) (found Found, err error) {
+	found = NothingFound()
+	if found.Spec, err = parseSpec(record[recordKey]); err != nil {
+		return found, err
+	}
+	return found, found.readOwned(record)
+}
+
+// readOwned goes by our record of an installation, which may be unfinished.
+func (f *Found) readOwned(record map[string]string) (err error) {
+	f.record, f.BuiltRepository = record, f.Spec.OpenYurtRepository
+	if f.Owned, err = parseOwned(record[ownedKey]); f.Owned.OpenYurt != "" {
+		f.Spec.OpenYurt, f.Spec.OpenYurtRepository = f.Owned.OpenYurt, f.Owned.Repository
+	}
+	return err
+}
+
 // Find connects to a running cluster, and learns what it is made of: from our record, or else from the cluster itself.
-func (c *Cluster) Find(ctx context.Context, kubeconfig *clientcmdapi.Config, dial kube.DialFunc) (err error) {
-	if err := c.Connect(ctx, kubeconfig, dial); err != nil {
+func (c *Cluster) Find(ctx context.Context, access Access) (err error) {
+	if err := c.Connect(ctx, access); err != nil {
 		return err
 	}
-	c.FoundID = c.ID()
-	if record := c.connection.Load().record[recordKey]; record != "" {
-		c.Spec, err = parseSpec(record)
-		c.recorded.Store(new(c.Spec))
+	live, found := c.live(), NothingFound()
+	found.ID, found.Version, found.HasOperator = live.id, live.version, live.hasOperator
+	if record := live.record[recordKey]; record != "" {
+		found.Spec, err = parseSpec(record)
+		live.spec.Store(new(found.Spec))
 	} else {
-		c.Spec, err = c.discover(ctx)
+		err = c.discover(ctx, &found)
 	}
-	if err != nil {
-		return err
+	if err == nil && access.Token != nil {
+		err = c.inferFromToken(ctx, &found.Spec)
+	} else if err == nil {
+		err = c.findOpenYurt(ctx, &found)
 	}
-	if c.Token != nil {
-		return c.inferOpenYurt(ctx)
-	}
-	return c.findOpenYurt(ctx)
+	c.Found = found
+	c.Wanted = c.AsFound()
+	return err
 }
 
 // discover describes a cluster that something else built. What a worker has no use for is taken from the inventory.
-func (c *Cluster) discover(ctx context.Context) (Spec, error) {
+func (c *Cluster) discover(ctx context.Context, found *Found) error {
 	config, err := c.API().KubeadmConfig(ctx)
 	if err != nil {
-		return Spec{}, err
+		return err
 	}
-	spec := specOf(c.Inventory.Cluster)
-	spec.Foreign, spec.OpenYurt = true, inventory.None
+	found.Spec = specOf(c.Inventory.Cluster)
+	spec := &found.Spec
+	spec.Foreign, spec.Kubernetes, spec.OpenYurt = true, found.Version, inventory.None
 	// Its Corefile and its network policies may count on all queries going to CoreDNS's own pods.
 	spec.NoEdgeDNS = c.Inventory.Cluster.Network.EdgeDNS == nil || !*c.Inventory.Cluster.Network.EdgeDNS
 	spec.Name, spec.ImageRepository, spec.CoreDNSTag = cmp.Or(spec.Name, config.ClusterName), config.ImageRepository, config.DNS.ImageTag
 	spec.PodCIDR, spec.ServiceCIDR = ipv4Range(config.Networking.PodSubnet), ipv4Range(config.Networking.ServiceSubnet)
-	spec.Kubernetes = c.connection.Load().version
-	if spec.Endpoint == "" && c.Token == nil {
+	if c.Token() != nil { // which may not look at workloads
+		spec.CNI = cmp.Or(spec.CNI, inventory.NoCNI)
+		return nil
+	}
+	if spec.Endpoint == "" {
 		server, err := c.API().AdvertisedServer(ctx)
 		if err != nil {
-			return Spec{}, fmt.Errorf("%w\nhint: set cluster.endpoint to the API's address as the hosts reach it", err)
+			return hint.Add(err, "set cluster.endpoint to the API's address as the hosts reach it")
 		}
 		if spec.Endpoint, err = EndpointOf(server); err != nil {
-			return Spec{}, err
+			return err
 		}
 	}
-	if c.Token != nil { // which may not look at workloads
-		spec.CNI = cmp.Or(spec.CNI, inventory.NoCNI)
-		return spec, nil
-	}
 	spec.CNI = inventory.NoCNI
-	if c.Network, err = c.API().PodNetwork(ctx); strings.Contains(c.Network.Name, "flannel") {
+	found.Network, err = c.API().PodNetwork(ctx)
+	if strings.Contains(found.Network.Name, "flannel") {
 		spec.CNI = inventory.Flannel
 	}
-	return spec, err
+	return err
 }
 
 // EndpointOf makes host:port of an API server's URL.
@@ -91,31 +135,27 @@ func ipv4Range(ranges string) string {
 	return ""
 }
 
-// findOpenYurt goes by our record of an installation, which may be unfinished, and else by yurt-manager's image.
-func (c *Cluster) findOpenYurt(ctx context.Context) (err error) {
-	if err := c.noteOwned(c.connection.Load().record[ownedKey]); err != nil {
+// findOpenYurt goes by yurt-manager's image if we did not install it.
+func (c *Cluster) findOpenYurt(ctx context.Context, found *Found) error {
+	if err := found.readOwned(c.live().record); err != nil || found.Owned.OpenYurt != "" {
 		return err
 	}
-	c.HasOperator = c.connection.Load().hasOperator
-	c.builtRepository = c.Spec.OpenYurtRepository
-	if owned := c.Owned(); owned.OpenYurt != "" {
-		c.Spec.OpenYurt, c.Spec.OpenYurtRepository = owned.OpenYurt, owned.Repository
-		return nil
-	}
-	manager, err := c.API().FindDeployment(ctx, c.Manager.Name)
+	manager, err := c.API().FindDeployment(ctx, found.Manager.Name)
 	if err != nil || manager.Name == "" {
 		return err
 	}
-	c.Manager, c.HasForeignManager = manager.Workload, true
+	found.Manager, found.HasForeignManager = manager.Workload, true
 	name, _, _ := strings.Cut(manager.Images[0], "@")
 	image, _ := artifact.ParseImage(name, "") // then its version is unknown
-	c.Spec.OpenYurtRepository = strings.TrimSuffix(image.Name, "/yurt-manager")
-	if c.Spec.OpenYurt = kube.ReleaseOf(image.Version); artifact.IsVersion(c.Spec.OpenYurt) {
+	spec := &found.Spec
+	spec.OpenYurt, spec.OpenYurtRepository = kube.ReleaseOf(image.Version), strings.TrimSuffix(image.Name, "/yurt-manager")
+	if artifact.IsVersion(spec.OpenYurt) {
 		return nil
 	}
 	recent, err := c.API().Serves(ctx, recentAPI)
-	if c.Spec.OpenYurt = cmp.Or(c.Inventory.Cluster.OpenYurt, image.Version); !recent {
-		c.Spec.OpenYurt = "before 1.7"
+	spec.OpenYurt = "before 1.7"
+	if recent {
+		spec.OpenYurt = cmp.Or(c.Inventory.Cluster.OpenYurt, image.Version)
 	}
 	return err
 }
@@ -123,26 +163,32 @@ func (c *Cluster) findOpenYurt(ctx context.Context) (err error) {
 // recentAPI came with OpenYurt 1.7.
 const recentAPI = "apps.openyurt.io/v1beta2"
 
-// inferOpenYurt has only the API's list of resources to go by.
-func (c *Cluster) inferOpenYurt(ctx context.Context) error {
+// inferFromToken has only the token's server, and the API's list of resources, to go by.
+func (c *Cluster) inferFromToken(ctx context.Context, spec *Spec) error {
+	// A cluster of ours without a load balancer keeps its made-up name, which kube-proxy needs mapped too.
+	server := c.Token().Server
+	if address, err := netip.ParseAddrPort(server); err != nil || spec.Foreign || spec.Endpoint != "" || spec.BindPort != int(address.Port()) {
+		spec.Endpoint = server
+	}
 	recent, recentErr := c.API().Serves(ctx, recentAPI)
 	some, err := c.API().Serves(ctx, "apps.openyurt.io/v1alpha1")
 	switch asked := c.Inventory.Cluster; {
 	case recentErr != nil || err != nil:
 		return errors.Join(recentErr, err)
-	case asked.OpenYurt == inventory.None && c.Spec.Foreign, !some: // the definitions outlive an uninstall
-		c.Spec.OpenYurt = inventory.None
+	case asked.OpenYurt == inventory.None && spec.Foreign, !some: // the definitions outlive an uninstall
+		spec.OpenYurt = inventory.None
 	case !recent:
-		return errors.New("the cluster has an OpenYurt from before 1.7, which is not supported\nhint: upgrade it first")
-	case !c.Spec.HasOpenYurt():
-		c.Spec.OpenYurt = asked.WithDefaults().OpenYurt
+		return hint.Add(errors.New("the cluster has an OpenYurt from before 1.7, which is not supported"),
+			"upgrade it first")
+	case !spec.HasOpenYurt():
+		spec.OpenYurt = asked.WithDefaults().OpenYurt
 	}
 	return nil
 }
 
 // NetworkImages lists those of a pod network that something else installed, as far as they can be fetched by name.
 func (c *Cluster) NetworkImages(arch string) (images []artifact.Ref) {
-	for _, name := range c.Network.Images {
+	for _, name := range c.Found.Network.Images {
 		if image, err := artifact.ParseImage(name, arch); err == nil && !slices.Contains(images, image) {
 			images = append(images, image)
 		}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -38,34 +39,23 @@ type Owned struct {
 func (o Owned) IsZero() bool { return o.Format == 0 }
 
 // Owned is what the cluster's record says by now.
-func (c *Cluster) Owned() Owned {
-	if owned := c.owned.Load(); owned != nil {
-		return *owned
-	}
-	return Owned{}
-}
+func (c *Cluster) Owned() Owned { return *cmp.Or(c.live().owned.Load(), &c.Found.Owned) }
 
-func (c *Cluster) noteOwned(text string) error {
-	var owned Owned
-	if text != "" {
-		if err := parseRecord(text, &owned, &owned.Format, ownedFormat); err != nil {
-			return err
-		}
-	}
-	c.owned.Store(&owned)
-	return nil
+func parseOwned(text string) (owned Owned, err error) {
+	err = parseRecord(cmp.Or(text, "{}"), &owned, &owned.Format, ownedFormat)
+	return owned, err
 }
 
 // Own adds to the record. Only the cluster's own track may call it.
 func (c *Cluster) Own(ctx context.Context, add func(*Owned)) error {
 	latest, err := c.API().ReadConfig(ctx, recordName, ownedKey)
-	if err == nil {
-		err = c.noteOwned(latest)
-	}
 	if err != nil {
 		return err
 	}
-	owned := c.Owned()
+	owned, err := parseOwned(latest)
+	if err != nil {
+		return err
+	}
 	add(&owned)
 	owned.Format = ownedFormat
 	owned.Definitions, owned.Pools = slices.Compact(slices.Sorted(slices.Values(owned.Definitions))), slices.Compact(slices.Sorted(slices.Values(owned.Pools)))
@@ -76,7 +66,7 @@ func (c *Cluster) Own(ctx context.Context, add func(*Owned)) error {
 	if err := c.API().WriteConfig(ctx, recordName, ownedKey, string(text)); err != nil {
 		return fmt.Errorf("write the ConfigMap kube-system/%s: %w", recordName, err)
 	}
-	c.owned.Store(&owned)
+	c.live().owned.Store(&owned)
 	return nil
 }
 

@@ -16,9 +16,9 @@ import (
 func TestReleasedRecordOpensWhole(t *testing.T) {
 	var record map[string]string
 	require.NoError(t, json.Unmarshal(released.Read(t, released.First, "record.json"), &record))
-	c := New(new(inventory.Inventory), 0)
-	require.NoError(t, c.Recall(record))
-	for key, read := range map[string]any{recordKey: c.Spec, ownedKey: c.Owned()} {
+	c, err := FoundIn(record)
+	require.NoError(t, err)
+	for key, read := range map[string]any{recordKey: c.Spec, ownedKey: c.Owned} {
 		written, err := json.Marshal(read)
 		require.NoError(t, err)
 		assert.JSONEq(t, record[key], string(written), key)
@@ -31,7 +31,7 @@ func TestReleasedRecordOutlastsNewDefaults(t *testing.T) {
 	spec, err := parseSpec(record[recordKey])
 	require.NoError(t, err)
 	for _, asked := range []inventory.Cluster{{}, {Kubernetes: "1.34.3", ContainerdVersion: "2.2.7"}} {
-		applied, err := spec.upgradedTo(asked)
+		applied, err := spec.UpgradedTo(asked)
 		require.NoError(t, err)
 		release := applied.Release().Resolved()
 		assert.Equal(t, []string{"1.34.3", "2.2.7", "1.4.3"}, []string{release.Kubernetes, release.Containerd, release.Runc})
@@ -42,8 +42,8 @@ func TestReleasedBackupOpens(t *testing.T) {
 	backup, err := archive.OpenBackup(released.Path(t, released.First, "backup.tar.gz"))
 	require.NoError(t, err)
 	assert.Len(t, backup.Keys, len(archive.SharedKeys()))
-	c := New(new(inventory.Inventory), 0)
-	require.NoError(t, c.Recall(backup.Record))
+	c, err := FoundIn(backup.Record)
+	require.NoError(t, err)
 	assert.Equal(t, []string{"lab", "1.34.3", inventory.None}, []string{c.Spec.Name, c.Spec.Kubernetes, c.Spec.OpenYurt})
 }
 

@@ -37,7 +37,7 @@ func SlicePolicy() kube.Manifest {
 
 // KeepsServices reports whether this run is to see to ServiceFacts. With someone else's yurt-manager, they are that someone's.
 func (c *Cluster) KeepsServices() bool {
-	return c.OwnsManager() && c.Token == nil && !c.Facts.Services.Forbidden
+	return c.OwnsManager() && !c.Facts.Services.Forbidden
 }
 
 // ReconfiguresManager reports whether our yurt-manager still has the EndpointWebhooks.
@@ -52,12 +52,12 @@ func marksEndpointsReady(manager *appsv1.Deployment) bool {
 }
 
 func (c *Cluster) observeSlices(ctx context.Context, group *errgroup.Group, facts *ServiceFacts) {
-	if !c.OwnsManager() || c.Token != nil {
+	if !c.OwnsManager() {
 		return
 	}
 	group.Go(func() (err error) {
 		facts.SlicePolicy, err = c.API().Find(ctx, SlicePolicy())
-		if c.IsOperator && apierrors.IsForbidden(err) {
+		if c.Operator && apierrors.IsForbidden(err) {
 			facts.Forbidden = true
 			return nil
 		}

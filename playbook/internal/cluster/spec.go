@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
@@ -98,7 +99,8 @@ func parseRecord(text string, into any, format *int, newest int) error {
 	err := json.Unmarshal([]byte(text), into)
 	switch {
 	case *format > newest:
-		return fmt.Errorf("the cluster's record has format %d, and this yurtfleet reads up to %d\nhint: use a newer yurtfleet", *format, newest)
+		return hint.Add(fmt.Errorf("the cluster's record has format %d, and this yurtfleet reads up to %d", *format, newest),
+			"use a newer yurtfleet")
 	case err != nil:
 		return fmt.Errorf("the ConfigMap kube-system/%s is damaged: %w", recordName, err)
 	}
@@ -128,7 +130,8 @@ func (s Spec) Conflicts(settings inventory.Cluster) error {
 		conflict("images.corednsTag", asked.CoreDNSTag, s.Release().Resolved().CoreDNSTag),
 	)
 	if err != nil {
-		return fmt.Errorf("%w\nhint: leave these out to keep what runs; only versions, raven and edgeDNS can change, by apply, in a cluster that yurtfleet built", err)
+		return hint.Add(err,
+			"leave these out to keep what runs; only versions, raven and edgeDNS can change, by apply, in a cluster that yurtfleet built")
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
@@ -17,37 +18,17 @@ import (
 // maxKubeletSkew is how many minor releases a kubelet may be behind the API server.
 const maxKubeletSkew = 3
 
-// aimHigher moves the Spec to the inventory's versions, where they are ours to change.
-func (c *Cluster) aimHigher(asked inventory.Cluster) error {
-	if artifact.IsVersion(asked.OpenYurt) && c.Owned().OpenYurt != "" && !c.Installs {
-		if err := refuseDowngrade("openyurt", asked.OpenYurt, c.Spec.OpenYurt); err != nil {
-			return err
-		}
-		c.Spec.OpenYurt = asked.OpenYurt
-	}
-	if c.Spec.Foreign {
-		return nil
-	}
-	upgraded, err := c.Spec.switchedAs(asked).upgradedTo(asked)
-	if err == nil && upgraded.Raven != "" && (!upgraded.HasOpenYurt() || c.HasForeignManager) {
-		err = errors.New("cluster.raven needs an OpenYurt that yurtfleet has installed\nhint: set cluster.openyurt to a version")
-	}
-	if err == nil && upgraded.Kubernetes != c.Spec.Kubernetes {
-		err = checkSkew(upgraded.Kubernetes, c.Nodes())
-	}
-	c.Spec = upgraded
-	return err
-}
-
-// upgradedTo takes along what goes with a new version, unless the inventory pins it or it is newer already.
-func (s Spec) upgradedTo(asked inventory.Cluster) (Spec, error) {
+// UpgradedTo has the inventory's versions and switches. It takes along what goes with a new version, unless that is pinned or newer already.
+func (s Spec) UpgradedTo(asked inventory.Cluster) (Spec, error) {
+	s = s.switchedAs(asked)
 	from, to := s.Kubernetes, cmp.Or(asked.Kubernetes, s.Kubernetes)
 	usual := artifact.Release{Kubernetes: to}.Resolved()
-	if err := refuseDowngrade("kubernetes", to, from); err != nil {
+	if err := RefuseDowngrade("kubernetes", to, from); err != nil {
 		return s, err
 	}
 	if artifact.MinorsBetween(from, to) > 1 {
-		return s, fmt.Errorf("cluster.kubernetes is %s, but the cluster runs with %s, and no minor release can be skipped\nhint: go up by one minor release at a time", to, from)
+		return s, hint.Add(fmt.Errorf("cluster.kubernetes is %s, but the cluster runs with %s, and no minor release can be skipped", to, from),
+			"go up by one minor release at a time")
 	}
 	// Only a host knows which containerd it has, as a bundle's stands in for the recorded one.
 	if asked.ContainerdVersion != "" && asked.ContainerdVersion != s.Containerd {
@@ -65,15 +46,17 @@ func (s Spec) upgradedTo(asked inventory.Cluster) (Spec, error) {
 	return s, nil
 }
 
-func refuseDowngrade(key, asked, running string) error {
+// RefuseDowngrade compares two versions of the inventory's key.
+func RefuseDowngrade(key, asked, running string) error {
 	if !artifact.IsOlder(asked, running) {
 		return nil
 	}
-	return fmt.Errorf("cluster.%s is %s, but the cluster runs with %s, and cannot be downgraded\nhint: leave it out to keep what runs; only a restore goes back", key, asked, running)
+	return hint.Add(fmt.Errorf("cluster.%s is %s, but the cluster runs with %s, and cannot be downgraded", key, asked, running),
+		"leave it out to keep what runs; only a restore goes back")
 }
 
-// checkSkew goes by the Nodes, so it counts those that are offline or not listed.
-func checkSkew(target string, nodes []*corev1.Node) error {
+// CheckSkew goes by the Nodes, so it counts those that are offline or not listed.
+func CheckSkew(target string, nodes []*corev1.Node) error {
 	var errs []error
 	for _, object := range nodes {
 		allowed := maxKubeletSkew
@@ -85,7 +68,7 @@ func checkSkew(target string, nodes []*corev1.Node) error {
 		}
 	}
 	if errs != nil {
-		return fmt.Errorf("%w\nhint: first apply the cluster's present version to these, or reset them", errors.Join(errs...))
+		return hint.Add(errors.Join(errs...), "first apply the cluster's present version to these, or reset them")
 	}
 	return nil
 }
@@ -104,14 +87,6 @@ func (c *Cluster) IsUpToDate(name string) bool {
 	return KubeletVersion(object) == c.Spec.Kubernetes && kube.IsReady(object)
 }
 
-// Recorded is the Spec as the cluster's record has it by now. Without a record, it is the Spec itself.
-func (c *Cluster) Recorded() Spec {
-	if recorded := c.recorded.Load(); recorded != nil {
-		return *recorded
-	}
-	return c.Spec
-}
-
 // MastersLag is true from the start of an upgrade of Kubernetes until the last master has it.
 func (c *Cluster) MastersLag() bool {
 	return slices.ContainsFunc(c.Nodes(), func(object *corev1.Node) bool {
@@ -121,7 +96,7 @@ func (c *Cluster) MastersLag() bool {
 
 // UpgradesManager tells whether yurt-manager is ours, and older than it should be.
 func (c *Cluster) UpgradesManager() bool {
-	return !c.Installs && artifact.IsOlder(c.Owned().OpenYurt, c.Spec.OpenYurt)
+	return !c.NewManager && artifact.IsOlder(c.Owned().OpenYurt, c.Spec.OpenYurt)
 }
 
 // Upgrades describes the changes that the masters must make first, and that the record does not have yet. It is empty if there are none.

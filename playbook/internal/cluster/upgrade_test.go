@@ -20,18 +20,18 @@ func builtWith(t *testing.T, kubernetes string) Spec {
 func TestAnUpgradeTakesAlongWhatIsNotPinned(t *testing.T) {
 	old := builtWith(t, "1.33.4")
 	old.Containerd, old.Runc = "2.0.0", "1.0.0"
-	same, err := old.upgradedTo(inventory.Cluster{})
+	same, err := old.UpgradedTo(inventory.Cluster{})
 	require.NoError(t, err)
 	assert.Equal(t, old, same, "a new yurtfleet upgrades nothing by itself")
 
-	upgraded, err := old.upgradedTo(inventory.Cluster{Kubernetes: "1.34.3"})
+	upgraded, err := old.UpgradedTo(inventory.Cluster{Kubernetes: "1.34.3"})
 	require.NoError(t, err)
 	want := builtWith(t, "1.34.3")
 	want.Containerd, want.Runc = old.Containerd, old.Runc
 	assert.Equal(t, want, upgraded)
 
 	old.CoreDNSTag = "v1.99.0"
-	pinned, err := old.upgradedTo(inventory.Cluster{Kubernetes: "1.34.3", ContainerdVersion: "2.1.0", Images: inventory.Images{EtcdTag: old.EtcdTag}})
+	pinned, err := old.UpgradedTo(inventory.Cluster{Kubernetes: "1.34.3", ContainerdVersion: "2.1.0", Images: inventory.Images{EtcdTag: old.EtcdTag}})
 	require.NoError(t, err)
 	assert.Equal(t, []string{old.EtcdTag, "v1.99.0", "2.1.0", builtWith(t, "1.34.3").Runc}, []string{pinned.EtcdTag, pinned.CoreDNSTag, pinned.Containerd, pinned.Runc})
 }
@@ -45,7 +45,7 @@ func TestUpgradesThatAreRefused(t *testing.T) {
 		{"1.33.4", "1.34.3", "3.7.0-0", "etcd would go from"},
 		{"1.33.4", "1.34.3", "3.6.4-0", "no etcdutl"},
 	} {
-		_, err := builtWith(t, c.from).upgradedTo(inventory.Cluster{Kubernetes: c.to, Images: inventory.Images{EtcdTag: c.etcd}})
+		_, err := builtWith(t, c.from).UpgradedTo(inventory.Cluster{Kubernetes: c.to, Images: inventory.Images{EtcdTag: c.etcd}})
 		assert.ErrorContains(t, err, c.want, c)
 	}
 }
@@ -54,10 +54,10 @@ func TestEtcdLeaves35OnlyFromALatePatch(t *testing.T) {
 	for tag, refused := range map[string]bool{"3.5.16-0": true, "v3.5.23": true, "3.5.24-0": false, "v3.5.27": false} {
 		old := builtWith(t, "1.33.4")
 		old.EtcdTag = tag
-		_, err := old.upgradedTo(inventory.Cluster{Kubernetes: "1.34.3"})
+		_, err := old.UpgradedTo(inventory.Cluster{Kubernetes: "1.34.3"})
 		assert.Equal(t, refused, err != nil, tag)
 		for _, way := range []inventory.Cluster{{Kubernetes: "1.33.13"}, {Kubernetes: "1.34.3", Images: inventory.Images{EtcdTag: tag}}} {
-			_, err = old.upgradedTo(way)
+			_, err = old.UpgradedTo(way)
 			assert.NoError(t, err, tag)
 		}
 	}
@@ -74,7 +74,8 @@ func TestEtcdWarnings(t *testing.T) {
 		{"3.6.4-0", "3.6.5-0", ""},
 	} {
 		running := New(new(inventory.Inventory), 0)
-		running.recorded.Store(&Spec{EtcdTag: c.from})
+		running.connection.Store(new(connection))
+		running.live().spec.Store(&Spec{EtcdTag: c.from})
 		running.Spec.EtcdTag = c.to
 		if warnings := running.EtcdWarnings(); c.want == "" {
 			assert.Empty(t, warnings, c)
@@ -89,7 +90,7 @@ func TestAClusterWithoutEtcdutlCanStillBeUpgraded(t *testing.T) {
 	old.EtcdTag = "3.6.4-0"
 	require.NoError(t, old.Release().Check())
 	for pinned, want := range map[string]string{"": "3.6.5-0", "3.6.4-0": "3.6.4-0"} {
-		upgraded, err := old.upgradedTo(inventory.Cluster{Kubernetes: "1.34.3", Images: inventory.Images{EtcdTag: pinned}})
+		upgraded, err := old.UpgradedTo(inventory.Cluster{Kubernetes: "1.34.3", Images: inventory.Images{EtcdTag: pinned}})
 		require.NoError(t, err)
 		assert.Equal(t, want, upgraded.EtcdTag)
 	}
@@ -103,8 +104,8 @@ func TestSkewCountsEveryNode(t *testing.T) {
 	}
 	master := map[string]string{kube.ControlPlaneLabel: ""}
 	fit := []*corev1.Node{node("m1", "v1.33.4", master), node("old", "v1.31.0+theirs", nil), node("unheard-of", "", nil)}
-	require.NoError(t, checkSkew("1.34.3", fit))
-	err := checkSkew("1.34.3", append(fit, node("offline", "v1.30.9", nil), node("m2", "v1.32.3", master)))
+	require.NoError(t, CheckSkew("1.34.3", fit))
+	err := CheckSkew("1.34.3", append(fit, node("offline", "v1.30.9", nil), node("m2", "v1.32.3", master)))
 	require.ErrorContains(t, err, "offline runs Kubernetes 1.30.9")
 	assert.ErrorContains(t, err, "m2 runs Kubernetes 1.32.3")
 }

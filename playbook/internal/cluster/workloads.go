@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -24,23 +25,23 @@ func WebhookRetry() playbook.Policy {
 
 // HubChart is the release that holds the hubs' permissions.
 func (c *Cluster) HubChart() kube.Workload {
-	return kube.Workload{Namespace: c.Manager.Namespace, Name: c.Spec.Release().HubChart().Name}
+	return kube.Workload{Namespace: c.Found.Manager.Namespace, Name: c.Spec.Release().HubChart().Name}
 }
 
 // NetworkDaemons are what must run on a node for its pods to have a network.
 func (c *Cluster) NetworkDaemons() []kube.Workload {
 	switch {
-	case c.Token != nil: // which may not look at them
+	case c.Token() != nil: // which may not look at them
 		return nil
-	case c.Network.Name != "":
-		return []kube.Workload{Proxy(), c.Network.Workload}
+	case c.Found.Network.Name != "":
+		return []kube.Workload{Proxy(), c.Found.Network.Workload}
 	}
 	return []kube.Workload{Proxy(), Flannel()}
 }
 
 // HasNetwork is false if only the user can make a new node Ready.
 func (c *Cluster) HasNetwork() bool {
-	return c.Spec.CNI != inventory.NoCNI || c.Network.Name != "" || (c.Spec.Foreign && c.Token != nil) ||
+	return c.Spec.CNI != inventory.NoCNI || c.Found.Network.Name != "" || (c.Spec.Foreign && c.Token() != nil) ||
 		slices.ContainsFunc(c.Addons, func(a Addon) bool { return a.Enabled && a.PodNetwork })
 }
 
@@ -62,7 +63,7 @@ func (c *Cluster) AwaitDeployment(ctx context.Context, w kube.Workload) error {
 
 // AwaitProxy waits for kube-proxy's first pod, in a cluster that may have been started a moment ago.
 func (c *Cluster) AwaitProxy(ctx context.Context) error {
-	if c.Spec.Foreign || c.InPlace {
+	if !c.KeepsSystemPods() {
 		return nil
 	}
 	return c.awaitPod(ctx, Proxy(), c.API().AwaitAnyDaemon)
@@ -74,7 +75,7 @@ func (c *Cluster) awaitPod(ctx context.Context, w kube.Workload, await func(cont
 		return nil
 	}
 	pods := c.API().PodTroubleIn(ctx, w.Namespace, func(pod *corev1.Pod) bool { return strings.HasPrefix(pod.Name, w.Name+"-") })
-	return fmt.Errorf("%w%s\nhint: yurtfleet tunnel -- kubectl -n %s describe pods", err, pods, w.Namespace)
+	return hint.Addf(fmt.Errorf("%w%s", err, pods), "yurtfleet tunnel -- kubectl -n %s describe pods", w.Namespace)
 }
 
 // Deploy installs or upgrades a release, and waits for it. An upgrade that fails is rolled back.
@@ -123,18 +124,6 @@ func readChart(ctx context.Context, source artifact.Source, chart artifact.Ref) 
 		return nil, err
 	}
 	return fetched.Files[0].Read()
-}
-
-// FetchCharts gets those that the facts call for, so that a missing one shows before the first change.
-func (c *Cluster) FetchCharts(ctx context.Context) error {
-	release := c.Spec.Release()
-	installed := map[artifact.Ref]bool{
-		release.ManagerChart(): c.Facts.HasManager && !c.UpgradesManager() && !c.ReconfiguresManager() && !c.ChangesManagerValues(),
-		release.HubChart():     c.Facts.HasHubRole && !c.UpgradesManager(),
-		release.FlannelChart(): c.Facts.HasFlannel || c.InPlace, release.RavenChart(): !c.DeploysRavenChart() || c.InPlace,
-	}
-	_, err := artifact.GetAll(ctx, c.Artifacts, slices.DeleteFunc(release.Charts(), func(chart artifact.Ref) bool { return installed[chart] }))
-	return err
 }
 
 // InstallChart fetches the chart and installs it as the release, or upgrades that.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/transport"
@@ -29,9 +30,9 @@ func (n *Node) Address() (Address, error) {
 	if n.IsInherited() {
 		joinedWith = reported
 	}
-	address, err := chooseAddress(n.Facts.Addresses, cmp.Or(n.Host.NodeIP, joinedWith), n.Host.NodeInterface, n.conn.Route().Host)
+	address, err := chooseAddress(n.Facts.Addresses, cmp.Or(n.Host.NodeIP, joinedWith), n.Host.NodeInterface, n.route.Host)
 	if link := cmp.Or(n.Host.NodeInterface, marks.Interface); err != nil && n.FollowsLease() && marks.Interface == link && link != "" {
-		return chooseAddress(n.Facts.Addresses, "", link, cmp.Or(reported, n.conn.Route().Host))
+		return chooseAddress(n.Facts.Addresses, "", link, cmp.Or(reported, n.route.Host))
 	}
 	return address, err
 }
@@ -68,7 +69,8 @@ func chooseAddress(all []Address, wantIP, wantInterface, sshHost string) (Addres
 	case len(candidates) == 1:
 		return candidates[0], nil
 	case len(candidates) > 1:
-		return Address{}, fmt.Errorf("the node's IP could be any of %s\nhint: set nodeIP or nodeInterface for this host", describe(candidates))
+		return Address{}, hint.Add(fmt.Errorf("the node's IP could be any of %s", describe(candidates)),
+			"set nodeIP or nodeInterface for this host")
 	case wantIP != "" || wantInterface != "":
 		return Address{}, fmt.Errorf("the node's IP should be %s, but the host has %s", strings.TrimSpace(cmp.Or(wantIP, "the one")+" on "+cmp.Or(wantInterface, "some interface")), describe(all))
 	}
@@ -110,7 +112,7 @@ func (n *Node) DialAPI(ctx context.Context, server string) (net.Conn, error) {
 	}
 	_, port, _ := net.SplitHostPort(server)
 	const timeout = 10 * time.Second
-	conn, err = (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", net.JoinHostPort(n.conn.Route().Host, port))
+	conn, err = (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", net.JoinHostPort(n.route.Host, port))
 	if err != nil {
 		return nil, fmt.Errorf("sshd forbids forwarding, and the API's port is not open either: %w", err)
 	}
@@ -119,7 +121,7 @@ func (n *Node) DialAPI(ctx context.Context, server string) (net.Conn, error) {
 
 // DirectAddress is the best guess at how the workstation reaches a master without SSH.
 func (n *Node) DirectAddress() string {
-	if route := n.conn.Route(); route.Jump == "" {
+	if route := n.route; route.Jump == "" {
 		return cmp.Or(n.Host.PublicAddress, route.Host)
 	}
 	return cmp.Or(n.Host.PublicAddress, n.APIAddress())

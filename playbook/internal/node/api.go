@@ -5,19 +5,34 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // AdminKubeconfig is the administrator's credentials, as a master's facts have them.
 func (n *Node) AdminKubeconfig() (*clientcmdapi.Config, error) {
-	if n.Facts.adminConf == "" {
+	return n.loadAdminConf(n.Facts.adminConf)
+}
+
+// ReadAdminKubeconfig is AdminKubeconfig for a master that has got it since.
+func (n *Node) ReadAdminKubeconfig(ctx context.Context) (*clientcmdapi.Config, error) {
+	output, err := n.Query(ctx, script.AdminFacts())
+	if err != nil {
+		return nil, err
+	}
+	return n.loadAdminConf(strings.Join(ParseValues(string(output))["admin-conf"], "\n"))
+}
+
+func (n *Node) loadAdminConf(text string) (*clientcmdapi.Config, error) {
+	if text == "" {
 		return nil, fmt.Errorf("read the admin kubeconfig of %s: /etc/kubernetes/admin.conf is missing or empty", n)
 	}
-	read, err := clientcmd.Load([]byte(n.Facts.adminConf))
+	read, err := clientcmd.Load([]byte(text))
 	if err != nil {
 		return nil, fmt.Errorf("read the admin kubeconfig of %s: %w", n, err)
 	}

@@ -32,8 +32,8 @@ func (n *Node) Hub() artifact.Ref {
 	return release.Hub(n.Arch())
 }
 
-// BorrowsCrictl tells whether the host is someone else's node, and has no crictl.
-func (n *Node) BorrowsCrictl() bool { return n.IsInherited() && n.Facts.Lacks["crictl"] }
+// NeedsPrivateCrictl tells whether the host is someone else's node, and has no crictl.
+func (n *Node) NeedsPrivateCrictl() bool { return n.IsInherited() && n.Facts.Lacks["crictl"] }
 
 // MissingImages lists the images that the node needs, and that we can and must give it.
 // While ImagesUnknown holds, it lists all that may be missing.
@@ -48,12 +48,12 @@ func (n *Node) neededImages() []artifact.Ref {
 	var images []artifact.Ref
 	release := n.Release()
 	switch {
-	case n.IsInherited() || n.Cluster.InPlace:
+	case !n.KeepsKubernetes():
 		if n.IsMaster() && n.Cluster.OwnsManager() {
 			images = append(images, release.ManagerImage(n.Arch()))
 		}
 	default:
-		if n.Cluster.HasForeignManager {
+		if n.Cluster.Found.HasForeignManager {
 			release.OpenYurt = ""
 		}
 		images = slices.Concat(release.NodeImages(n.Arch()), n.Cluster.NetworkImages(n.Arch()))
@@ -63,7 +63,7 @@ func (n *Node) neededImages() []artifact.Ref {
 	}
 	for _, name := range cluster.ExtraImages(n.Cluster.Inventory, n.Cluster.Addons) {
 		// The play has checked the names.
-		if image, err := artifact.ParseImage(name, n.Arch()); err == nil && !slices.Contains(images, image) && n.IsManaged() && !n.Cluster.InPlace {
+		if image, err := artifact.ParseImage(name, n.Arch()); err == nil && !slices.Contains(images, image) && n.IsManaged() && n.Cluster.Kubernetes {
 			images = append(images, image)
 		}
 	}
@@ -95,7 +95,7 @@ func (n *Node) FetchArtifacts(ctx context.Context) error {
 	n.leaveToPull(ctx)
 	release, arch := n.Release(), n.Arch()
 	refs := n.MissingImages()
-	if !n.IsInherited() && !n.Cluster.InPlace {
+	if n.KeepsKubernetes() {
 		refs = slices.Concat(release.NodeTools(arch), []artifact.Ref{release.CNIPlugins(arch)}, refs)
 		if n.Runtime().Ours {
 			refs = append(refs, release.Runtime(arch)...)
@@ -107,7 +107,7 @@ func (n *Node) FetchArtifacts(ctx context.Context) error {
 	if n.NeedsHub() {
 		refs = append(refs, n.Hub())
 	}
-	if n.BorrowsCrictl() {
+	if n.NeedsPrivateCrictl() {
 		refs = append(refs, release.Crictl(arch))
 	}
 	fetched, err := artifact.GetAll(ctx, n.Cluster.Artifacts, n.Cluster.Spec.KeepRuntime(refs, n.Facts.Journal.Committed.Containerd))

@@ -12,7 +12,7 @@ import (
 
 // AsNode makes requests in the node's name: by impersonation or, without the right to that, with the kubelet's own keys.
 func (n *Node) AsNode(ctx context.Context, requests func(*kube.Client) error) error {
-	if n.Cluster.Token == nil && !n.Cluster.IsOperator {
+	if n.Cluster.Token() == nil && !n.Cluster.Operator {
 		api, err := n.Cluster.API().Impersonating(n.Name)
 		if err != nil {
 			return err
@@ -34,7 +34,7 @@ func (n *Node) AsNode(ctx context.Context, requests func(*kube.Client) error) er
 
 // WithAPI makes requests about the node that a bootstrap token may not, but the node itself may.
 func (n *Node) WithAPI(ctx context.Context, requests func(*kube.Client) error) error {
-	if n.Cluster.Token != nil {
+	if n.Cluster.Token() != nil {
 		return n.AsNode(ctx, requests)
 	}
 	return requests(n.Cluster.API())

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
@@ -12,12 +13,13 @@ import (
 func (n *Node) identify(facts Facts) error {
 	recorded := facts.Journal.Marks.Name
 	if n.Name != "" && recorded != "" && recorded != n.Name {
-		return fmt.Errorf("the host at %s is the node %s, not %s\nhint: if hosts have swapped addresses, correct the inventory; to rename a node, reset it under its old name first",
-			n.Host.Address, recorded, n.Name)
+		return hint.Add(fmt.Errorf("the host at %s is the node %s, not %s", n.Host.Address, recorded, n.Name),
+			"if hosts have swapped addresses, correct the inventory; to rename a node, reset it under its old name first")
 	}
 	// Or a master could be reset like a worker, with no thought for etcd or for the nodes that it leaves behind.
 	if facts.Journal.Committed.APIServer != "" && !n.IsMaster() {
-		return fmt.Errorf("the host is a master, and the inventory lists it as %s\nhint: list it as a master again, reset it, and then move it", n.Host.Role)
+		return hint.Add(fmt.Errorf("the host is a master, and the inventory lists it as %s", n.Host.Role),
+			"list it as a master again, reset it, and then move it")
 	}
 	if n.Name == "" {
 		n.Name = cmp.Or(recorded, facts.KubeletName, strings.ToLower(facts.Hostname))
@@ -38,11 +40,12 @@ func idKey(f *Facts) string      { return "id " + f.MachineID }
 func (n *Node) Clash() error {
 	self := cluster.Claimant{Host: n.Host}
 	if others := n.Cluster.Claims.Rivals(machineKey(&n.Facts), n.Host); others != nil {
-		return fmt.Errorf("%s and %s are the same machine\nhint: list it once", self, others[0])
+		return hint.Add(fmt.Errorf("%s and %s are the same machine", self, others[0]), "list it once")
 	}
 	for _, other := range n.Cluster.Claims.Rivals(nameKey(n.Name), n.Host) {
 		if other.Joined || !n.IsNode() {
-			return fmt.Errorf("%s and %s would both be the node %s\nhint: give each a name of its own in the inventory", self, other, n.Name)
+			return hint.Add(fmt.Errorf("%s and %s would both be the node %s", self, other, n.Name),
+				"give each a name of its own in the inventory")
 		}
 	}
 	return nil

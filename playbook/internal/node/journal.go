@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 const (
@@ -69,7 +71,8 @@ func parseJournal(lines []string) (Journal, error) {
 	case err != nil || format < 1 || !strings.HasPrefix(lines[0], "format"):
 		damage = "line 1 cannot be read"
 	case format > journalFormat:
-		return Journal{}, fmt.Errorf("the host's journal has format %d, and this yurtfleet reads up to %d\nhint: use a newer yurtfleet", format, journalFormat)
+		return Journal{}, hint.Add(fmt.Errorf("the host's journal has format %d, and this yurtfleet reads up to %d", format, journalFormat),
+			"use a newer yurtfleet")
 	}
 	var entries []entry
 	var baseline int

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -36,7 +36,15 @@ func (e LockedError) Error() string {
 	if e.Holder == "" {
 		return "another run took the host over while this one was out of touch"
 	}
-	return "another run holds the lock: " + e.Holder + "\nhint: let it finish; the lock of a run that has died lapses by itself"
+	return "another run holds the lock: " + e.Holder
+}
+
+// lockedBy has advice only if the holder is known, and so may still be at work.
+func lockedBy(holder string) error {
+	if holder == "" {
+		return LockedError{}
+	}
+	return hint.Add(LockedError{holder}, "let it finish; the lock of a run that has died lapses by itself")
 }
 
 // A lease is this run's lock on one host. scripts/lease.sh has the host's side.
@@ -44,6 +52,8 @@ type lease struct {
 	// taking keeps Lock and Unlock apart. The cluster's track locks masters too.
 	taking       sync.Mutex
 	stopRenewing func()
+	// taken is true from the first Lock until the uploads are shed.
+	taken bool
 
 	mutex sync.Mutex
 	// id is set from the first attempt, under both mutexes; boot is the host's when the lease was last renewed.
@@ -52,33 +62,37 @@ type lease struct {
 }
 
 // Lock implements playbook.Target.
-func (n *Node) Lock(ctx context.Context) error {
-	n.lease.taking.Lock()
-	defer n.lease.taking.Unlock()
-	if n.lease.stopRenewing != nil {
-		return n.renewLease(ctx)
+func (s *Session) Lock(ctx context.Context) error {
+	s.lease.taking.Lock()
+	defer s.lease.taking.Unlock()
+	return s.lock(ctx)
+}
+
+func (s *Session) lock(ctx context.Context) error {
+	if s.lease.stopRenewing != nil {
+		return s.renewLease(ctx)
 	}
-	if err := n.takeLease(ctx); err != nil {
+	if err := s.takeLease(ctx); err != nil {
 		return err
 	}
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx)) // a rollback needs the lock too
-	n.lease.stopRenewing = stop
+	s.lease.stopRenewing, s.lease.taken = stop, true
 	go func() {
 		for pause(renewing, renewEvery) == nil {
-			_ = n.renewLease(renewing) // the next change finds out
+			_ = s.renewLease(renewing) // the next change finds out
 		}
 	}()
 	return nil
 }
 
 // takeLease watches a lease that is in the way: a live run renews it, and a dead one lets it lapse.
-func (n *Node) takeLease(ctx context.Context) error {
-	n.lease.mutex.Lock()
-	n.lease.id = cmp.Or(n.lease.id, rand.Text())
-	n.lease.mutex.Unlock()
+func (s *Session) takeLease(ctx context.Context) error {
+	s.lease.mutex.Lock()
+	s.lease.id = cmp.Or(s.lease.id, rand.Text())
+	s.lease.mutex.Unlock()
 	var first, dead string
 	for {
-		output, err := n.Query(ctx, script.TakeLease(n.ownLease(), dead), script.HasJob())
+		output, err := s.Query(ctx, script.TakeLease(s.ownLease(), dead), script.HasJob())
 		if err != nil {
 			return fmt.Errorf("take the lock: %w", err)
 		}
@@ -86,19 +100,19 @@ func (n *Node) takeLease(ctx context.Context) error {
 		other, held := parseLease(answer)
 		switch {
 		case !held:
-			n.lease.hold(answer)
+			s.lease.hold(answer)
 			if job == "" {
 				return nil
 			}
-			return n.awaitJob(ctx)
+			return s.awaitJob(ctx)
 		case other.id != dead && other.isGone():
 			dead = other.id
 			continue
 		case first == "":
 			first = answer
-			n.Cluster.Tell(playbook.Event{Kind: playbook.Waiting, Target: n.String(), Message: "a sign of life from " + other.who})
+			s.waitingFor("a sign of life from " + other.who)
 		case answer != first:
-			return LockedError{Holder: other.who}
+			return lockedBy(other.who)
 		}
 		if err := pause(ctx, watchEvery); err != nil {
 			return err
@@ -107,63 +121,68 @@ func (n *Node) takeLease(ctx context.Context) error {
 }
 
 // awaitJob waits out a script of the run before. It renews the lease itself, which also shows a lost one.
-func (n *Node) awaitJob(ctx context.Context) error {
-	n.Cluster.Tell(playbook.Event{Kind: playbook.Waiting, Target: n.String(), Message: "a command that an earlier run left going"})
+func (s *Session) awaitJob(ctx context.Context) error {
+	s.waitingFor("a command that an earlier run left going")
 	for {
-		job, err := n.Query(ctx, n.fence(), script.AwaitJob(renewEvery))
+		job, err := s.Query(ctx, s.fence(), script.AwaitJob(renewEvery))
 		if err != nil || len(job) == 0 {
 			return err
 		}
 	}
 }
 
-func (n *Node) renewLease(ctx context.Context) error {
-	output, err := n.Query(ctx, script.RenewLease(n.ownLease(), n.lease.bootID(), n.transaction.baseID()))
+func (s *Session) renewLease(ctx context.Context) error {
+	output, err := s.Query(ctx, script.RenewLease(s.ownLease(), s.lease.bootID(), s.transaction.baseID()))
 	if err != nil {
-		return fmt.Errorf("renew the lock: %w%s", err, n.timerHint())
+		return s.withTimerHint(fmt.Errorf("renew the lock: %w", err))
 	}
 	answer := strings.TrimSpace(string(output))
 	if other, held := parseLease(answer); held || answer == "" {
-		return LockedError{Holder: other.who}
+		return lockedBy(other.who)
 	}
-	n.lease.hold(answer)
+	s.lease.hold(answer)
 	return nil
 }
 
-// Unlock lets other runs at the host. A host that is as asked also sheds the uploads that it has installed.
-func (n *Node) Unlock(ctx context.Context, asAsked bool) {
-	n.lease.taking.Lock()
-	defer n.lease.taking.Unlock()
-	if n.lease.id == "" {
-		return
-	}
-	var lines []script.Line
-	if n.neighbourhood.serves.Swap(false) {
-		lines = append(lines, script.StopServing())
-	}
-	if n.lease.stopRenewing != nil {
-		n.lease.stopRenewing()
-		if asAsked && n.HasJoined() {
-			lines = append(lines, n.fence(), script.DropInstalled())
-		}
-	}
+// Unlock lets other runs at the host, until the next Lock.
+func (s *Session) Unlock(ctx context.Context) { s.unlock(ctx, false) }
+
+func (s *Session) unlock(ctx context.Context, shedUploads bool) {
+	s.lease.taking.Lock()
+	defer s.lease.taking.Unlock()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unlockTimeout)
 	defer cancel()
-	_, _ = n.Query(ctx, append(lines, script.ReleaseLease(n.lease.id))...) // else it lapses
-	n.lease.mutex.Lock()
-	defer n.lease.mutex.Unlock()
-	n.lease.id, n.lease.stopRenewing = "", nil
+	var lines []script.Line
+	if s.serving.Swap(false) {
+		lines = append(lines, script.StopServing())
+	}
+	if shedUploads && s.lease.taken {
+		if s.lease.stopRenewing != nil || s.lock(ctx) == nil {
+			lines = append(lines, s.fence(), script.DropInstalled())
+		}
+		s.lease.taken = false
+	}
+	if s.lease.id == "" {
+		return
+	}
+	if s.lease.stopRenewing != nil {
+		s.lease.stopRenewing()
+	}
+	_, _ = s.Query(ctx, append(lines, script.ReleaseLease(s.lease.id))...) // else it lapses
+	s.lease.mutex.Lock()
+	defer s.lease.mutex.Unlock()
+	s.lease.id, s.lease.stopRenewing = "", nil
 }
 
 // fence is the line that keeps a script from running once the lock is lost.
-func (n *Node) fence() script.Line {
-	return script.Fence(n.ownLease(), n.lease.bootID(), n.transaction.baseID())
+func (s *Session) fence() script.Line {
+	return script.Fence(s.ownLease(), s.lease.bootID(), s.transaction.baseID())
 }
 
-func (n *Node) ownLease() script.Lease {
-	n.lease.mutex.Lock()
-	defer n.lease.mutex.Unlock()
-	return script.Lease{ID: n.lease.id, Holder: n.holder, Term: leaseTerm}
+func (s *Session) ownLease() script.Lease {
+	s.lease.mutex.Lock()
+	defer s.lease.mutex.Unlock()
+	return script.Lease{ID: s.lease.id, Holder: s.holder, Term: leaseTerm}
 }
 
 func (l *lease) hold(boot string) {

@@ -44,7 +44,7 @@ func (n *Node) apiAddresses() []string {
 
 // HasOtherClusterName tells whether the inventory names its cluster, and the host's is known to be named otherwise.
 func (n *Node) HasOtherClusterName() bool {
-	name, wanted := n.ClusterName(), n.Cluster.WantedName
+	name, wanted := n.ClusterName(), n.Cluster.Name
 	return name != "" && wanted != "" && name != wanted
 }
 
@@ -56,21 +56,21 @@ func (n *Node) JoinedID() string {
 
 // HasOtherCA tells whether that is another cluster than the one that the run has found.
 func (n *Node) HasOtherCA() bool {
-	return n.JoinedID() != "" && n.Cluster.FoundID != "" && n.JoinedID() != n.Cluster.FoundID
+	return n.JoinedID() != "" && n.Cluster.Found.ID != "" && n.JoinedID() != n.Cluster.Found.ID
 }
 
 // CheckMembership fails for a node of ours, unless it is known to be one of the inventory's cluster.
 // Its CA shows that. With no master to compare it with, its cluster's name or its masters' addresses must do.
 func (n *Node) CheckMembership() error {
 	joined, name := n.JoinedID(), n.ClusterName()
-	switch found := n.Cluster.FoundID; {
+	switch found := n.Cluster.Found.ID; {
 	case found != "":
 		if ca := cmp.Or(joined, n.Facts.Journal.Marks.Cluster, found); ca != found {
 			return fmt.Errorf("the host is a node of another cluster, whose CA is %s", ca)
 		}
 	case n.HasOtherClusterName():
-		return fmt.Errorf("the host is a node of the cluster %s, and the inventory is for %s", name, n.Cluster.WantedName)
-	case joined != "" && (name == "" || n.Cluster.WantedName == "") && !n.dialsListedMaster():
+		return fmt.Errorf("the host is a node of the cluster %s, and the inventory is for %s", name, n.Cluster.Name)
+	case joined != "" && (name == "" || n.Cluster.Name == "") && !n.dialsListedMaster():
 		return fmt.Errorf("no master runs the inventory's cluster, and nothing shows that this node of %s belongs to it", cmp.Or(name, "some cluster"))
 	}
 	return nil

@@ -37,7 +37,7 @@ func TestCheckMembership(t *testing.T) {
 			Cluster: inventory.Cluster{Name: c.name, Endpoint: c.endpoint}, Hosts: []inventory.Host{{Role: inventory.Master, Address: c.master}},
 		}
 		n := Node{Cluster: cluster.New(inv, 0), Facts: *factsOf(t, append(append([]string{"journal|format|2"}, c.facts...), "journal|commit")...)}
-		n.Cluster.FoundID = c.foundID
+		n.Cluster.Found.ID = c.foundID
 		if err := n.CheckMembership(); c.refusal == "" {
 			assert.NoError(t, err, name)
 		} else {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
@@ -21,46 +20,42 @@ import (
 // A Step changes a host.
 type Step = playbook.Step[*Node]
 
-// A Node is one host during one run. Only its own track may use it, but for
-// Connect, Lock, Query, RunOnce and DialAPI.
+// A Node is one host during one run: what is wanted of it, its facts, and a session with it.
+// Only its own track may use it, but for Connect, Lock, Query, RunOnce and DialAPI.
 type Node struct {
+	// Host, and the cluster's Wanted, say what it is to be.
 	Host    *inventory.Host
 	Cluster *cluster.Cluster
-	Facts   Facts
+	// Facts come from the host alone, and are replaced whole.
+	Facts Facts
+	Session
+
 	// Name is empty until the first Observe, unless the inventory gives it.
 	Name string
-	// Touched tells whether an earlier step had a change to make.
-	Touched bool
-	// NoRollback keeps the host from rolling this run back by itself.
-	NoRollback bool
+	// Via tells a host that has no name yet from others at the same address.
+	Via     string
+	adopted bool
 
-	dialer      Dialer
-	dial        sync.Once
-	conn        Conn
-	dialErr     error
-	holder      string
-	lease       lease
-	step        string
-	transaction transaction
-	adopted     bool
-	artifacts   map[artifact.Ref]artifact.Artifact
+	artifacts map[artifact.Ref]artifact.Artifact
 	// pulls are the images that the host must get by itself.
 	pulls map[artifact.Ref]bool
 	// verified holds the digests of the artifacts that this run has put in the store, or found whole there.
 	verified sync.Map
 	// site is nil for a host without neighbours in this run.
-	// Route tells a host that has no name yet from others at the same address.
-	Route         string
 	site          *Site
 	neighbourhood neighbourhood
 }
 
 // New returns a node that connects when it is first observed. Its locks name holder, from ThisRun.
-func New(host *inventory.Host, c *cluster.Cluster, dialer Dialer, holder string) *Node {
+func New(host *inventory.Host, c *cluster.Cluster, dial Dialer, holder string) *Node {
 	if host.Name != "" { // also if it is not selected, or does not answer
 		c.Claims.Add(nameKey(host.Name), cluster.Claimant{Host: host})
 	}
-	return &Node{Host: host, Cluster: c, Name: host.Name, dialer: dialer, holder: holder}
+	n := &Node{Host: host, Cluster: c, Name: host.Name}
+	n.dial = func(ctx context.Context) (Conn, error) { return dial(ctx, Target(host)) }
+	n.dialing, n.holder, n.checkJournal = make(chan struct{}, 1), holder, n.CheckJournal
+	n.waitingFor = func(what string) { c.Tell(playbook.Event{Kind: playbook.Waiting, Target: n.String(), Message: what}) }
+	return n
 }
 
 // Target says how SSH reaches the host.
@@ -73,19 +68,7 @@ func Target(host *inventory.Host) transport.Target {
 	}
 }
 
-func (n *Node) String() string { return cmp.Or(n.Name, n.Host.String()+n.Route) }
-
-// Connect logs in, once: later callers share the first one's attempt.
-func (n *Node) Connect(ctx context.Context) error {
-	n.dial.Do(func() { n.conn, n.dialErr = n.dialer(ctx, Target(n.Host)) })
-	return n.dialErr
-}
-
-// Conn is for work that is no step. It is set once Connect has succeeded.
-func (n *Node) Conn() Conn { return n.conn }
-
-// LoginUser is the account that we log in to, once Connect has succeeded.
-func (n *Node) LoginUser() string { return n.conn.Route().User }
+func (n *Node) String() string { return cmp.Or(n.Name, n.Host.String()+n.Via) }
 
 // Observe connects if need be, gathers the facts, and makes sure that this is the host we mean.
 func (n *Node) Observe(ctx context.Context) error {
@@ -109,37 +92,16 @@ func (n *Node) Observe(ctx context.Context) error {
 	if err := n.identify(facts); err != nil {
 		return err
 	}
-	n.Facts = facts
+	n.Facts, n.hasStore, n.transaction.committed = facts, facts.hasStore, facts.Journal.Committed.Transaction
 	n.adopted = n.adopted || (facts.CA != "" && facts.Journal.Committed.Adopted == facts.CA)
 	return nil
 }
 
-// When has the steps do nothing on a host of which the condition does not hold. A host's
-// steps are listed before it has answered, so the choice cannot be made any earlier.
-func When(condition func(*Node) bool, steps ...Step) []Step {
-	guarded := slices.Clone(steps)
-	for i, step := range steps {
-		guarded[i].Check = func(n *Node) playbook.Change {
-			if !condition(n) {
-				return playbook.Change{}
-			}
-			return step.Check(n)
-		}
-	}
-	return guarded
-}
-
 // Warn tells the user something about the host.
-func (n *Node) Warn(format string, args ...any) {
-	n.Cluster.Tell(playbook.Event{Kind: playbook.Warning, Target: n.String(), Message: fmt.Sprintf(format, args...)})
-}
+func (n *Node) Warn(format string, args ...any) { n.Cluster.Tell(playbook.Warn(n, format, args...)) }
 
-// Close hangs up.
-func (n *Node) Close() {
-	if n.conn != nil {
-		_ = n.conn.Close() // nothing is in flight
-	}
-}
+// Finish unlocks the host for the last time. A node that is as asked also sheds the uploads that this run has installed.
+func (n *Node) Finish(ctx context.Context, asAsked bool) { n.unlock(ctx, asAsked && n.HasJoined()) }
 
 // IsMaster tells the host's role in the inventory.
 func (n *Node) IsMaster() bool { return n.Host.Role == inventory.Master }

@@ -77,7 +77,7 @@ func EditObject(name, summary string, registered func(*Node) *corev1.Node, edit 
 			if object := n.Object(); object == nil || object.ResourceVersion == before.ResourceVersion {
 				return nil
 			}
-			if n.Cluster.Token != nil && !n.WasNode() { // the kubelet's keys have gone with the rollback
+			if n.Cluster.Token() != nil && !n.WasNode() { // the kubelet's keys have gone with the rollback
 				return nil
 			}
 			err := n.updateObject(ctx, func(object *corev1.Node) { revert(object, before, after) })

@@ -1,5 +1,7 @@
 package node
 
+import "cmp"
+
 // hubUnitFile is where upstream's tools put it too.
 const hubUnitFile = "/etc/systemd/system/" + HubUnit
 
@@ -8,6 +10,36 @@ const HubUnit = "yurthub.service"
 
 // KubeletUnit is the kubelet's, whoever installed it.
 const KubeletUnit = "kubelet.service"
+
+// A Kind says what a host is to the cluster, and so which steps it gets.
+type Kind string
+
+// The kinds of host.
+const (
+	KindNew       Kind = "new"       // no node yet, or one whose reset has begun
+	KindOurs      Kind = "ours"      // a node that we have joined
+	KindAdopted   Kind = "adopted"   // one that something else has joined, and that we now manage
+	KindInherited Kind = "inherited" // the same, but only OpenYurt's part of it is ever ours
+	KindForeign   Kind = "foreign"   // another cluster's or another installer's, which is not touched
+)
+
+// Kind goes by the last commit, so the rollback of an open transaction does not change it.
+func (n *Node) Kind() Kind {
+	_, installedByOthers := n.ForeignInstall()
+	switch joined := n.Facts.Journal.Committed.Cluster; {
+	case n.Facts.Resetting:
+		return KindNew
+	case joined != "" && joined == n.Cluster.Found.ID && cmp.Or(n.Facts.CA, joined) == joined:
+		return KindOurs
+	case n.IsInherited() && n.IsAdopted():
+		return KindAdopted
+	case n.IsExpected():
+		return KindInherited
+	case joined != "" || n.IsInherited() || installedByOthers:
+		return KindForeign
+	}
+	return KindNew
+}
 
 // HasJoined tells whether kubeadm has made the host a node of some cluster, at our bidding.
 func (n *Node) HasJoined() bool { return n.Facts.Journal.Marks.Cluster != "" }
@@ -28,7 +60,12 @@ func (n *Node) joinedByOthers() bool {
 func (n *Node) ranKubeadm() bool { return n.Facts.Journal.claims[claim{"tree", "/etc/kubernetes"}] }
 
 // IsInherited tells whether something else has made the host a node of this cluster.
-func (n *Node) IsInherited() bool { return n.joinedByOthers() && n.Facts.CA == n.Cluster.FoundID }
+func (n *Node) IsInherited() bool { return n.IsInheritedBy(n.Cluster.Found.ID) }
+
+// IsInheritedBy is IsInherited for the cluster whose CA has that hash.
+func (n *Node) IsInheritedBy(clusterID string) bool {
+	return n.joinedByOthers() && n.Facts.CA == clusterID
+}
 
 // IsNode tells whether the host has joined, or is inherited.
 func (n *Node) IsNode() bool { return n.HasJoined() || n.IsInherited() }
@@ -42,10 +79,13 @@ func (n *Node) IsAdopted() bool { return n.adopted }
 // IsManaged is false for an inherited node that was not adopted, on which only OpenYurt's part is ever ours.
 func (n *Node) IsManaged() bool { return !n.IsInherited() || n.IsAdopted() }
 
-// IsExpected tells whether an inherited node is no surprise: in a cluster that we built, it takes the user's word.
+// IsExpected reports whether we may work on a node that another tool has joined: in a cluster that we built, only once the user has asked for that.
 func (n *Node) IsExpected() bool {
-	return n.IsInherited() && (n.Cluster.Spec.Foreign || n.Cluster.InPlace || n.Facts.Journal.Exists)
+	return n.IsInherited() && (n.Cluster.Spec.Foreign || n.Cluster.AcceptsInherited || n.Facts.Journal.Exists)
 }
+
+// KeepsKubernetes reports whether this run installs, mends and upgrades the host's Kubernetes.
+func (n *Node) KeepsKubernetes() bool { return n.Cluster.Kubernetes && !n.IsInherited() }
 
 // IsOursToChange is false for an inherited node that this run has no business with.
 func (n *Node) IsOursToChange() bool {
@@ -76,7 +116,7 @@ func (n *Node) NeedsHub() bool {
 	case n.IsInherited() && n.HasForeignHub():
 		return false
 	default:
-		return !n.WasNode() || n.HasOurHub() || c.Converts
+		return !n.WasNode() || n.HasOurHub() || c.HubsOnAllNodes
 	}
 }
 

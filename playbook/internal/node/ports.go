@@ -66,8 +66,8 @@ func (n *Node) Ports() []Port {
 	if n.Cluster.Spec.Release().Flannel {
 		add("Flannel's health", "tcp", thisHost, n.Cluster.Spec.FlannelHealth())
 	}
-	for _, port := range n.Cluster.Network.HostPorts {
-		add(n.Cluster.Network.Name, strings.ToLower(string(port.Protocol)), thisHost, int(port.HostPort))
+	for _, port := range n.Cluster.Found.Network.HostPorts {
+		add(n.Cluster.Found.Network.Name, strings.ToLower(string(port.Protocol)), thisHost, int(port.HostPort))
 	}
 	return ports
 }

@@ -22,11 +22,11 @@ func TestPortsAreThoseOfTheNetworkThatRuns(t *testing.T) {
 	}
 	built, err := cluster.NewSpec(inventory.Cluster{})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"10252/tcp"}, healthPorts(&cluster.Cluster{Spec: built}))
-	assert.Equal(t, []string{"8081/tcp"}, healthPorts(&cluster.Cluster{Spec: cluster.Spec{CNI: inventory.Flannel}}), "a record without the port")
-	assert.Empty(t, healthPorts(&cluster.Cluster{Spec: cluster.Spec{CNI: inventory.Bridge}}))
+	assert.Equal(t, []string{"10252/tcp"}, healthPorts(&cluster.Cluster{Wanted: cluster.Wanted{Spec: built}}))
+	assert.Equal(t, []string{"8081/tcp"}, healthPorts(&cluster.Cluster{Wanted: cluster.Wanted{Spec: cluster.Spec{CNI: inventory.Flannel}}}), "a record without the port")
+	assert.Empty(t, healthPorts(&cluster.Cluster{Wanted: cluster.Wanted{Spec: cluster.Spec{CNI: inventory.Bridge}}}))
 
-	foreign := &cluster.Cluster{Spec: cluster.Spec{CNI: inventory.Flannel, Foreign: true}}
-	foreign.Network.HostPorts = []corev1.ContainerPort{{HostPort: 9099, Protocol: corev1.ProtocolTCP}}
+	foreign := &cluster.Cluster{Wanted: cluster.Wanted{Spec: cluster.Spec{CNI: inventory.Flannel, Foreign: true}}}
+	foreign.Found.Network.HostPorts = []corev1.ContainerPort{{HostPort: 9099, Protocol: corev1.ProtocolTCP}}
 	assert.Equal(t, []string{"9099/tcp"}, healthPorts(foreign))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -79,10 +80,13 @@ func (n *Node) Converge(ctx context.Context, resource Resource) error {
 	if err := n.Change(ctx, p.lines...); err != nil {
 		return err
 	}
+	// The host now has these marks, and they are not worth gathering all facts again.
+	marks := map[MarkKey]string{}
+	maps.Copy(marks, n.Facts.Journal.Marks.all)
 	for _, mark := range p.marks {
-		n.Facts.Journal.Marks.all[mark.Key] = mark.Value
-		n.Facts.Journal.Marks = ParseMarks(n.Facts.Journal.Marks.all)
+		marks[mark.Key] = mark.Value
 	}
+	n.Facts.Journal.Marks = ParseMarks(marks)
 	return nil
 }
 

@@ -12,10 +12,10 @@ import (
 )
 
 // UndoStep implements playbook.Target.
-func (n *Node) UndoStep(ctx context.Context) error { return n.undo(ctx, script.UndoStep) }
+func (s *Session) UndoStep(ctx context.Context) error { return s.undo(ctx, script.UndoStep) }
 
 // Rollback implements playbook.Target.
-func (n *Node) Rollback(ctx context.Context) error { return n.undo(ctx, script.UndoOpen) }
+func (s *Session) Rollback(ctx context.Context) error { return s.undo(ctx, script.UndoOpen) }
 
 // Recover is Rollback for what an earlier run left open. It repairs the journal first.
 func (n *Node) Recover(ctx context.Context) error {
@@ -23,36 +23,36 @@ func (n *Node) Recover(ctx context.Context) error {
 }
 
 // Restore undoes everything in the journal, after the given lines. Uploads that are not to be kept go first, as the disk may be full.
-func (n *Node) Restore(ctx context.Context, keepArtifacts bool, first ...script.Line) error {
+func (s *Session) Restore(ctx context.Context, keepArtifacts bool, first ...script.Line) error {
 	artifacts := script.DropArtifacts()
 	if keepArtifacts {
 		artifacts = script.StoreInstalled()
 	}
-	return n.undo(ctx, script.UndoAll, append([]script.Line{artifacts, script.GuardLogin(n.LoginUser())}, first...)...)
+	return s.undo(ctx, script.UndoAll, append([]script.Line{artifacts, script.GuardLogin(s.LoginUser())}, first...)...)
 }
 
-func (n *Node) undo(ctx context.Context, scope script.Scope, first ...script.Line) error {
-	if err := n.CheckJournal(); err != nil {
+func (s *Session) undo(ctx context.Context, scope script.Scope, first ...script.Line) error {
+	if err := s.checkJournal(); err != nil {
 		return err
 	}
 	// The fence comes first too, or we might stop the kubeadm of a run that has taken over.
-	err := n.runDetached(ctx, nil, slices.Concat([]script.Line{n.fence(), script.StopKubeadm()}, n.prologue(), first, []script.Line{script.Undo(scope)}))
+	err := s.runDetached(ctx, nil, slices.Concat([]script.Line{s.fence(), script.StopKubeadm()}, s.prologue(), first, []script.Line{script.Undo(scope)}))
 	if err == nil && scope != script.UndoStep {
-		n.endTransaction()
+		s.endTransaction()
 	}
 	interrupted := errors.Is(ctx.Err(), context.Canceled) // nothing is stuck, and the list would delay the exit
 	if err != nil && scope != script.UndoStep && !IsUnreachable(err) && !interrupted {
-		return fmt.Errorf("%w%s", err, n.leftToUndo(ctx, scope == script.UndoAll))
+		return fmt.Errorf("%w%s", err, s.leftToUndo(ctx, scope == script.UndoAll))
 	}
 	return err
 }
 
 // leftToUndo lists the journal's entries for an error message, a line for each step, or is "" if they cannot be had.
-func (n *Node) leftToUndo(ctx context.Context, committedToo bool) string {
+func (s *Session) leftToUndo(ctx context.Context, committedToo bool) string {
 	const timeout = 15 * time.Second
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
-	output, err := n.Query(ctx, script.Cat(journalPath))
+	output, err := s.Query(ctx, script.Cat(journalPath))
 	if err != nil {
 		return ""
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 // Where containerd is when we install it.
@@ -29,13 +31,15 @@ func (n *Node) FindRuntime() (Runtime, error) {
 	facts := &n.Facts
 	socket := cmp.Or(facts.Journal.Marks.CRISocket, n.Host.CRISocket)
 	if found := slices.Sorted(maps.Keys(facts.CRISockets)); socket == "" && len(found) > 1 {
-		return Runtime{}, fmt.Errorf("the host has several container runtimes: %s\nhint: choose one with criSocket", strings.Join(found, ", "))
+		return Runtime{}, hint.Add(fmt.Errorf("the host has several container runtimes: %s", strings.Join(found, ", ")),
+			"choose one with criSocket")
 	} else if socket == "" && len(found) == 1 {
 		socket = found[0]
 	}
 	socket = cmp.Or(socket, ContainerdSocket)
 	if socket != ContainerdSocket && !facts.CRISockets[socket] {
-		return Runtime{}, fmt.Errorf("no container runtime listens at %s\nhint: start it, or leave criSocket out to have containerd installed", socket)
+		return Runtime{}, hint.Add(fmt.Errorf("no container runtime listens at %s", socket),
+			"start it, or leave criSocket out to have containerd installed")
 	}
 	absent := !facts.CRISockets[socket] && !facts.Units[ContainerdUnit].Installed
 	ours := socket == ContainerdSocket && (absent || facts.Journal.claims[claim{"path", ContainerdBinary}])

@@ -5,6 +5,7 @@ import (
 	"net"
 	"slices"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -14,13 +15,13 @@ func (n *Node) CheckJournal() error {
 	if damage == "" {
 		return nil
 	}
-	hint := fmt.Sprintf("take the host out with: yurtfleet reset --host %s --wipe-foreign; then apply joins it anew", n.Host)
+	advice := fmt.Sprintf("take the host out with: yurtfleet reset --host %s --wipe-foreign; then apply joins it anew", n.Host)
 	if n.HasOtherCA() || n.HasOtherClusterName() {
-		hint = "it is a node of another cluster too, so correct its address"
+		advice = "it is a node of another cluster too, so correct its address"
 	} else if n.IsMaster() {
-		hint += ". If it is the only master, keep the cluster with: yurtfleet backup FILE; and then: yurtfleet restore FILE"
+		advice += ". If it is the only master, keep the cluster with: yurtfleet backup FILE; and then: yurtfleet restore FILE"
 	}
-	return fmt.Errorf("%s is damaged, so nothing on this host is changed or undone: %s\nhint: %s", journalPath, damage, hint)
+	return hint.Add(fmt.Errorf("%s is damaged, so nothing on this host is changed or undone: %s", journalPath, damage), advice)
 }
 
 // MendJournal lists what makes the host's journal agree with the facts, which must be fresh.

@@ -43,9 +43,9 @@ type supplier struct {
 
 // neighbourhood is a node's part in its site. Other nodes' tracks use it too.
 type neighbourhood struct {
-	holds, serves, cannotServe atomic.Bool
-	fetchFailures              atomic.Int32
-	offering, streams          *semaphore.Weighted
+	holds, cannotServe atomic.Bool
+	fetchFailures      atomic.Int32
+	offering, streams  *semaphore.Weighted
 }
 
 // JoinSite comes before the node's track starts.
@@ -159,7 +159,7 @@ func (s *supplier) offer(ctx context.Context, sum string, count int32) error {
 	}
 	err := s.Lock(ctx)
 	if err == nil {
-		s.neighbourhood.serves.Store(true)
+		s.serving.Store(true)
 		keeper := script.OutlastLease(s.ownLease())
 		_, err = s.Query(ctx, s.fence(), script.Offer(sum, s.path, s.ip, sitePort, keeper, script.ServeOffered()))
 	}

@@ -46,7 +46,7 @@ func TestSwapGoesOffOnlyIfItFits(t *testing.T) {
 func missingCommands(t *testing.T, facts ...string) (commands []string) {
 	t.Helper()
 	pods := netip.MustParsePrefix("10.244.0.0/16")
-	ports := (&Node{Host: &inventory.Host{Role: inventory.Master}, Cluster: &cluster.Cluster{Spec: cluster.Spec{BindPort: 6443, CNI: inventory.Flannel}}}).Ports()
+	ports := (&Node{Host: &inventory.Host{Role: inventory.Master}, Cluster: &cluster.Cluster{Wanted: cluster.Wanted{Spec: cluster.Spec{BindPort: 6443, CNI: inventory.Flannel}}}}).Ports()
 	ports = slices.DeleteFunc(ports, func(p Port) bool { return p.dialledBy == thisHost })
 	for _, rule := range factsOf(t, facts...).System.firewalls[0].missing(traffic{to: netip.MustParseAddr("10.0.0.5"), ports: ports, pods: pods, link: "eth0", peers: []netip.Addr{netip.MustParseAddr("10.0.0.9")}}) {
 		if rule.Denied {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
@@ -26,7 +27,7 @@ var errUndoneAlone = errors.New("the host has rolled this run's changes back by 
 type transaction struct {
 	// id is set from the first change on.
 	id string
-	// committed is the id of this run's last, which the facts may be too old to have.
+	// committed is the id of the host's last.
 	committed string
 	// opened is true once the host is known to have it.
 	opened bool
@@ -39,112 +40,115 @@ type transaction struct {
 func (t *transaction) baseID() string { return *cmp.Or(t.base.Load(), new("")) }
 
 // Begin implements playbook.Target.
-func (n *Node) Begin(step string) { n.step, n.Touched = step, true }
+func (s *Session) Begin(step string) { s.step = step }
+
+// Touched reports whether an earlier step had a change to make.
+func (s *Session) Touched() bool { return s.step != "" }
 
 // BeginCustom says that the current step is the user's own.
-func (n *Node) BeginCustom() { n.transaction.customStep = n.step }
+func (s *Session) BeginCustom() { s.transaction.customStep = s.step }
 
 // Change runs lines that change the host, as part of the current step. They run once, whatever the link does.
-func (n *Node) Change(ctx context.Context, lines ...script.Line) error {
-	return n.ChangeWithSecrets(ctx, nil, lines...)
+func (s *Session) Change(ctx context.Context, lines ...script.Line) error {
+	return s.ChangeWithSecrets(ctx, nil, lines...)
 }
 
 // ChangeWithSecrets is Change with standard input, which keeps a secret out of the script too.
-func (n *Node) ChangeWithSecrets(ctx context.Context, secrets []byte, lines ...script.Line) error {
-	if err := n.CheckJournal(); err != nil {
+func (s *Session) ChangeWithSecrets(ctx context.Context, secrets []byte, lines ...script.Line) error {
+	if err := s.checkJournal(); err != nil {
 		return err
 	}
-	t := &n.transaction
+	t := &s.transaction
 	if t.id == "" {
 		t.id = rand.Text()
-		t.base.Store(new(cmp.Or(t.committed, n.Facts.Journal.Committed.Transaction, "-")))
+		t.base.Store(new(cmp.Or(t.committed, "-")))
 	}
-	first := n.resumeTransaction()
+	first := s.resumeTransaction()
 	if !t.opened {
-		first = append(first, n.openTransaction()...)
+		first = append(first, s.openTransaction()...)
 	}
-	if t.customStep == n.step {
+	if t.customStep == s.step {
 		first = append(first, script.BeginCustom())
 	}
-	err := n.runDetached(ctx, secrets, slices.Concat(first, lines))
+	err := s.runDetached(ctx, secrets, slices.Concat(first, lines))
 	t.opened = t.opened || err == nil
 	return err
 }
 
-func (n *Node) openTransaction() []script.Line {
-	open := script.OpenTransaction(n.transaction.id)
-	if n.NoRollback {
+func (s *Session) openTransaction() []script.Line {
+	open := script.OpenTransaction(s.transaction.id)
+	if s.NoRollback {
 		return []script.Line{open}
 	}
 	unit := templates.Render("units/yurtfleet-undo.service", struct{ Folder string }{stateFolder})
-	return []script.Line{open, script.ArmTimer(unit, script.RunTimer(n.transaction.id, undoAfter))}
+	return []script.Line{open, script.ArmTimer(unit, script.RunTimer(s.transaction.id, undoAfter))}
 }
 
 // resumeTransaction starts a script that builds on this run's earlier changes, which must still be there.
-func (n *Node) resumeTransaction() []script.Line {
-	if !n.transaction.opened {
-		return n.prologue()
+func (s *Session) resumeTransaction() []script.Line {
+	if !s.transaction.opened {
+		return s.prologue()
 	}
-	return append(n.prologue(), script.RequireTransaction(n.transaction.id))
+	return append(s.prologue(), script.RequireTransaction(s.transaction.id))
 }
 
 // ChangeAndCommit is ChangeWithSecrets and Commit in one script, for a change that no rollback may follow.
-func (n *Node) ChangeAndCommit(ctx context.Context, secrets []byte, lines ...script.Line) error {
-	if err := n.checkLogin(ctx); err != nil {
+func (s *Session) ChangeAndCommit(ctx context.Context, secrets []byte, lines ...script.Line) error {
+	if err := s.checkLogin(ctx); err != nil {
 		return err
 	}
-	err := n.ChangeWithSecrets(ctx, secrets, append(lines, script.Commit())...)
+	err := s.ChangeWithSecrets(ctx, secrets, append(lines, script.Commit())...)
 	if err == nil {
-		n.noteCommit()
+		s.noteCommit()
 	}
 	return err
 }
 
 // Commit implements playbook.Target.
-func (n *Node) Commit(ctx context.Context) error {
-	if n.transaction.id == "" {
+func (s *Session) Commit(ctx context.Context) error {
+	if s.transaction.id == "" {
 		return nil
 	}
-	if err := n.checkLogin(ctx); err != nil {
+	if err := s.checkLogin(ctx); err != nil {
 		return fmt.Errorf("%w: %w", playbook.ErrCommitRefused, err)
 	}
-	switch err := n.runDetached(ctx, nil, append(n.resumeTransaction(), script.Commit())); {
+	switch err := s.runDetached(ctx, nil, append(s.resumeTransaction(), script.Commit())); {
 	case errors.Is(err, errUndoneAlone):
 		return fmt.Errorf("%w: %w", playbook.ErrCommitRefused, err)
 	case err != nil:
 		return err
 	}
-	n.noteCommit()
+	s.noteCommit()
 	return nil
 }
 
 // checkLogin makes sure that the user's files and hooks have left the next run a way in.
-func (n *Node) checkLogin(ctx context.Context) error {
-	if n.transaction.customStep == "" {
+func (s *Session) checkLogin(ctx context.Context) error {
+	if s.transaction.customStep == "" {
 		return nil
 	}
-	if err := n.conn.CheckLogin(ctx); err != nil {
+	if err := s.conn.CheckLogin(ctx); err != nil {
 		return fmt.Errorf("after the inventory's files and hooks, a new login does not work: %w", err)
 	}
-	n.transaction.customStep = "" // a commit that is sent again may have taken effect, and must not be refused then
+	s.transaction.customStep = "" // a commit that is sent again may have taken effect, and must not be refused then
 	return nil
 }
 
-func (n *Node) noteCommit() {
-	n.transaction.committed = n.transaction.id
-	n.endTransaction()
+func (s *Session) noteCommit() {
+	s.transaction.committed = s.transaction.id
+	s.endTransaction()
 }
 
-func (n *Node) endTransaction() {
-	t := &n.transaction
+func (s *Session) endTransaction() {
+	t := &s.transaction
 	t.id, t.customStep, t.opened = "", "", false
 	t.base.Store(nil)
 }
 
-// timerHint is for the error of a run that can no longer get at the host.
-func (n *Node) timerHint() string {
-	if n.transaction.baseID() == "" || n.NoRollback {
-		return ""
+// withTimerHint is for the error of a run that can no longer get at the host.
+func (s *Session) withTimerHint(err error) error {
+	if s.transaction.baseID() == "" || s.NoRollback {
+		return err
 	}
-	return fmt.Sprintf("\nhint: after %.0f minutes out of touch, the host undoes this run's changes by itself", undoAfter.Minutes())
+	return hint.Addf(err, "after %.0f minutes out of touch, the host undoes this run's changes by itself", undoAfter.Minutes())
 }

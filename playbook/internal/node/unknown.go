@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -15,7 +16,8 @@ import (
 const unknownUnit = "unknown"
 
 // ErrUnitsUnknown is for a host whose systemd does not answer.
-var ErrUnitsUnknown = errors.New("systemd did not tell the state of the host's units\nhint: run this again once the host answers: systemctl status")
+var ErrUnitsUnknown = hint.Add(errors.New("systemd did not tell the state of the host's units"),
+	"run this again once the host answers: systemctl status")
 
 // Unknown lists the looks at a host that failed or timed out.
 type Unknown struct {
@@ -62,7 +64,8 @@ func (n *Node) LearnImages(ctx context.Context) error {
 		return err
 	}
 	if n.ImagesUnknown() {
-		return fmt.Errorf("the runtime at %s keeps failing to list its images\nhint: restart it, and run this again", socket)
+		return hint.Add(fmt.Errorf("the runtime at %s keeps failing to list its images", socket),
+			"restart it, and run this again")
 	}
 	return nil
 }

@@ -32,11 +32,11 @@ func (n *Node) UploadAndUse(ctx context.Context, files []artifact.File, use func
 	if len(files) == 0 {
 		return nil
 	}
-	if !n.Facts.hasStore {
+	if !n.hasStore {
 		if err := n.Change(ctx, script.MakeState()); err != nil {
 			return err
 		}
-		n.Facts.hasStore = true
+		n.hasStore = true
 	}
 	sending, giveUp := context.WithCancel(ctx)
 	var sender sync.WaitGroup

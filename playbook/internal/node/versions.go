@@ -31,7 +31,7 @@ func (n *Node) VersionMark(part MarkKey) Mark {
 
 // Moves goes by the last commit, so it holds for as long as an upgrade can be rolled back. It comes after FetchArtifacts.
 func (n *Node) Moves() (moves []Move) {
-	if n.Cluster.InPlace {
+	if !n.Cluster.Kubernetes {
 		return nil
 	}
 	for _, part := range []MarkKey{MarkKubeadm, MarkKubelet, MarkContainerd, MarkHub} {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
@@ -46,10 +47,11 @@ func step(index int, addon cluster.Addon) cluster.Step {
 func deploy(ctx context.Context, c *cluster.Cluster, addon cluster.Addon) error {
 	installed, isOurs := c.Facts.Addons[addon.Name]
 	if isOurs && installed.Namespace != addon.Namespace {
-		return fmt.Errorf("it is installed in the namespace %s, and cannot move\nhint: apply it with enabled: false first", installed.Namespace)
+		return hint.Add(fmt.Errorf("it is installed in the namespace %s, and cannot move", installed.Namespace),
+			"apply it with enabled: false first")
 	}
 	if addon.Pulled != nil {
-		c.Tell(playbook.Event{Kind: playbook.Warning, Target: c.String(), Message: "nodes will have to pull these, which are not named by a tag: " + strings.Join(addon.Pulled, ", ")})
+		c.Warn("nodes will have to pull these, which are not named by a tag: %s", strings.Join(addon.Pulled, ", "))
 	}
 	attempt, hasWorked := cluster.InstalledAddon{Namespace: addon.Namespace}, installed.Digest != ""
 	if hasWorked {

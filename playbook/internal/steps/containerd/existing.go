@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
@@ -51,7 +52,8 @@ func (i runtimeInfo) pluginFolder() string {
 // FitExisting asks a runtime that was there before how it runs, and fits the node to it.
 func FitExisting() node.Step {
 	return node.Step{
-		Name: "fit-runtime",
+		Name:      "fit-runtime",
+		Reobserve: true, // its images, if it was not running before
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.ChangeIf(!n.Runtime().Ours && n.Facts.Journal.Marks.CgroupDriver == "", "use the runtime at %s", n.Runtime().Socket)
 		},
@@ -63,7 +65,8 @@ func fitExisting(ctx context.Context, n *node.Node) error {
 	socket := n.Runtime().Socket
 	output, err := n.Query(ctx, script.CRI(socket, "info"))
 	if err != nil {
-		return fmt.Errorf("the runtime at %s does not serve Kubernetes: %w\nhint: Docker's containerd has \"cri\" under disabled_plugins in /etc/containerd/config.toml; remove that and restart it", socket, err)
+		return hint.Add(fmt.Errorf("the runtime at %s does not serve Kubernetes: %w", socket, err),
+			`Docker's containerd has "cri" under disabled_plugins in /etc/containerd/config.toml; remove that and restart it`)
 	}
 	var info runtimeInfo
 	if err := json.Unmarshal(output, &info); err != nil {
@@ -84,12 +87,8 @@ func fitExisting(ctx context.Context, n *node.Node) error {
 			return err
 		}
 	}
-	err = n.Converge(ctx, node.Group{
+	return n.Converge(ctx, node.Group{
 		node.Mark{Key: node.MarkCgroupDriver, Value: info.cgroupDriver()},
 		node.Mark{Key: node.MarkSandboxImage, Value: info.Config.SandboxImage},
 	})
-	if err != nil {
-		return err
-	}
-	return n.Observe(ctx) // its images, if it was not running before
 }

@@ -3,7 +3,6 @@ package containerd
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"path"
@@ -23,13 +22,7 @@ import (
 // Install installs containerd on a host without a runtime. A containerd that was there is only started.
 func Install() node.Step {
 	step := node.Ensure(claimed.RuntimeStep, runtimeOf)
-	step.Apply = func(ctx context.Context, n *node.Node) error {
-		wasUp := n.Facts.Units[node.ContainerdUnit].Active
-		if err := n.Converge(ctx, runtimeOf(n)); err != nil || wasUp {
-			return err
-		}
-		return n.Observe(ctx) // only now can it tell which images it has
-	}
+	step.Reobserve = true // only once it runs can it tell which images it has
 	return step
 }
 

@@ -105,13 +105,12 @@ func onceEach(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool, 
 	var steps []node.Step
 	for i, key := range markKeys(m, h.Hooks[m]) {
 		pending := func(n *node.Node) bool { return due(n) && !n.Facts.Journal.Marks.Has(ran(n, key)) }
-		steps = append(steps, hookStep(m, i, h.Hooks[m][i], pending, func(ctx context.Context, n *node.Node, run script.Line) error {
+		step := hookStep(m, i, h.Hooks[m][i], pending, func(ctx context.Context, n *node.Node, run script.Line) error {
 			n.BeginCustom()
-			if err := n.Change(ctx, run, script.Mark(string(key), ran(n, key).Value)); err != nil {
-				return err
-			}
-			return n.Observe(ctx) // it may have changed anything, such as which runtime the host has
-		}))
+			return n.Change(ctx, run, script.Mark(string(key), ran(n, key).Value))
+		})
+		step.Reobserve = true // it may have changed anything, such as which runtime the host has
+		steps = append(steps, step)
 	}
 	return steps
 }

@@ -68,7 +68,7 @@ func PlaceCoreDNS(controlPlane *playbook.Gate) cluster.Step {
 		Name:  "place-coredns",
 		After: controlPlane,
 		Check: func(c *cluster.Cluster) playbook.Change {
-			return playbook.ChangeIf(c.PlacesCoreDNS() && !c.Facts.Edge.CoreDNSIsPlaced, "keep it off the edge nodes")
+			return playbook.ChangeIf(c.KeepsSystemPods() && !c.Facts.Edge.CoreDNSIsPlaced, "keep it off the edge nodes")
 		},
 		Apply: func(ctx context.Context, c *cluster.Cluster) error {
 			return c.API().KeepFromEdge(ctx, cluster.DNS(), cluster.RoleLabel(inventory.Edge))
@@ -82,7 +82,7 @@ func AwaitDNS() node.Step {
 		Name:    "await-edge-dns",
 		Passive: true,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(n.Touched && n.Host.Role == inventory.Edge && n.NeedsHub() && n.Cluster.KeepsEdge() && !n.Cluster.Spec.NoEdgeDNS, "wait for its CoreDNS")
+			return playbook.ChangeIf(n.Touched() && n.Host.Role == inventory.Edge && n.NeedsHub() && n.Cluster.KeepsEdge() && !n.Cluster.Spec.NoEdgeDNS, "wait for its CoreDNS")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			bounded, cancel := context.WithTimeout(ctx, min(dnsPatience, n.Cluster.ReadyTimeout))

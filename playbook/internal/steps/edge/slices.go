@@ -29,7 +29,7 @@ func GuardHubs() cluster.Step {
 				if err := c.API().DropTopology(ctx, service); err != nil {
 					return err
 				}
-				c.Tell(playbook.Event{Kind: playbook.Warning, Target: c.String(), Message: "took " + describeCrashing([]kube.Workload{service})})
+				c.Warn("took %s", describeCrashing([]kube.Workload{service}))
 			}
 			if err := c.Own(ctx, func(owned *cluster.Owned) { owned.SlicePolicy = true }); err != nil {
 				return err

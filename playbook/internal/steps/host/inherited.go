@@ -10,12 +10,12 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-// LendCrictl gives an inherited node that has none a crictl, in our own folder.
-func LendCrictl() node.Step {
+// InstallPrivateCrictl gives an inherited node that has none a crictl, in our own folder.
+func InstallPrivateCrictl() node.Step {
 	return node.Step{
 		Name: "lend-crictl",
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(n.BorrowsCrictl(), "put one in yurtfleet's folder")
+			return playbook.ChangeIf(n.NeedsPrivateCrictl(), "put one in yurtfleet's folder")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			crictl, err := n.Cluster.Artifacts.Get(ctx, n.Release().Crictl(n.Arch()))
@@ -58,7 +58,7 @@ func Withdraw() node.Step {
 		Name:        "withdraw",
 		ForwardOnly: true,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(!n.IsManaged() && (n.Facts.HasState || n.Touched), "remove yurtfleet's folder")
+			return playbook.ChangeIf(!n.IsManaged() && (n.Facts.HasState || n.Touched()), "remove yurtfleet's folder")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			if err := n.Restore(ctx, false); err != nil {
@@ -69,18 +69,22 @@ func Withdraw() node.Step {
 	}
 }
 
-// A PackagedFile is one of a node's that the host's package manager owns.
-type PackagedFile struct{ Package, Path string }
-
-// PackagedFiles asks dpkg or rpm.
-func PackagedFiles(ctx context.Context, n *node.Node) (files []PackagedFile, err error) {
-	output, err := n.Query(ctx, script.PackagedFiles())
-	if err != nil {
-		return nil, fmt.Errorf("ask the package manager: %w", err)
+// ListPackages asks dpkg or rpm which of a node's files they own, and tells found of each.
+func ListPackages(found func(name, path string)) node.Step {
+	return node.Step{
+		Name:    "list-packages",
+		Passive: true,
+		Check:   func(*node.Node) playbook.Change { return playbook.Change{Summary: "ask the package manager"} },
+		Apply: func(ctx context.Context, n *node.Node) error {
+			output, err := n.Query(ctx, script.PackagedFiles())
+			if err != nil {
+				return fmt.Errorf("ask the package manager: %w", err)
+			}
+			for line := range strings.Lines(string(output)) {
+				name, path, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+				found(name, path)
+			}
+			return nil
+		},
 	}
-	for line := range strings.Lines(string(output)) {
-		name, path, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
-		files = append(files, PackagedFile{Package: name, Path: path})
-	}
-	return files, nil
 }

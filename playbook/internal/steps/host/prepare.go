@@ -19,7 +19,7 @@ func Claim() node.Step {
 	return node.Ensure("claim-host", func(n *node.Node) node.Resource {
 		clusterName := n.Cluster.Spec.Name
 		if n.Cluster.Spec.Foreign { // kubeadm calls nearly all clusters the same
-			clusterName = n.Cluster.WantedName
+			clusterName = n.Cluster.Name
 		}
 		return node.Group{
 			node.Mark{Key: node.MarkName, Value: n.Name},
@@ -94,11 +94,11 @@ func MapAPIName() node.Step {
 	})
 	write := step.Apply
 	step.Apply = func(ctx context.Context, n *node.Node) error {
-		if err := write(ctx, n); err != nil || !n.WasNode() || n.IsMaster() || n.Facts.HasHubUnit || n.Cluster.Token != nil {
+		if err := write(ctx, n); err != nil || !n.WasNode() || n.IsMaster() || n.Facts.HasHubUnit || n.Cluster.Token() != nil {
 			return err
 		}
 		// Its pod has a copy of the file.
-		return n.Cluster.API().RestartDaemon(ctx, cluster.Proxy(), func(name string) bool { return name == n.Name })
+		return n.Cluster.API().RestartDaemonOn(ctx, cluster.Proxy(), n.Name)
 	}
 	return step
 }

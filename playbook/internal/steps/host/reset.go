@@ -3,9 +3,9 @@ package host
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
@@ -34,16 +34,18 @@ func objection(n *node.Node, wipeForeign bool) error {
 	other, isForeign := n.ForeignInstall()
 	switch {
 	case isForeign && !other.Wipeable && !n.NeedsReset():
-		return errors.New(other.Name + " has set this host up, and only it can clean up after itself\nhint: " + other.Remedy)
+		return hint.Add(errors.New(other.Name+" has set this host up, and only it can clean up after itself"),
+			other.Remedy)
 	case wipeForeign:
 		return nil
 	case n.Facts.Journal.Damage != "":
 		return n.CheckJournal()
 	case isForeign && other.Wipeable && !n.IsAdopted():
-		return errors.New(other.Name + " has set this host up, not yurtfleet\nhint: add --wipe-foreign to remove its pods, keys and data all the same")
+		return hint.Add(errors.New(other.Name+" has set this host up, not yurtfleet"),
+			"add --wipe-foreign to remove its pods, keys and data all the same")
 	}
 	if err := n.CheckMembership(); err != nil && !n.Facts.Resetting {
-		return fmt.Errorf("%w\nhint: correct its address, or cluster.name; or add --wipe-foreign to reset it all the same", err)
+		return hint.Add(err, "correct its address, or cluster.name; or add --wipe-foreign to reset it all the same")
 	}
 	return nil
 }
@@ -51,7 +53,8 @@ func objection(n *node.Node, wipeForeign bool) error {
 // BeginReset notes on the host that there is no way back, so that any next run finishes the reset.
 func BeginReset() node.Step {
 	return node.Step{
-		Name: "begin-reset",
+		Name:      "begin-reset",
+		Reobserve: true,
 		Check: func(n *node.Node) playbook.Change {
 			other, _ := n.ForeignInstall()
 			begins := !n.Facts.Resetting && (n.Facts.Journal.Exists || n.OwnsObject() || other.Wipeable)
@@ -67,19 +70,14 @@ func beginReset(ctx context.Context, n *node.Node) error {
 		uid = string(n.Object().UID)
 	}
 	if n.Facts.Journal.Damage == "" {
-		err := n.Tidy(ctx, append(n.MendJournal(), script.BeginReset(uid))...)
-		n.Facts.Resetting = err == nil
-		return err
+		return n.Tidy(ctx, append(n.MendJournal(), script.BeginReset(uid))...)
 	}
 	// The mark comes first here, or a run that is cut short could leave what is salvaged to pass for a whole journal.
 	salvage, err := n.SalvageJournal()
 	if err != nil {
 		return err
 	}
-	if err := n.Tidy(ctx, script.BeginReset(uid), salvage); err != nil {
-		return err
-	}
-	return n.Observe(ctx)
+	return n.Tidy(ctx, script.BeginReset(uid), salvage)
 }
 
 // Restore undoes the whole journal, but for what the login depends on. It sets the user's edits aside.

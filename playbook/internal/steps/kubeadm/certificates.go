@@ -16,8 +16,9 @@ import (
 // With atOnce, for an API that has stopped over them, it waits for nothing.
 func RenewMaster(atOnce bool) node.Step {
 	return node.Step{
-		Name:   "renew-certificates",
-		Commit: true,
+		Name:      "renew-certificates",
+		Reobserve: true,
+		Commit:    true,
 		Check: func(*node.Node) playbook.Change {
 			return playbook.Change{Summary: "those of the control plane and the kubelet"}
 		},
@@ -35,10 +36,7 @@ func RenewMaster(atOnce bool) node.Step {
 			}
 			// Last: a kubelet that starts while its API server is down takes minutes to start any pod.
 			lines = append(lines, script.RestartUnit(node.KubeletUnit))
-			if err := n.ChangeWithSecrets(ctx, renewalConfig(n), lines...); err != nil {
-				return err
-			}
-			return n.Observe(ctx)
+			return n.ChangeWithSecrets(ctx, renewalConfig(n), lines...)
 		},
 	}
 }
@@ -56,7 +54,8 @@ func renewalConfig(n *node.Node) []byte {
 // RenewKubelet has the cluster sign a new client certificate for the node.
 func RenewKubelet() node.Step {
 	return node.Step{
-		Name: "renew-kubelet-certificate",
+		Name:      "renew-kubelet-certificate",
+		Reobserve: true,
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.Change{Summary: "a new key and certificate", Restarts: keyUsers(n)}
 		},
@@ -77,7 +76,7 @@ func RenewKubelet() node.Step {
 			if err := n.ChangeWithSecrets(ctx, keys, append(lines, script.AwaitKubelet(n.Cluster.ReadyTimeout, 1))...); err != nil {
 				return fmt.Errorf("install the kubelet's certificate: %w", err)
 			}
-			return n.Observe(ctx)
+			return nil
 		},
 	}
 }
@@ -85,9 +84,4 @@ func RenewKubelet() node.Step {
 // keyUsers are the units that log in with the kubelet's certificate.
 func keyUsers(n *node.Node) []string {
 	return slices.DeleteFunc([]string{node.HubUnit, node.KubeletUnit}, func(unit string) bool { return unit == node.HubUnit && !n.Facts.HasHubUnit })
-}
-
-// HasExpiredKeys tells whether the node was cut off for so long that it can no longer renew its certificate by itself.
-func HasExpiredKeys(n *node.Node) bool {
-	return n.WasNode() && n.IsManaged() && n.Cluster.Token == nil && node.HasExpired(n.Facts.KubeletCertificate)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
@@ -72,11 +73,7 @@ func settingsMarks(users inventory.ControlPlane) (marks node.Group) {
 }
 
 // RefuseFixedChanges names the control plane's settings that have changed, and cannot on a running cluster.
-func RefuseFixedChanges(c *cluster.Cluster) error {
-	return fixedChanges(c.RecordedControlPlane(), c.Inventory.Cluster.ControlPlane)
-}
-
-func fixedChanges(running, asked inventory.ControlPlane) error {
+func RefuseFixedChanges(running, asked inventory.ControlPlane) error {
 	var followed, fixed []string
 	for _, part := range components() {
 		for _, field := range part.followed() {
@@ -104,5 +101,6 @@ func fixedChanges(running, asked inventory.ControlPlane) error {
 	for i, name := range fixed {
 		errs[i] = fmt.Errorf("cluster.%s is not what the cluster was built with, and cannot change while it runs", name)
 	}
-	return fmt.Errorf("%w\nhint: put back what the ConfigMap kube-system/yurtfleet records, or reset --all and build anew", errors.Join(errs...))
+	return hint.Add(errors.Join(errs...),
+		"put back what the ConfigMap kube-system/yurtfleet records, or reset --all and build anew")
 }

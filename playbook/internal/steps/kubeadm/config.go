@@ -54,7 +54,7 @@ func nodeConfig(n *node.Node) config {
 	switch {
 	case n.IsMaster():
 		c.AdvertiseAddress, c.BindPort = n.APIAddress(), n.Cluster.Spec.BindPort
-	case n.Cluster.Token != nil: // a node may bring its taints along, but never change them
+	case n.Cluster.Token() != nil: // a node may bring its taints along, but never change them
 		c.Taints = append(c.Taints, taintsOf(n)...)
 	default:
 		c.Taints = append(c.Taints, joiningTaint())

@@ -31,11 +31,11 @@ func TestConfigs(t *testing.T) {
 			},
 			KubeProxy: inventory.Overlay{"mode": "nftables"},
 		}},
-		Spec: cluster.Spec{
+		Wanted: cluster.Wanted{Spec: cluster.Spec{
 			Name: "shops", Kubernetes: "1.34.3", BindPort: 6443, PodCIDR: "10.244.0.0/16", NodeMaskSize: 24, ServiceCIDR: "10.96.0.0/12",
 			ImageRepository: "images.test/k8s", EtcdTag: "3.6.5-0", CoreDNSTag: "v1.12.1",
 		},
-		Masters: []cluster.Master{{Address: "10.0.0.1", PublicAddress: "203.0.113.1"}},
+			Masters: []cluster.Master{{Address: "10.0.0.1", PublicAddress: "203.0.113.1"}}},
 	}, "yurtfleet: 007")
 	worker.Discovery, worker.Token = discoveryPath, "abcdef.0123456789abcdef"
 	master := worker

@@ -66,7 +66,7 @@ func awaitPods(n *node.Node, parts []component) (lines []script.Line) {
 func checkControlPlane(n *node.Node) playbook.Change {
 	c := n.Cluster
 	if !n.HasJoined() { // only in a plan. It will join with what the record has
-		return playbook.ChangeIf(c.FoundID != "" && !c.IsControlPlaneRecorded(), "follow the new settings")
+		return playbook.ChangeIf(c.Found.ID != "" && !c.IsControlPlaneRecorded(), "follow the new settings")
 	}
 	repair := n.ChangeFor(keptManifests(n, components()))
 	var change playbook.Change

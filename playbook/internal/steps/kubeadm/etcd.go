@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
@@ -26,7 +27,7 @@ func LeaveEtcd(peer Peer) node.Step {
 // mayBeMember is false for a master of another cluster, which may bear the name of one of this.
 func mayBeMember(n *node.Node) bool {
 	marks := n.Facts.Journal.Marks
-	return marks.EtcdAddress != "" && cmp.Or(marks.Cluster, n.Cluster.FoundID) == n.Cluster.FoundID
+	return marks.EtcdAddress != "" && cmp.Or(marks.Cluster, n.Cluster.Found.ID) == n.Cluster.Found.ID
 }
 
 func removeEtcdMember(ctx context.Context, n *node.Node, peer Peer) error {
@@ -62,7 +63,8 @@ func (p Peer) members(ctx context.Context) ([]etcdMember, error) {
 		err = json.Unmarshal(output, &list)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("list etcd's members: %w\nhint: etcd answers only while more than half of the masters do; if the others are gone for good, restore a backup", err)
+		return nil, hint.Add(fmt.Errorf("list etcd's members: %w", err),
+			"etcd answers only while more than half of the masters do; if the others are gone for good, restore a backup")
 	}
 	return list.Members, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
@@ -11,8 +12,9 @@ import (
 // Init makes the host the first master of a new cluster, and opens the gate.
 func Init(controlPlane *playbook.Gate) node.Step {
 	return node.Step{
-		Name:  "kubeadm-init",
-		Opens: controlPlane,
+		Name:      "kubeadm-init",
+		Reobserve: true,
+		Opens:     controlPlane,
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.ChangeIf(!n.HasJoined(), "start Kubernetes %s", n.Cluster.Spec.Kubernetes)
 		},
@@ -43,15 +45,12 @@ func initCluster(ctx context.Context, n *node.Node) error {
 
 // meetAPI follows kubeadm init.
 func meetAPI(ctx context.Context, n *node.Node) error {
-	if err := n.Observe(ctx); err != nil {
-		return err
-	}
-	kubeconfig, err := n.AdminKubeconfig()
+	kubeconfig, err := n.ReadAdminKubeconfig(ctx)
 	if err != nil {
 		return err
 	}
 	dial := node.DialAny(node.APIServer{Master: n, Address: n.Cluster.Spec.AtPort(n.APIAddress())})
-	if err := n.Cluster.Connect(ctx, kubeconfig, dial); err != nil {
+	if err := n.Cluster.Connect(ctx, cluster.Access{Kubeconfig: kubeconfig, Dial: dial}); err != nil {
 		return err
 	}
 	return revokeTokens(ctx, n)

@@ -21,7 +21,8 @@ const tokenLifetime = 15 * time.Minute
 // Join makes the host a worker.
 func Join() node.Step {
 	return node.Step{
-		Name: "kubeadm-join",
+		Name:      "kubeadm-join",
+		Reobserve: true,
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.ChangeIf(!n.HasJoined(), "join as %s", n.Host.Role)
 		},
@@ -54,7 +55,7 @@ func join(ctx context.Context, n *node.Node, secrets []byte) error {
 }
 
 func tokenFor(ctx context.Context, n *node.Node) (string, error) {
-	if given := n.Cluster.Token; given != nil {
+	if given := n.Cluster.Token(); given != nil {
 		return given.Value, nil
 	}
 	return n.Cluster.API().MintToken(ctx, tokenDescription(n), tokenLifetime+2*n.Cluster.ReadyTimeout)
@@ -64,7 +65,7 @@ func deleteOwnNode(ctx context.Context, n *node.Node) error {
 	if !n.OwnsObject() {
 		return nil
 	}
-	if n.Cluster.Token != nil {
+	if n.Cluster.Token() != nil {
 		n.Warn("the cluster keeps its Node, as a token cannot delete one; an administrator can, with: kubectl delete node %s", n.Name)
 		return nil
 	}

@@ -45,7 +45,7 @@ func registered(n *node.Node) *corev1.Node {
 }
 
 func describe(n *node.Node, object *corev1.Node) {
-	if n.Cluster.Token != nil && n.WasNode() { // it could take away neither a role nor a taint
+	if n.Cluster.Token() != nil && n.WasNode() { // it could take away neither a role nor a taint
 		return
 	}
 	setOwned(object, labelsOf(n), taintsOf(n))
@@ -57,7 +57,7 @@ func describe(n *node.Node, object *corev1.Node) {
 func labelsOf(n *node.Node) map[string]string {
 	labels := map[string]string{cluster.RoleLabel(n.Host.Role): "true"}
 	switch {
-	case n.Cluster.Token != nil, n.IsMaster() && n.IsInherited(): // a node may not give itself a role
+	case n.Cluster.Token() != nil, n.IsMaster() && n.IsInherited(): // a node may not give itself a role
 		clear(labels)
 	case n.IsMaster():
 		labels = map[string]string{kube.ControlPlaneLabel: ""}

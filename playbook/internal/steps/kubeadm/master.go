@@ -22,10 +22,11 @@ type Peer struct {
 // come straight from a peer, so nothing can expire, and nothing is left in the cluster.
 func JoinMaster(after *playbook.Gate, peer Peer) node.Step {
 	return node.Step{
-		Name:   "kubeadm-join",
-		After:  after,
-		Commit: true, // etcd counts on it from here
-		Check:  func(n *node.Node) playbook.Change { return playbook.ChangeIf(!n.HasJoined(), "join the control plane") },
+		Name:      "kubeadm-join",
+		Reobserve: true,
+		After:     after,
+		Commit:    true, // etcd counts on it from here
+		Check:     func(n *node.Node) playbook.Change { return playbook.ChangeIf(!n.HasJoined(), "join the control plane") },
 		Apply: func(ctx context.Context, n *node.Node) error {
 			return n.Cluster.InMastersTurn(ctx, func() error { return joinMaster(ctx, n, peer) })
 		},

@@ -147,7 +147,7 @@ func revertProxy(ctx context.Context, c *cluster.Cluster, before *corev1.ConfigM
 	defer cancel()
 	err := writeProxy(ctx, c, before.Data[proxyKey], before.Annotations[proxySettings], before.Annotations[proxyRestart])
 	if err == nil {
-		err = c.API().RestartDaemon(ctx, cluster.Proxy(), func(node string) bool { return node == trial })
+		err = c.API().RestartDaemonOn(ctx, cluster.Proxy(), trial)
 	}
 	if err != nil {
 		return fmt.Errorf("put kube-proxy's earlier settings back: %w", err)

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
@@ -78,8 +79,8 @@ func (p Peer) require(ctx context.Context, otherwise string, holds func(etcdHeal
 	if err = cmp.Or(context.Cause(ctx), err); err != nil || holds(health) {
 		return err
 	}
-	return fmt.Errorf("%s while etcd is down on %s\nhint: bring that back; or, if it is gone for good, run: yurtfleet reset --host NAME --forget-unreachable",
-		otherwise, strings.Join(health.down, ", "))
+	return hint.Add(fmt.Errorf("%s while etcd is down on %s", otherwise, strings.Join(health.down, ", ")),
+		"bring that back; or, if it is gone for good, run: yurtfleet reset --host NAME --forget-unreachable")
 }
 
 func (p Peer) requireAllHealthy(ctx context.Context, otherwise string) error {

@@ -20,7 +20,7 @@ func AwaitReady(after *playbook.Gate) node.Step {
 		After:   after,
 		Passive: true,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(n.Cluster.HasNetwork() && (n.Touched || !kube.IsReady(n.Object())), "wait for the node")
+			return playbook.ChangeIf(n.Cluster.HasNetwork() && (n.Touched() || !kube.IsReady(n.Object())), "wait for the node")
 		},
 		Apply: awaitReady,
 	}
@@ -49,7 +49,7 @@ func AwaitDNS() cluster.Step {
 		Name:    "await-dns",
 		Passive: true,
 		Check: func(c *cluster.Cluster) playbook.Change {
-			return playbook.ChangeIf(c.FoundID == "" && c.HasNetwork() && !c.Facts.DNSReady, "wait for CoreDNS")
+			return playbook.ChangeIf(c.Found.ID == "" && c.HasNetwork() && !c.Facts.DNSReady, "wait for CoreDNS")
 		},
 		Apply: func(ctx context.Context, c *cluster.Cluster) error { return c.AwaitDeployment(ctx, cluster.DNS()) },
 	}

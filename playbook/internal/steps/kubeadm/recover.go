@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
@@ -17,6 +18,8 @@ import (
 func Recover(peer *Peer) node.Step {
 	return node.Step{
 		Name:        "recover",
+		Reobserve:   true,
+		ChooseAgain: true,
 		ForwardOnly: true,
 		Commit:      true,
 		Check: func(n *node.Node) playbook.Change {
@@ -45,7 +48,8 @@ func recoverHost(ctx context.Context, n *node.Node, peer *Peer) error {
 	wasJoining := isNew && n.Cluster.API() != nil && (journal.ClaimsPods() || !n.Facts.HasKubeletConf)
 	switch {
 	case wasJoining && mayBeMember(n) && peer == nil:
-		return errors.New("its join was not finished, and it must leave etcd before it is rolled back\nhint: run yurtfleet apply, with a master listed that runs the cluster")
+		return hint.Add(errors.New("its join was not finished, and it must leave etcd before it is rolled back"),
+			"run yurtfleet apply, with a master listed that runs the cluster")
 	case wasJoining && mayBeMember(n): // first, as a quorum may need its etcd
 		if err := removeEtcdMember(ctx, n, *peer); err != nil {
 			return err
@@ -55,15 +59,10 @@ func recoverHost(ctx context.Context, n *node.Node, peer *Peer) error {
 			return err
 		}
 	}
-	if err := n.Recover(ctx); err != nil {
+	if err := n.Recover(ctx); err != nil || !wasJoining {
 		return err
 	}
-	if wasJoining {
-		if err := leaveCluster(ctx, n); err != nil {
-			return err
-		}
-	}
-	return n.Observe(ctx)
+	return leaveCluster(ctx, n)
 }
 
 // spareServedEtcd comes before the rollback of a first master that was never committed. Its cluster may have
@@ -84,9 +83,8 @@ func spareServedEtcd(ctx context.Context, n *node.Node) error {
 		return nil
 	}
 	const shown = 5
-	return fmt.Errorf("an earlier run did not finish this master, but its cluster has been used, so it is not rolled back: it has %s\n"+
-		"hint: if that run was a restore, run it again; else, to lose this cluster, run: yurtfleet reset --all",
-		strings.Join(users[:min(len(users), shown)], ", "))
+	return hint.Add(fmt.Errorf("an earlier run did not finish this master, but its cluster has been used, so it is not rolled back: it has %s", strings.Join(users[:min(len(users), shown)], ", ")),
+		"if that run was a restore, run it again; else, to lose this cluster, run: yurtfleet reset --all")
 }
 
 // APIObjects asks a master's own kubectl for the objects of some kinds, as KIND/NAME, for a run that must also work without the API.

@@ -3,11 +3,11 @@ package kubeadm
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
@@ -30,7 +30,8 @@ func Drain() node.Step {
 
 func drainForReset(ctx context.Context, c *cluster.Cluster, name string) error {
 	if err := drain(ctx, c, name, "by reset", func(*corev1.Pod) bool { return true }); err != nil {
-		return fmt.Errorf("%w\nhint: a PodDisruptionBudget may forbid it; --no-drain resets the node all the same, and apply opens it again", err)
+		return hint.Add(err,
+			"a PodDisruptionBudget may forbid it; --no-drain resets the node all the same, and apply opens it again")
 	}
 	return nil
 }
@@ -76,32 +77,33 @@ func leaveCluster(ctx context.Context, n *node.Node) error {
 
 // ForgetSteps take a node out of the cluster without its host. The peer is nil if no master answers over SSH.
 func ForgetSteps(peer *Peer, evict, inEtcd bool) []playbook.Step[cluster.Absent] {
-	objectOf := func(a cluster.Absent) *corev1.Node { return a.API().Nodes.Get(a.Name) }
+	objectOf := func(a cluster.Absent) *corev1.Node { return a.API().Nodes.Get(a.Node) }
 	return []playbook.Step[cluster.Absent]{{
 		Name: "drain-node",
 		Check: func(a cluster.Absent) playbook.Change {
 			return playbook.ChangeIf(evict && kube.IsReady(objectOf(a)), "evict the pods")
 		},
-		Apply: func(ctx context.Context, a cluster.Absent) error { return drainForReset(ctx, a.Cluster, a.Name) },
+		Apply: func(ctx context.Context, a cluster.Absent) error { return drainForReset(ctx, a.Cluster, a.Node) },
 	}, {
 		Name: "leave-etcd",
 		Check: func(a cluster.Absent) playbook.Change {
 			return playbook.ChangeIf(inEtcd || (objectOf(a) != nil && kube.IsMaster(objectOf(a))), "remove the etcd member")
 		},
 		Apply: func(ctx context.Context, a cluster.Absent) error {
-			if peer == nil || peer.Master.Name == a.Name {
-				return errors.New("it is a master, and only another master can take it out of etcd\nhint: list one that answers under hosts.master")
+			if peer == nil || peer.Master.Name == a.Node {
+				return hint.Add(errors.New("it is a master, and only another master can take it out of etcd"),
+					"list one that answers under hosts.master")
 			}
-			if err := peer.refuseRemoval(ctx, a.Name); err != nil {
+			if err := peer.refuseRemoval(ctx, a.Node); err != nil {
 				return err
 			}
-			return peer.removeMember(ctx, a.Name, "")
+			return peer.removeMember(ctx, a.Node, "")
 		},
 	}, {
 		Name: "delete-node",
 		Check: func(a cluster.Absent) playbook.Change {
 			return playbook.ChangeIf(objectOf(a) != nil, "delete the Node")
 		},
-		Apply: func(ctx context.Context, a cluster.Absent) error { return a.API().Nodes.Delete(ctx, a.Name) },
+		Apply: func(ctx context.Context, a cluster.Absent) error { return a.API().Nodes.Delete(ctx, a.Node) },
 	}}
 }

@@ -18,8 +18,9 @@ import (
 // Restore makes a blank host the only master of the backup's cluster.
 func Restore(backup *archive.Backup) node.Step {
 	return node.Step{
-		Name:   "restore-etcd",
-		Commit: true,
+		Name:      "restore-etcd",
+		Reobserve: true,
+		Commit:    true,
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.ChangeIf(!n.HasJoined(), "the cluster as it was at %s", backup.Created.Format(time.RFC3339))
 		},
@@ -70,7 +71,7 @@ func restore(ctx context.Context, n *node.Node, backup *archive.Backup) error {
 	if err := api.Nodes.Update(ctx, n.Name, func(object *corev1.Node) { markControlPlane(n, object) }); err != nil {
 		return err
 	}
-	if err := api.MarkUnavailable(ctx, n.Cluster.Manager); err != nil { // or what follows would not wait for it
+	if err := api.MarkUnavailable(ctx, n.Cluster.Found.Manager); err != nil { // or what follows would not wait for it
 		return err
 	}
 	return markJoined(ctx, n)
@@ -82,7 +83,7 @@ func markControlPlane(n *node.Node, object *corev1.Node) {
 		metav1.SetMetaDataLabel(&object.ObjectMeta, corev1.LabelNodeExcludeBalancers, "")
 	}
 	if artifact.IsOlder(n.Cluster.Spec.Kubernetes, "1.34.0") {
-		metav1.SetMetaDataAnnotation(&object.ObjectMeta, "kubeadm.alpha.kubernetes.io/cri-socket", nodeConfig(n).CRISocket)
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, socketAnnotation, nodeConfig(n).CRISocket)
 	}
 	describe(n, object)
 }

@@ -51,7 +51,7 @@ func (c config) file() []byte {
 	return secretFile(configPath, []byte(templates.Render("configs/kubeadm.yaml", c)))
 }
 
-// markJoined records what the node is now bound to, and looks at what kubeadm made.
+// markJoined records what the node is now bound to, and waits for its Node.
 func markJoined(ctx context.Context, n *node.Node) error {
 	address, _ := n.Address() // preflight found it
 	marks := node.Group{
@@ -71,9 +71,6 @@ func markJoined(ctx context.Context, n *node.Node) error {
 	if err := n.Converge(ctx, marks); err != nil {
 		return err
 	}
-	if err := n.Observe(ctx); err != nil {
-		return err
-	}
 	return awaitNode(ctx, n)
 }
 
@@ -81,7 +78,7 @@ func tokenDescription(n *node.Node) string { return "yurtfleet: for " + n.Name }
 
 // revokeTokens runs even when the run has been interrupted.
 func revokeTokens(ctx context.Context, n *node.Node) error {
-	if n.Cluster.Token != nil { // that one is the user's
+	if n.Cluster.Token() != nil { // that one is the user's
 		return nil
 	}
 	const timeout = 30 * time.Second

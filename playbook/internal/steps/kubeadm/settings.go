@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
@@ -44,8 +45,8 @@ func RefusePinnedSettings(hosts []inventory.Host) error {
 	for i := range hosts {
 		for _, setting := range pinnedSettings(&hosts[i]) {
 			if setting.value != nil && !slices.Contains(setting.allowed, fmt.Sprint(setting.value)) {
-				return fmt.Errorf("%s: %s cannot be %q\nhint: kubeadm and yurtfleet count on %s; leave it out",
-					&hosts[i], setting.name, fmt.Sprint(setting.value), setting.allowed[0])
+				return hint.Addf(fmt.Errorf("%s: %s cannot be %q", &hosts[i], setting.name, fmt.Sprint(setting.value)),
+					"kubeadm and yurtfleet count on %s; leave it out", setting.allowed[0])
 			}
 		}
 	}

@@ -40,10 +40,10 @@ func TestFixedChangesAreNamed(t *testing.T) {
 		"apiServer": table{"certSANs": []any{"a"}, "extraVolumes": []any{table{"name": "audit"}}},
 		"etcd":      table{"local": table{"extraEnvs": []any{table{"name": "A"}}}},
 	})}
-	require.NoError(t, fixedChanges(running, followed))
-	require.NoError(t, fixedChanges(followed, running))
+	require.NoError(t, RefuseFixedChanges(running, followed))
+	require.NoError(t, RefuseFixedChanges(followed, running))
 
-	err := fixedChanges(running, inventory.ControlPlane{Etcd: inventory.Args{"wal-dir": "/w"}, Kubeadm: inventory.Overlay{
+	err := RefuseFixedChanges(running, inventory.ControlPlane{Etcd: inventory.Args{"wal-dir": "/w"}, Kubeadm: inventory.Overlay{
 		"encryptionAlgorithm": "RSA-4096", "etcd": table{"local": table{"peerCertSANs": []any{"a"}}},
 	}})
 	require.Error(t, err)

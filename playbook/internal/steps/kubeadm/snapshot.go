@@ -22,7 +22,7 @@ type Snapshot string
 
 // There is at most one of each.
 const (
-	ForBackup     Snapshot = "backup"
+	forBackup     Snapshot = "backup"
 	BeforeUpgrade Snapshot = "before-upgrade"
 )
 
@@ -53,9 +53,16 @@ func (s Snapshot) Take(ctx context.Context, n *node.Node) error {
 	return n.Tidy(ctx, script.SaveSnapshot(criSocket(n), string(s), string(manifest)))
 }
 
-// Drop needs the master's lock.
-func (s Snapshot) Drop(ctx context.Context, n *node.Node) error {
-	return n.Tidy(ctx, script.DropSnapshot(string(s)))
+// BackUp writes a backup of a new snapshot, and leaves none on the master.
+func BackUp(ctx context.Context, n *node.Node, path string) error {
+	if err := n.Lock(ctx); err != nil {
+		return err
+	}
+	if err := forBackup.Take(ctx, n); err != nil {
+		return err
+	}
+	defer n.Tidy(context.WithoutCancel(ctx), script.DropSnapshot(string(forBackup))) //nolint:errcheck // the next backup replaces it
+	return forBackup.Download(ctx, n, path)
 }
 
 // Describe needs no API.

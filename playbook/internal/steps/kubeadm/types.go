@@ -9,6 +9,7 @@ import (
 	proxyconfig "k8s.io/kube-proxy/config/v1alpha1"
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
@@ -32,8 +33,8 @@ func fits(config inventory.Overlay, upstream any) error {
 		err = json.Unmarshal(text, upstream)
 	}
 	if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is {
-		return fmt.Errorf(".%s takes the type %s, and not this %s\nhint: in a config, a number, true and false have no quotes, and text that looks like one has",
-			wrong.Field, strings.TrimLeft(wrong.Type.String(), "*"), wrong.Value)
+		return hint.Add(fmt.Errorf(".%s takes the type %s, and not this %s", wrong.Field, strings.TrimLeft(wrong.Type.String(), "*"), wrong.Value),
+			"in a config, a number, true and false have no quotes, and text that looks like one has")
 	}
 	if err != nil {
 		return fmt.Errorf(": %w", err)

@@ -3,8 +3,12 @@ package kubeadm
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"path"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -44,14 +48,31 @@ func mendKubeletFiles(n *node.Node) node.Resource {
 	return keptForKubelet(slices.DeleteFunc(n.Facts.KeptPaths(), func(path string) bool { return !slices.Contains(generatedFiles(n), path) }))
 }
 
+// socketAnnotation is where kubeadm kept a node's CRI socket before 1.34.
+const socketAnnotation = "kubeadm.alpha.kubernetes.io/cri-socket"
+
+// restoreSocketAnnotation is for a Node that was deleted and has registered again. It lacks the annotation, and kubeadm's upgrade fails without.
+func restoreSocketAnnotation(ctx context.Context, n *node.Node) error {
+	if object := n.Object(); object == nil || object.Annotations[socketAnnotation] != "" || !artifact.IsOlder(n.Facts.Journal.Marks.Kubeadm, "1.34.0") {
+		return nil
+	}
+	return n.Cluster.API().Nodes.Update(ctx, n.Name, func(object *corev1.Node) {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, socketAnnotation, criSocket(n))
+	})
+}
+
 // UpgradeWorker has kubeadm rewrite the kubelet's files. The kubelet itself is replaced, and restarted, later.
 func UpgradeWorker() node.Step {
 	return node.Step{
-		Name: "kubeadm-upgrade",
+		Name:      "kubeadm-upgrade",
+		Reobserve: true,
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.ChangeIf(needsKubeadm(n), "Kubernetes %s", n.Cluster.Spec.Kubernetes)
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
+			if err := restoreSocketAnnotation(ctx, n); err != nil {
+				return err
+			}
 			// First, so that an undo restarts the kubelet once its files are back.
 			if err := n.Change(ctx, script.ClaimUnit(node.KubeletUnit)); err != nil {
 				return err
@@ -61,10 +82,7 @@ func UpgradeWorker() node.Step {
 			}
 			// Not instance-config.yaml: it replaces an annotation of the Node that no rollback brings back.
 			lines := slices.Concat(preferLiveMaster(n), script.Each(script.ClaimOld, generatedFiles(n)...), []script.Line{script.UpgradeNode()}, keepUpgraded(n))
-			if err := n.ChangeWithSecrets(ctx, upgradeFile(n, ""), lines...); err != nil {
-				return err
-			}
-			return n.Observe(ctx)
+			return n.ChangeWithSecrets(ctx, upgradeFile(n, ""), lines...)
 		},
 	}
 }
@@ -95,7 +113,7 @@ func beginMasterUpgrade(ctx context.Context, n *node.Node) error {
 			return err
 		}
 	}
-	if err := self(n).requireAllHealthy(ctx, "no master is upgraded"); err != nil {
+	if err := errors.Join(self(n).requireAllHealthy(ctx, "no master is upgraded"), restoreSocketAnnotation(ctx, n)); err != nil {
 		return err
 	}
 	if err := publishSpec(ctx, n, n.Cluster.Spec); err != nil { // kubeadm takes the images' tags from there
@@ -115,6 +133,7 @@ func beginMasterUpgrade(ctx context.Context, n *node.Node) error {
 func UpgradeMaster() node.Step {
 	return node.Step{
 		Name:         "kubeadm-upgrade",
+		Reobserve:    true,
 		ForwardOnly:  true,
 		Irreversible: true,
 		Check: func(n *node.Node) playbook.Change {
@@ -144,10 +163,7 @@ func upgradeMaster(ctx context.Context, n *node.Node) error {
 	if err := n.ChangeAndCommit(ctx, append(upgradeFile(n, patchFolder), patch...), lines...); err != nil {
 		return err
 	}
-	if err := n.RunOnce(ctx, awaitPods(n, components())...); err != nil {
-		return err
-	}
-	return n.Observe(ctx)
+	return n.RunOnce(ctx, awaitPods(n, components())...)
 }
 
 // membershipPatch adds the flags that etcd joined with. Of two flags of one name, the later counts.

@@ -2,11 +2,18 @@ package kubeadm
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
 // RecordVersions notes in the cluster what no master's upgrade has.
@@ -24,13 +31,13 @@ func RecordVersions() cluster.Step {
 	}
 }
 
-// UpgradeProxy replaces kube-proxy's pod on each node that has been upgraded, and so has the new image.
+// UpgradeProxy gives kube-proxy's DaemonSet the new image, and replaces its pod on each node that has been upgraded, and so has that.
 func UpgradeProxy() cluster.Step {
 	return cluster.Step{
 		Name: "upgrade-kube-proxy",
 		Check: func(c *cluster.Cluster) playbook.Change {
 			proxy := c.Facts.Proxy
-			change := playbook.ChangeIf(hasOldProxy(c) || len(dueForProxy(c)) > 0 || (proxy.Held && proxy.Outdated == nil), "kube-proxy %s", c.Spec.Kubernetes)
+			change := playbook.ChangeIf(hasOldProxy(c) || len(dueForProxy(c, proxy)) > 0 || (proxy.Held && proxy.Outdated == nil), "kube-proxy %s", c.Spec.Kubernetes)
 			change.Restarts = []string{"kube-proxy"}
 			return change
 		},
@@ -48,41 +55,86 @@ func awaitsUpgrade(c *cluster.Cluster, name string) bool {
 	return (hasOldProxy(c) || c.Facts.Proxy.Held) && artifact.IsOlder(cluster.KubeletVersion(c.API().Nodes.Get(name)), c.Spec.Kubernetes)
 }
 
-func dueForProxy(c *cluster.Cluster) []string {
-	return slices.DeleteFunc(slices.Clone(c.Facts.Proxy.Outdated), func(name string) bool {
-		return !c.IsUpToDate(name)
-	})
+func dueForProxy(c *cluster.Cluster, proxy kube.Daemon) []string {
+	return slices.DeleteFunc(slices.Clone(proxy.Outdated), func(name string) bool { return !c.IsUpToDate(name) })
 }
 
 func upgradeProxy(ctx context.Context, c *cluster.Cluster) error {
 	api := c.API()
-	return c.Within(ctx, "the new kube-proxy to be ready", func(ctx context.Context) (err error) {
-		if hasOldProxy(c) {
-			if err := api.Hold(ctx, cluster.Proxy(), c.Spec.Release().ProxyImage("").Image()); err != nil {
-				return err
-			}
-			if c.Facts.Proxy, err = api.Daemon(ctx, cluster.Proxy()); err != nil {
-				return err
-			}
+	if hasOldProxy(c) {
+		image := c.Spec.Release().ProxyImage("").Image()
+		if err := c.Within(ctx, "kube-proxy's DaemonSet to take its new image", func(ctx context.Context) error { return api.Hold(ctx, cluster.Proxy(), image) }); err != nil {
+			return err
 		}
-		due := dueForProxy(c)
-		if len(due) > 0 {
-			trial := trialNode(c, due)
-			if err := api.TryDaemon(ctx, cluster.Proxy(), trial); err != nil {
+	}
+	proxy, err := api.Daemon(ctx, cluster.Proxy())
+	if err != nil {
+		return err
+	}
+	due := dueForProxy(c, proxy)
+	if trial := trialNode(c, due); trial != "" {
+		if err := tolerateOffline(c, replaceProxy(ctx, c, trial)); err != nil {
+			return err
+		}
+		const atOnce = 50
+		var others errgroup.Group
+		others.SetLimit(atOnce)
+		for _, name := range slices.DeleteFunc(slices.Clone(due), func(name string) bool { return name == trial }) {
+			others.Go(func() error { return tolerateOffline(c, replaceProxy(ctx, c, name)) })
+		}
+		if err := others.Wait(); err != nil {
+			return err
+		}
+	}
+	if len(due) < len(proxy.Outdated) {
+		return nil
+	}
+	return c.Within(ctx, "kube-proxy's DaemonSet to update by itself again", func(ctx context.Context) error { return api.Release(ctx, cluster.Proxy()) })
+}
+
+func replaceProxy(ctx context.Context, c *cluster.Cluster, name string) error {
+	return c.Within(ctx, "the new kube-proxy to be ready on "+name, func(ctx context.Context) error { return c.API().TryDaemon(ctx, cluster.Proxy(), name) })
+}
+
+// tolerateOffline makes a warning of a node that has dropped out. Its old pod is deleted, so it gets a new one when it is back.
+func tolerateOffline(c *cluster.Cluster, err error) error {
+	if errors.Is(err, kube.ErrOffline) {
+		c.Warn("%s, and gets its new kube-proxy when it is back", err)
+		return nil
+	}
+	return err
+}
+
+// ReplaceProxy is a worker's last step. It comes after the commit, so a box that then drops out has been upgraded all the same.
+func (u *Upgrade) ReplaceProxy() node.Step {
+	return node.Step{
+		Name:        "upgrade-kube-proxy",
+		ForwardOnly: true,
+		Check: func(n *node.Node) playbook.Change {
+			change := playbook.ChangeIf(u.newKubelet || hasOldKubelet(n), "kube-proxy %s", n.Cluster.Spec.Kubernetes)
+			change.Restarts = []string{"kube-proxy"}
+			return change
+		},
+		Apply: func(ctx context.Context, n *node.Node) error {
+			if outdated, err := n.Cluster.API().IsOutdatedOn(ctx, cluster.Proxy(), n.Name); !outdated {
 				return err
 			}
-			if err := api.RestartDaemon(ctx, cluster.Proxy(), func(name string) bool { return name != trial && slices.Contains(due, name) }); err != nil {
-				return err
+			err := replaceProxy(ctx, n.Cluster, n.Name)
+			if err != nil && ctx.Err() == nil && isSilent(ctx, n) { // Kubernetes may not have noticed yet
+				err = fmt.Errorf("%s %w", n, kube.ErrOffline)
 			}
-		}
-		for _, name := range due {
-			if err := api.AwaitDaemon(ctx, cluster.Proxy(), name); err != nil {
-				return err
-			}
-		}
-		if len(due) < len(c.Facts.Proxy.Outdated) {
-			return nil
-		}
-		return api.Release(ctx, cluster.Proxy())
-	})
+			return tolerateOffline(n.Cluster, err)
+		},
+	}
+}
+
+func hasOldKubelet(n *node.Node) bool {
+	return slices.ContainsFunc(n.Moves(), func(m node.Move) bool { return m.Part == node.MarkKubelet })
+}
+
+func isSilent(ctx context.Context, n *node.Node) bool {
+	const patience = 15 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return n.Ping(ctx) != nil
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -30,7 +31,7 @@ func StageUpgrade() node.Step {
 
 // An Upgrade is one host's. Its steps go around those that install the new versions.
 type Upgrade struct {
-	begun bool
+	begun, newKubelet bool
 	// kubelet and pods are as they were before.
 	kubelet string
 	pods    []corev1.Pod
@@ -79,7 +80,8 @@ func (u *Upgrade) prepare(ctx context.Context, n *node.Node) (err error) {
 		if u.pods, err = n.Cluster.API().PodsOn(ctx, n.Name); err != nil {
 			return err
 		}
-		if u.begun = true; kube.IsReady(n.Object()) {
+		u.begun, u.newKubelet = true, hasOldKubelet(n)
+		if kube.IsReady(n.Object()) {
 			u.kubelet = cluster.KubeletVersion(n.Object())
 		}
 	}
@@ -91,7 +93,8 @@ func (u *Upgrade) prepare(ctx context.Context, n *node.Node) (err error) {
 	}
 	// Nothing would bring back a pod without a controller.
 	if err := drain(ctx, n.Cluster, n.Name, "for an upgrade", func(pod *corev1.Pod) bool { return metav1.GetControllerOf(pod) != nil }); err != nil {
-		return fmt.Errorf("%w\nhint: a PodDisruptionBudget may forbid it; drainOnUpgrade: false upgrades the node with its pods in place", err)
+		return hint.Add(err,
+			"a PodDisruptionBudget may forbid it; drainOnUpgrade: false upgrades the node with its pods in place")
 	}
 	return nil
 }
@@ -104,7 +107,7 @@ func awaitSpareManager(ctx context.Context, n *node.Node) error {
 	}) {
 		return nil
 	}
-	return c.Within(ctx, "all of yurt-manager's replicas to be ready", func(ctx context.Context) error { return c.API().AwaitRollout(ctx, c.Manager) })
+	return c.Within(ctx, "all of yurt-manager's replicas to be ready", func(ctx context.Context) error { return c.API().AwaitRollout(ctx, c.Found.Manager) })
 }
 
 // Verify waits until the node is Ready with its new kubelet, and the pods that were ready are so again.

@@ -57,7 +57,7 @@ func ReleaseContainers() node.Step {
 		Name:        "release-containers",
 		ForwardOnly: true,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(hasHub(n) || n.Touched, "restart those that use the hub")
+			return playbook.ChangeIf(hasHub(n) || n.Touched(), "restart those that use the hub")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error { return reroute(ctx, n, script.Direct, everyPod) },
 	}

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -40,7 +41,7 @@ func InstallManager() cluster.Step {
 		},
 		Apply: func(ctx context.Context, c *cluster.Cluster) error {
 			if c.ReplacesManager() {
-				err := c.Within(ctx, "the earlier yurt-manager to be gone", func(ctx context.Context) error { return c.API().Uninstall(ctx, c.Manager) })
+				err := c.Within(ctx, "the earlier yurt-manager to be gone", func(ctx context.Context) error { return c.API().Uninstall(ctx, c.Found.Manager) })
 				if err != nil {
 					return err
 				}
@@ -60,12 +61,12 @@ func InstallManager() cluster.Step {
 func managerRelease(c *cluster.Cluster, replicas int) kube.Release {
 	own := imageOf(c.Spec)
 	images := inventory.Overlay{"registry": own.Registry, "tag": own.Tag}
-	values := cluster.Merge(c.ManagerValues(), inventory.Overlay{ // ours win
+	values := cluster.Merge(c.ManagerValues, inventory.Overlay{ // ours win
 		"image": images, "replicaCount": replicas, "disableIndependentWebhooks": cluster.EndpointWebhooks,
 		"nodeServant": inventory.Overlay{"image": images}, // or the chart takes "latest"
 	})
 	return kube.Release{
-		Namespace: c.Manager.Namespace,
+		Namespace: c.Found.Manager.Namespace,
 		Values:    values,
 		EditPods: func(pod *corev1.PodSpec) {
 			kube.ProbeAtOnce(pod) // the chart waits 60 s for a server that is up in 4
@@ -74,7 +75,7 @@ func managerRelease(c *cluster.Cluster, replicas int) kube.Release {
 			if c.Spec.Foreign || c.Facts.HasManager { // a later run's inventory need not list the masters
 				fitToNodes(pod, c.Nodes(), c.Inventory.Hosts)
 			}
-			spread(pod, c.Manager.Name)
+			spread(pod, c.Found.Manager.Name)
 		},
 	}
 }
@@ -82,7 +83,7 @@ func managerRelease(c *cluster.Cluster, replicas int) kube.Release {
 // valuesDiff shows what becomes of the user's values.
 func valuesDiff(c *cluster.Cluster) func(context.Context) ([]playbook.Diff, error) {
 	return func(context.Context) ([]playbook.Diff, error) {
-		return []playbook.Diff{{Name: "yurt-manager's values", Old: cluster.YAML(c.Owned().ManagerValues), New: cluster.YAML(c.ManagerValues())}}, nil
+		return []playbook.Diff{{Name: "yurt-manager's values", Old: cluster.YAML(c.Owned().ManagerValues), New: cluster.YAML(c.ManagerValues)}}, nil
 	}
 }
 
@@ -95,7 +96,7 @@ func ownManager(ctx context.Context, c *cluster.Cluster) error {
 	if err != nil {
 		return err
 	}
-	values := c.ManagerValues()
+	values := c.ManagerValues
 	return c.Own(ctx, func(owned *cluster.Owned) {
 		owned.ManagerValues, owned.ManagerChanging = values, false
 		owned.OpenYurt, owned.Repository = c.Spec.OpenYurt, c.Spec.OpenYurtRepository
@@ -150,19 +151,18 @@ func fitToNodes(pod *corev1.PodSpec, nodes []*corev1.Node, hosts []inventory.Hos
 // AwaitManager waits for yurt-manager, which signs every hub's certificate and admits every pool.
 func AwaitManager() cluster.Step {
 	return cluster.Step{
-		Name:    "await-yurt-manager",
-		Passive: true,
+		Name:      "await-yurt-manager",
+		Reobserve: true,
+		Passive:   true,
 		Check: func(c *cluster.Cluster) playbook.Change {
 			return playbook.ChangeIf(c.Spec.HasOpenYurt() && !c.Facts.ManagerReady, "wait for yurt-manager")
 		},
 		Apply: func(ctx context.Context, c *cluster.Cluster) error {
-			if !c.HasNetwork() && c.FoundID == "" {
-				return errors.New("yurt-manager cannot start without a pod network, and cni is none\nhint: list yours under addons, with podNetwork: true; or install it, as in: yurtfleet tunnel -- kubectl apply -f FILE; then run apply again")
+			if !c.HasNetwork() && c.Found.ID == "" {
+				return hint.Add(errors.New("yurt-manager cannot start without a pod network, and cni is none"),
+					"list yours under addons, with podNetwork: true; or install it, as in: yurtfleet tunnel -- kubectl apply -f FILE; then run apply again")
 			}
-			if err := c.AwaitDeployment(ctx, c.Manager); err != nil {
-				return err
-			}
-			return c.Observe(ctx)
+			return c.AwaitDeployment(ctx, c.Found.Manager)
 		},
 	}
 }
@@ -185,5 +185,5 @@ func InstallHubChart() cluster.Step {
 }
 
 func hubRelease(c *cluster.Cluster) kube.Release {
-	return kube.Release{Namespace: c.Manager.Namespace, Values: hubValues{Image: imageOf(c.Spec)}}
+	return kube.Release{Namespace: c.Found.Manager.Namespace, Values: hubValues{Image: imageOf(c.Spec)}}
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
@@ -64,7 +65,7 @@ func hubFlags(n *node.Node) []string {
 		"server-addr":    keeper.HubServers(n),
 		"bootstrap-mode": "kubeletcertificate",
 		"bind-address":   "127.0.0.1",
-		"namespace":      n.Cluster.Manager.Namespace,
+		"namespace":      n.Cluster.Found.Manager.Namespace,
 		"profiling":      "false",
 		"v":              "2",
 	}
@@ -91,7 +92,7 @@ func AwaitHub() node.Step {
 		Name:    "await-hub",
 		Passive: true,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(n.NeedsHub() && n.Touched, "wait for yurthub")
+			return playbook.ChangeIf(n.NeedsHub() && n.Touched(), "wait for yurthub")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			err := n.RunOnce(ctx, script.AwaitHub(n.Cluster.ReadyTimeout))
@@ -99,8 +100,8 @@ func AwaitHub() node.Step {
 				return nil
 			}
 			if pending, _ := n.Cluster.API().PendingCSRs(ctx, n.Name); len(pending) > 0 { // only to improve the error
-				return fmt.Errorf("%w\nits certificate request %s is still pending\nhint: yurt-manager approves it; see: yurtfleet tunnel -- kubectl -n kube-system logs deploy/yurt-manager",
-					err, strings.Join(pending, ", "))
+				return hint.Add(fmt.Errorf("%w\nits certificate request %s is still pending", err, strings.Join(pending, ", ")),
+					"yurt-manager approves it; see: yurtfleet tunnel -- kubectl -n kube-system logs deploy/yurt-manager")
 			}
 			return err
 		},

@@ -22,7 +22,7 @@ func RouteKubelet() node.Step {
 			return kubeletWith(n, script.ThroughHub, config, flags)
 		}
 		kept := []node.KeptFile{node.KeptFile(config), node.KeptFile(flags)}
-		if !n.Cluster.InPlace && n.Facts.Keeps(kept[0]) && n.Facts.Keeps(kept[1]) { // install-kubelet has mended any drift
+		if n.KeepsKubernetes() && n.Facts.Keeps(kept[0]) && n.Facts.Keeps(kept[1]) { // install-kubelet has mended any drift
 			return nil
 		}
 		return kubeletWith(n, script.ThroughHub, kept[0], kept[1])

@@ -3,13 +3,14 @@ package openyurt
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
@@ -56,7 +57,7 @@ func MoveToPool() node.Step {
 			if n.Object() == nil || !n.WasNode() || maps.Equal(found, placeOf(n.Object())) {
 				return nil
 			}
-			if err := place(ctx, n, found); err != nil || found[kube.EdgeLabel] == "true" || n.Cluster.Token != nil {
+			if err := place(ctx, n, found); err != nil || found[kube.EdgeLabel] == "true" || n.Cluster.Token() != nil {
 				return err
 			}
 			if err := n.Cluster.API().Nodes.DropConditions(ctx, n.Name, autonomyCondition); err != nil {
@@ -89,13 +90,14 @@ func place(ctx context.Context, n *node.Node, set labels.Set) error {
 
 // jobOf finds yurt-manager's own Job for the node, and refuses to work beside it.
 func jobOf(ctx context.Context, n *node.Node) (kube.Workload, kube.JobState, error) {
-	job := kube.Workload{Namespace: n.Cluster.Manager.Namespace, Name: kube.ConversionJob(n.Name)}
-	if n.Cluster.Token != nil { // which may not look
+	job := kube.Workload{Namespace: n.Cluster.Found.Manager.Namespace, Name: kube.ConversionJob(n.Name)}
+	if n.Cluster.Token() != nil { // which may not look
 		return job, kube.NoJob, nil
 	}
 	state, err := n.Cluster.API().JobState(ctx, job)
 	if state == kube.JobRunning {
-		err = fmt.Errorf("yurt-manager is converting or reverting this node itself\nhint: wait for the Job %s/%s to end", job.Namespace, job.Name)
+		err = hint.Addf(errors.New("yurt-manager is converting or reverting this node itself"),
+			"wait for the Job %s/%s to end", job.Namespace, job.Name)
 	}
 	return job, state, err
 }
@@ -121,7 +123,7 @@ func despiteJob(ctx context.Context, n *node.Node, relabel func() error) error {
 			return err
 		}
 	}
-	if kube.Condition(n.Object(), conversionFailed).Status != corev1.ConditionTrue || n.Cluster.Token != nil {
+	if kube.Condition(n.Object(), conversionFailed).Status != corev1.ConditionTrue || n.Cluster.Token() != nil {
 		return nil
 	}
 	if err := api.Nodes.Update(ctx, n.Name, func(object *corev1.Node) { object.Spec.Unschedulable = false }); err != nil { // that Job's cordon

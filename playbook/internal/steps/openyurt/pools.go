@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -63,15 +64,16 @@ func CheckPool(after *playbook.Gate) node.Step {
 		After:   after,
 		Passive: true,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(n.Cluster.Token == nil && (needsPlacing(n) || n.IsConverting()), "pool %s", n.Host.Pool) // a token may not look
+			return playbook.ChangeIf(n.Cluster.Token() == nil && (needsPlacing(n) || n.IsConverting()), "pool %s", n.Host.Pool) // a token may not look
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			if _, _, err := jobOf(ctx, n); err != nil {
 				return err
 			}
-			pools, err := n.Cluster.API().Pools(ctx)
-			if found := pools[n.Host.Pool]; err == nil && found != poolTypeOf(n.Host.Role) {
-				return fmt.Errorf("the cluster's pool %s is of type %s, which cannot change\nhint: give this host a pool of another name", n.Host.Pool, found)
+			found, err := n.Cluster.API().Pool(ctx, n.Host.Pool)
+			if err == nil && found != poolTypeOf(n.Host.Role) {
+				return hint.Add(fmt.Errorf("the cluster's pool %s is of type %s, which cannot change", n.Host.Pool, found),
+					"give this host a pool of another name")
 			}
 			return err
 		},

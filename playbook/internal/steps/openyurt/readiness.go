@@ -14,7 +14,7 @@ func HeedReadiness() cluster.Step {
 		Name: "heed-readiness",
 		Check: func(c *cluster.Cluster) playbook.Change {
 			if c.ReconfiguresManager() {
-				return playbook.Change{Summary: "no traffic for unready pods on edge nodes", Restarts: []string{c.Manager.Name}}
+				return playbook.Change{Summary: "no traffic for unready pods on edge nodes", Restarts: []string{c.Found.Manager.Name}}
 			}
 			unfinished := c.KeepsServices() && c.Owned().OpenYurt != "" && !c.Owned().TrueEndpoints
 			return playbook.ChangeIf(unfinished, "correct the endpoints of unready pods")

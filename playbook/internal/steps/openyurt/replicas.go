@@ -14,7 +14,7 @@ import (
 
 // managerReplicas is two where there are masters for them, as no hub can start without one. More, set by hand, stay.
 func managerReplicas(c *cluster.Cluster) int {
-	if c.Spec.Foreign || c.InPlace { // whose masters need not be listed, and then lack the image
+	if !c.KeepsSystemPods() { // whose masters need not be listed, and then lack the image
 		return max(c.Facts.ManagerReplicas, 1)
 	}
 	return min(max(c.Facts.ManagerReplicas, 2), max(len(c.Masters), 1))
@@ -38,7 +38,7 @@ func ScaleManager() cluster.Step {
 			return playbook.ChangeIf(c.OwnsManager() && c.Facts.ManagerReplicas > 0 && c.Facts.ManagerReplicas != managerReplicas(c), "%d replicas", managerReplicas(c))
 		},
 		Apply: func(ctx context.Context, c *cluster.Cluster) error {
-			return c.API().Scale(ctx, c.Manager, managerReplicas(c))
+			return c.API().Scale(ctx, c.Found.Manager, managerReplicas(c))
 		},
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
@@ -26,8 +27,8 @@ func CheckRevertible() node.Step {
 		Check:   func(*node.Node) playbook.Change { return playbook.Change{Summary: "check the node"} },
 		Apply: func(ctx context.Context, n *node.Node) error {
 			if n.Facts.HasHubPod || n.Facts.KubeletName == "" {
-				return errors.New("its kubelet has no certificate of its own, or its hub is a pod, as with OpenYurt before 1.7\n" +
-					"hint: such a node cannot be reverted in place; run: yurtfleet reset --wipe-foreign, and join it again")
+				return hint.Add(errors.New("its kubelet has no certificate of its own, or its hub is a pod, as with OpenYurt before 1.7"),
+					"such a node cannot be reverted in place; run: yurtfleet reset --wipe-foreign, and join it again")
 			}
 			_, _, err := jobOf(ctx, n)
 			return err

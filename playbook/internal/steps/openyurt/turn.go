@@ -21,7 +21,7 @@ type turn struct {
 // proving follows apply with a wait for word from the new kubelet, which is healthy by its own account even without an API.
 func (t *turn) proving(apply func(context.Context, *node.Node) error) func(context.Context, *node.Node) error {
 	return func(ctx context.Context, n *node.Node) (err error) {
-		if !t.begun && n.WasNode() && n.Cluster.Token == nil && isRouted(n.Facts.LiveKubeletFlags) != (t.to == script.ThroughHub) {
+		if !t.begun && n.WasNode() && n.Cluster.Token() == nil && isRouted(n.Facts.LiveKubeletFlags) != (t.to == script.ThroughHub) {
 			if t.starts, err = n.Cluster.API().KubeletStarts(ctx, n.Name); err != nil {
 				return err
 			}

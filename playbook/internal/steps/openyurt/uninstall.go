@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
@@ -37,7 +38,8 @@ func RefuseToLoseResources(ctx context.Context, c *cluster.Cluster) error {
 		}
 	}
 	if lost != nil {
-		return fmt.Errorf("these would be lost with OpenYurt: %s\nhint: delete them, or revert the nodes alone, with --group or --host", strings.Join(lost, ", "))
+		return hint.Add(fmt.Errorf("these would be lost with OpenYurt: %s", strings.Join(lost, ", ")),
+			"delete them, or revert the nodes alone, with --group or --host")
 	}
 	return nil
 }
@@ -93,13 +95,13 @@ func deletePools(ctx context.Context, c *cluster.Cluster) error {
 
 func removeManager(ctx context.Context, c *cluster.Cluster) error {
 	api := c.API()
-	if err := api.Uninstall(ctx, c.Manager); err != nil {
+	if err := api.Uninstall(ctx, c.Found.Manager); err != nil {
 		return err
 	}
 	if err := api.DeleteDefinitions(ctx, c.Owned().Definitions); err != nil {
 		return err
 	}
-	if err := api.DeleteWorkOf(ctx, c.Manager); err != nil {
+	if err := api.DeleteWorkOf(ctx, c.Found.Manager); err != nil {
 		return err
 	}
 	for _, object := range c.Nodes() {

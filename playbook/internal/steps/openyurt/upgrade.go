@@ -20,7 +20,7 @@ func UpgradeManager() cluster.Step {
 			if !c.UpgradesManager() {
 				change = playbook.ChangeIf(c.ChangesManagerValues(), "its chart's values")
 			}
-			change.Restarts, change.Diffs = []string{c.Manager.Name}, valuesDiff(c)
+			change.Restarts, change.Diffs = []string{c.Found.Manager.Name}, valuesDiff(c)
 			return change
 		},
 		Apply: upgradeManager,
@@ -39,7 +39,7 @@ func redeployManager(ctx context.Context, c *cluster.Cluster) (err error) {
 	if err != nil {
 		return err
 	}
-	values := c.ManagerValues()
+	values := c.ManagerValues
 	if err := c.Own(ctx, func(owned *cluster.Owned) {
 		owned.Definitions, owned.ManagerChanging = append(owned.Definitions, definitions...), true
 	}); err != nil {

@@ -62,7 +62,7 @@ func checkAPI(ctx context.Context, n *node.Node) (findings, error) {
 		switch {
 		case ctx.Err() != nil || node.IsUnreachable(err):
 			return nil, cmp.Or(ctx.Err(), err)
-		case err == nil || (n.Cluster.FoundID == "" && !noWay.MatchString(err.Error())):
+		case err == nil || (n.Cluster.Found.ID == "" && !noWay.MatchString(err.Error())):
 			return found, nil
 		}
 		failures = append(failures, w.explain(err))
@@ -94,7 +94,7 @@ func (w way) explain(err error) finding {
 
 // try connects from the host itself: for a running cluster through sshd, so as to see the certificate.
 func (w way) try(ctx context.Context, n *node.Node) error {
-	if n.Cluster.FoundID == "" {
+	if n.Cluster.Found.ID == "" {
 		return w.tryFromShell(ctx, n, routeTimeout)
 	}
 	bounded, cancel := context.WithTimeoutCause(ctx, answerTimeout, errors.New("timed out"))

@@ -8,14 +8,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
 func checkOwner(n *node.Node) error {
 	if n.HasJoined() {
-		if joined := n.Facts.Journal.Marks.Cluster; joined != n.Cluster.FoundID || cmp.Or(n.Facts.CA, joined) != joined {
-			return fmt.Errorf("the host is a node of another cluster\nhint: if it should be this one, correct the masters' addresses or restore its backup; if that one is gone for good, run: yurtfleet reset --host %s --wipe-foreign", n.Host)
+		if joined := n.Facts.Journal.Marks.Cluster; joined != n.Cluster.Found.ID || cmp.Or(n.Facts.CA, joined) != joined {
+			return hint.Addf(errors.New("the host is a node of another cluster"),
+				"if it should be this one, correct the masters' addresses or restore its backup; if that one is gone for good, run: yurtfleet reset --host %s --wipe-foreign", n.Host)
 		}
 		return nil
 	}
@@ -23,20 +25,24 @@ func checkOwner(n *node.Node) error {
 		if n.IsExpected() {
 			return nil
 		}
-		return fmt.Errorf("something else has joined the host to this cluster\nhint: take it over with: yurtfleet adopt --host %s; or start afresh with: yurtfleet reset --host %[1]s --wipe-foreign", n.Host)
+		return hint.Addf(errors.New("something else has joined the host to this cluster"),
+			"take it over with: yurtfleet adopt --host %s; or start afresh with: yurtfleet reset --host %[1]s --wipe-foreign", n.Host)
 	}
 	if foreign, found := n.ForeignInstall(); found {
-		return fmt.Errorf("something else has installed Kubernetes on the host: it has %s, from %s\nhint: if that is to go, run: %s", foreign.Evidence, foreign.Name, foreign.Remedy)
+		return hint.Addf(fmt.Errorf("something else has installed Kubernetes on the host: it has %s, from %s", foreign.Evidence, foreign.Name),
+			"if that is to go, run: %s", foreign.Remedy)
 	}
 	return nil
 }
 
 func checkName(n *node.Node) error {
 	if len(validation.IsDNS1123Subdomain(n.Name))+len(validation.IsValidLabelValue(n.Name)) > 0 {
-		return fmt.Errorf("the host name %q cannot be a node's name\nhint: give the host a name in the inventory", n.Name)
+		return hint.Add(fmt.Errorf("the host name %q cannot be a node's name", n.Name),
+			"give the host a name in the inventory")
 	}
 	if n.Object() != nil && !n.OwnsObject() {
-		return fmt.Errorf("the cluster's Node %s is another machine\nhint: give this host another name; if it replaces that machine, run: kubectl delete node %[1]s", n.Name)
+		return hint.Add(fmt.Errorf("the cluster's Node %s is another machine", n.Name),
+			"give this host another name; if it replaces that machine, run: kubectl delete node "+n.Name)
 	}
 	return nil
 }
@@ -51,7 +57,8 @@ func checkUnchanged(n *node.Node) error {
 		if asked == "" || asked == joinedWith {
 			return nil
 		}
-		return fmt.Errorf("%s is %s, but the host joined with %s\nhint: reset the host, then apply", key, asked, cmp.Or(joinedWith, "none"))
+		return hint.Add(fmt.Errorf("%s is %s, but the host joined with %s", key, asked, cmp.Or(joinedWith, "none")),
+			"reset the host, then apply")
 	}
 	return errors.Join(
 		changed("its role", string(n.Host.Role), string(marks.Role)),
@@ -66,9 +73,11 @@ func checkMoves(n *node.Node) error {
 	for _, move := range n.Moves() {
 		switch {
 		case artifact.IsOlder(move.To, move.From):
-			return fmt.Errorf("the host has %s %s, and cannot be downgraded to %s\nhint: give the inventory and the bundle that version, or reset the host", move.Part, move.From, move.To)
-		case n.Cluster.Token != nil:
-			return errors.New("the host is due for an upgrade, which a token cannot do\nhint: run: yurtfleet apply")
+			return hint.Add(fmt.Errorf("the host has %s %s, and cannot be downgraded to %s", move.Part, move.From, move.To),
+				"give the inventory and the bundle that version, or reset the host")
+		case n.Cluster.Token() != nil:
+			return hint.Add(errors.New("the host is due for an upgrade, which a token cannot do"),
+				"run: yurtfleet apply")
 		}
 	}
 	return nil
@@ -77,9 +86,11 @@ func checkMoves(n *node.Node) error {
 func checkArch(n *node.Node) error {
 	switch {
 	case n.Arch() == "":
-		return fmt.Errorf("the host's architecture is %s\nhint: only amd64 and arm64 are supported", n.Facts.Machine)
+		return hint.Add(fmt.Errorf("the host's architecture is %s", n.Facts.Machine),
+			"only amd64 and arm64 are supported")
 	case n.Host.Arch != "" && n.Host.Arch != n.Arch():
-		return fmt.Errorf("arch is %s in the inventory, but the host is %s\nhint: correct it, or leave it out", n.Host.Arch, n.Arch())
+		return hint.Add(fmt.Errorf("arch is %s in the inventory, but the host is %s", n.Host.Arch, n.Arch()),
+			"correct it, or leave it out")
 	}
 	return nil
 }
@@ -96,7 +107,8 @@ func checkAddress(n *node.Node) error {
 			theirs = cmp.Or(master.PublicIP, theirs)
 		}
 		if master.Name != n.Name && (theirs == address.IP.String() || (n.IsMaster() && theirs == n.APIAddress())) {
-			return fmt.Errorf("the host and the master %s both have the address %s\nhint: set nodeIP or nodeInterface to a network on which each has its own", master.Name, theirs)
+			return hint.Add(fmt.Errorf("the host and the master %s both have the address %s", master.Name, theirs),
+				"set nodeIP or nodeInterface to a network on which each has its own")
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
@@ -22,9 +23,9 @@ func RequireNode() node.Step {
 			}
 			switch _, err := n.FindRuntime(); {
 			case !n.IsNode():
-				return errors.New("the host is not a node of the cluster\nhint: yurtfleet join makes it one")
+				return hint.Add(errors.New("the host is not a node of the cluster"), "yurtfleet join makes it one")
 			case n.Facts.Resetting:
-				return errors.New("its reset was not finished\nhint: run that again")
+				return hint.Add(errors.New("its reset was not finished"), "run that again")
 			default:
 				return errors.Join(checkName(n), checkInherited(n), err)
 			}
@@ -38,16 +39,20 @@ func checkInherited(n *node.Node) error {
 	switch {
 	case !n.IsInherited():
 		if n.IsMaster() && !n.HasJoined() && n.Cluster.Spec.Foreign {
-			return errors.New("yurtfleet adds no master to a cluster that it did not build\nhint: join it with kubeadm, and then adopt it")
+			return hint.Add(errors.New("yurtfleet adds no master to a cluster that it did not build"),
+				"join it with kubeadm, and then adopt it")
 		}
 	case n.Facts.KubeletName != "" && n.Facts.KubeletName != n.Name:
-		return fmt.Errorf("the host at %s is the node %s, not %s\nhint: correct the inventory", n.Host.Address, n.Facts.KubeletName, n.Name)
+		return hint.Add(fmt.Errorf("the host at %s is the node %s, not %s", n.Host.Address, n.Facts.KubeletName, n.Name),
+			"correct the inventory")
 	case isMaster && !n.IsMaster():
-		return fmt.Errorf("the host is a master, and the inventory lists it as %s\nhint: list it under hosts.master", n.Host.Role)
+		return hint.Add(fmt.Errorf("the host is a master, and the inventory lists it as %s", n.Host.Role),
+			"list it under hosts.master")
 	case !isMaster && n.IsMaster():
-		return errors.New("the host is a worker, and the inventory lists it as a master\nhint: list it under hosts.cloud or hosts.edge")
+		return hint.Add(errors.New("the host is a worker, and the inventory lists it as a master"),
+			"list it under hosts.cloud or hosts.edge")
 	case n.Object() == nil && !n.IsAdopted():
-		return errors.New("the host's Node is missing\nhint: restart its kubelet, which registers it again")
+		return hint.Add(errors.New("the host's Node is missing"), "restart its kubelet, which registers it again")
 	}
 	return nil
 }
@@ -56,11 +61,14 @@ func checkInherited(n *node.Node) error {
 func checkConvertible(ctx context.Context, n *node.Node) (findings, error) {
 	switch {
 	case n.Facts.KubeletName == "":
-		return nil, errors.New("the host has no /var/lib/kubelet/pki/kubelet-client-current.pem, with which yurthub logs in\nhint: turn on the kubelet's rotateCertificates")
+		return nil, hint.Add(errors.New("the host has no /var/lib/kubelet/pki/kubelet-client-current.pem, with which yurthub logs in"),
+			"turn on the kubelet's rotateCertificates")
 	case n.Facts.LiveKubeletFlags == "" && n.IsInherited():
-		return nil, errors.New("the host has no /var/lib/kubelet/kubeadm-flags.env\nhint: only a kubelet that kubeadm has set up can be converted")
-	case !kube.IsReady(n.Object()) && (n.IsInherited() || n.Cluster.InPlace): // apply would mend one of ours first
-		return nil, fmt.Errorf("the Node is not ready: %s\nhint: mend that before converting it", kube.NodeMessage(n.Object()))
+		return nil, hint.Add(errors.New("the host has no /var/lib/kubelet/kubeadm-flags.env"),
+			"only a kubelet that kubeadm has set up can be converted")
+	case !kube.IsReady(n.Object()) && !n.KeepsKubernetes(): // apply would mend one of ours first
+		return nil, hint.Add(fmt.Errorf("the Node is not ready: %s", kube.NodeMessage(n.Object())),
+			"mend that before converting it")
 	case n.HasForeignHub(): // ours replaces it
 		return nil, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
@@ -93,10 +94,6 @@ func checkMachineID(n *node.Node) findings {
 // A finding is a failed check that ignorePreflightErrors can switch off by its name.
 type finding struct{ check, problem, remedy string }
 
-func (f finding) Error() string {
-	return fmt.Sprintf("[%s] %s\nhint: %s", f.check, f.problem, f.remedy)
-}
-
 type findings []finding
 
 // except ignores case in names, as kubeadm does.
@@ -104,7 +101,7 @@ func (all findings) except(ignored []string) error {
 	var errs []error
 	for _, f := range all {
 		if !slices.ContainsFunc(ignored, func(name string) bool { return strings.EqualFold(name, f.check) || strings.EqualFold(name, "all") }) {
-			errs = append(errs, f)
+			errs = append(errs, hint.Add(fmt.Errorf("[%s] %s", f.check, f.problem), f.remedy))
 		}
 	}
 	return errors.Join(errs...)

@@ -87,7 +87,7 @@ func Arrange() cluster.Step {
 			return playbook.ChangeIf(isOn(c) && (gateways != nil || nodes != nil || !c.Facts.Edge.RavenIsNodeLocal), "%d gateways, %d nodes", len(gateways), len(nodes))
 		},
 		Apply: func(ctx context.Context, c *cluster.Cluster) error {
-			if err := arrange(ctx, c, wanted(c)); err != nil {
+			if err := arrange(ctx, c, wanted(c), c.Facts.Edge.Gateways); err != nil {
 				return err
 			}
 			// Each master keeps its server's port to itself.
@@ -96,9 +96,9 @@ func Arrange() cluster.Step {
 	}
 }
 
-func arrange(ctx context.Context, c *cluster.Cluster, l layout) error {
+func arrange(ctx context.Context, c *cluster.Cluster, l layout, found map[string]kube.Gateway) error {
 	api := c.API()
-	gateways, nodes := l.changes(c.Facts.Edge.Gateways, c.Nodes())
+	gateways, nodes := l.changes(found, c.Nodes())
 	for _, name := range nodes {
 		var label *string
 		if gateway, isMember := l.members[name]; isMember {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
@@ -110,11 +111,12 @@ func Remove() cluster.Step {
 		Check: func(c *cluster.Cluster) playbook.Change {
 			return playbook.ChangeIf(!isOn(c) && c.Facts.Edge.Raven != kube.Absent, "it is switched off")
 		},
-		Apply: func(ctx context.Context, c *cluster.Cluster) (err error) {
-			if c.Facts.Edge.Gateways, err = c.API().Gateways(ctx); err != nil {
+		Apply: func(ctx context.Context, c *cluster.Cluster) error {
+			gateways, err := c.API().Gateways(ctx)
+			if err != nil {
 				return err
 			}
-			if err := errors.Join(arrange(ctx, c, layout{}), c.API().RemoveRelease(cluster.RavenChart())); err != nil {
+			if err := errors.Join(arrange(ctx, c, layout{}, gateways), c.API().RemoveRelease(cluster.RavenChart())); err != nil {
 				return err
 			}
 			return c.API().Remove(ctx, c.RavenManifest())
@@ -147,7 +149,8 @@ func Await(nodes []string) cluster.Step {
 				return nil
 			}
 			pods := c.API().PodTrouble(ctx, func(pod *corev1.Pod) bool { return strings.HasPrefix(pod.Name, "raven-") })
-			return fmt.Errorf("%w; it does not reach %s%s\nhint: edge nodes must be able to dial TCP port 10262 of the masters, at their publicAddress if they have one", err, strings.Join(waiting, ", "), pods)
+			return hint.Add(fmt.Errorf("%w; it does not reach %s%s", err, strings.Join(waiting, ", "), pods),
+				"edge nodes must be able to dial TCP port 10262 of the masters, at their publicAddress if they have one")
 		},
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
@@ -196,7 +197,7 @@ func (r *trial) exec(ctx context.Context) error {
 func (r *trial) expectVersion(output string, err error) error {
 	switch {
 	case err != nil && r.n.Cluster.Spec.Raven == "":
-		return fmt.Errorf("%w\nhint: for nodes that the masters cannot dial, set cluster.raven: true", err)
+		return hint.Add(err, "for nodes that the masters cannot dial, set cluster.raven: true")
 	case err == nil && !strings.Contains(output, "CoreDNS-"):
 		return fmt.Errorf("expected CoreDNS's version, and got %.100q", output)
 	}

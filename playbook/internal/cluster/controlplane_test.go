@@ -7,22 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
-
-func TestAnUpgradeByHandIsRefused(t *testing.T) {
-	inspect := func(running string) error {
-		c := New(&inventory.Inventory{}, 0)
-		c.Spec.Kubernetes = "1.33.4"
-		c.connection.Store(&connection{version: kube.ReleaseOf(running)})
-		return c.Inspect()
-	}
-	for _, sameOrOnItsWay := range []string{"v1.33.4", "v1.33.4-dirty", "v1.33.4+packager.1", "v1.32.3"} {
-		require.NoError(t, inspect(sameOrOnItsWay))
-	}
-	assert.ErrorContains(t, inspect("v1.33.40"), "runs Kubernetes 1.33.40, and yurtfleet has brought the cluster to 1.33.4")
-}
 
 func TestARolloutStopsAtTheFirstFailure(t *testing.T) {
 	c := New(&inventory.Inventory{}, 0)

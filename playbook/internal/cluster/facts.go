@@ -38,16 +38,15 @@ func (c *Cluster) Observe(ctx context.Context) error {
 	var facts Facts
 	api := c.API()
 	group, ctx := errgroup.WithContext(ctx) // all in one round trip
-	if !c.Spec.Foreign && !c.InPlace {
+	if c.KeepsSystemPods() {
 		flannel := kube.Workload{Namespace: Flannel().Namespace, Name: c.Spec.Release().FlannelChart().Name}
 		ask(ctx, group, &facts.HasFlannel, func(ctx context.Context) (bool, error) { return api.HasRelease(ctx, flannel) })
 		ask(ctx, group, &facts.DNSReady, func(ctx context.Context) (bool, error) { return api.IsAvailable(ctx, DNS()) })
+		ask(ctx, group, &facts.Edge.CoreDNSIsPlaced, func(ctx context.Context) (bool, error) { return api.IsPlaced(ctx, DNS()) })
 		ask(ctx, group, &facts.ProxyConfig, func(ctx context.Context) (*corev1.ConfigMap, error) { return api.ConfigMap(ctx, Proxy().Name) })
 		ask(ctx, group, &facts.Proxy, func(ctx context.Context) (kube.Daemon, error) { return api.Daemon(ctx, Proxy()) })
 	}
-	if c.Applies || len(c.Addons) > 0 {
-		ask(ctx, group, &facts.Addons, c.installedAddons)
-	}
+	ask(ctx, group, &facts.Addons, c.installedAddons)
 	facts.HasAddon = make([]bool, len(c.Addons))
 	for i, addon := range c.Addons {
 		ask(ctx, group, &facts.HasAddon[i], func(ctx context.Context) (bool, error) { return api.HasRelease(ctx, addon.Workload()) })
@@ -67,11 +66,11 @@ func (c *Cluster) Observe(ctx context.Context) error {
 }
 
 func (c *Cluster) hasManager(ctx context.Context) (bool, error) {
-	if c.HasForeignManager || c.ReplacesManager() {
+	if c.Found.HasForeignManager || c.ReplacesManager() {
 		return !c.ReplacesManager(), nil
 	}
-	installed, err := c.API().HasRelease(ctx, c.Manager)
-	if apierrors.IsForbidden(err) && !c.Installs {
+	installed, err := c.API().HasRelease(ctx, c.Found.Manager)
+	if apierrors.IsForbidden(err) && !c.NewManager {
 		return true, nil // whoever may not read Helm's records could not install it either
 	}
 	return installed, err
@@ -94,7 +93,7 @@ func (c *Cluster) observePools(ctx context.Context, facts *Facts) error {
 	var listing errgroup.Group
 	var pools map[string]kube.PoolType
 	ask(ctx, &listing, &pools, c.API().Pools)
-	manager, err := c.API().Deployment(ctx, c.Manager)
+	manager, err := c.API().Deployment(ctx, c.Found.Manager)
 	if manager == nil {
 		return err
 	}

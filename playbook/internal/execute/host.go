@@ -1,0 +1,96 @@
+package execute
+
+import (
+	"context"
+	"slices"
+
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/gather"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/schedule"
+)
+
+// job is one host's part of a stage. It calls onlyMasterFailed if that leaves the cluster with no node to run on.
+func (e *Executor) job(stage decide.Stage, h *fleet.Host, onlyMasterFailed func()) schedule.Job {
+	job := schedule.Job{Host: h, Pool: h.Host.Pool}
+	if h.HasFacts() {
+		job.Rollout = stage.RolloutOf(h)
+	}
+	job.Run = func(ctx context.Context, turn *schedule.Turn) playbook.Result {
+		switch {
+		case !h.HasFacts():
+			e.catchUp(ctx, turn, stage, h)
+		case job.Rollout != (schedule.Rollout{}) && e.Scheduler.Admit() == nil: // its turn may have been long in coming
+			e.reach(ctx, turn, h, h.Ping)
+		}
+		if !h.Ended {
+			e.atSite(h, func() { e.walk(ctx, turn, h, stage.Steps, !stage.Interim) })
+		}
+		if h.IsMaster() && h.Outcome.Err != nil && len(e.Hosts.Masters()) == 1 && e.Cluster.API() != nil && !slices.ContainsFunc(e.Cluster.Nodes(), kube.IsReady) {
+			onlyMasterFailed()
+		}
+		if !h.Ended {
+			return playbook.OK
+		}
+		return h.Outcome.Result
+	}
+	return job
+}
+
+// catchUp does for a late host what earlier stages did for the others, and then waits for its place in any rollout.
+func (e *Executor) catchUp(ctx context.Context, turn *schedule.Turn, stage decide.Stage, h *fleet.Host) {
+	if !e.reach(ctx, turn, h, h.Connect) {
+		return
+	}
+	e.atSite(h, func() {
+		if gather.Read(ctx, h) == nil && stage.CatchUp != nil {
+			e.walk(ctx, turn, h, stage.CatchUp, false)
+		}
+	})
+	if h.Ended || ctx.Err() != nil {
+		return
+	}
+	if rollout := stage.RolloutOf(h); rollout != (schedule.Rollout{}) && turn.Enter(ctx, rollout) == nil {
+		e.reach(ctx, turn, h, h.Ping)
+	}
+}
+
+// reach ends a host that does not answer. Others have its turn while it is silent.
+func (e *Executor) reach(ctx context.Context, turn *schedule.Turn, h *fleet.Host, connect func(context.Context) error) bool {
+	err := turn.Reach(ctx, connect)
+	if err != nil && ctx.Err() == nil {
+		e.atSite(h, func() { h.End(fleet.OutcomeOf(playbook.ObserveStep, err)) })
+	}
+	return err == nil
+}
+
+// walk takes the host through some steps. It ends the host if they fail, or are its last.
+func (e *Executor) walk(ctx context.Context, turn *schedule.Turn, h *fleet.Host, steps func(*fleet.Host) []node.Step, last bool) {
+	if ctx.Err() != nil {
+		h.End(playbook.Outcome{Result: playbook.Skipped, Step: playbook.ObserveStep, Err: context.Cause(ctx)})
+		return
+	}
+	outcome := playbook.Track[*node.Node]{
+		Target: h.Node,
+		Steps:  func() []node.Step { return steps(h) },
+		Admit:  func() error { return e.admit(ctx, h) },
+		Yield:  turn.Yield,
+	}.Walk(ctx, e.Engine)
+	if h.Touched() {
+		e.staleFacts.Store(true)
+	}
+	h.Changed = h.Changed || outcome.Result == playbook.Changed
+	if last || outcome.Err != nil {
+		h.End(outcome)
+	}
+}
+
+func (e *Executor) admit(ctx context.Context, h *fleet.Host) error {
+	if err := e.Scheduler.Admit(); err != nil || e.BeforeChange == nil {
+		return err
+	}
+	return e.BeforeChange(ctx, h.String())
+}

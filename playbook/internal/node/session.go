@@ -1,0 +1,134 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
+	"github.com/yurtfleet/yurtfleet/transport"
+)
+
+// errorLines is how much of a failed script's output an error shows.
+const errorLines = 40
+
+// A Session is a run's login to a host, with the lock and the transaction that it has there.
+type Session struct {
+	// NoRollback keeps the host from rolling this run back by itself.
+	NoRollback bool
+
+	dial    func(context.Context) (Conn, error)
+	dialing chan struct{} // is full during Connect
+	conn    Conn
+	dialErr error
+	route   transport.Route
+
+	holder      string
+	lease       lease
+	transaction transaction
+	// step is the latest that had a change to make.
+	step string
+	// hasStore is true once the host has a folder for uploads, and serving while its neighbours can fetch them.
+	hasStore bool
+	serving  atomic.Bool
+
+	checkJournal func() error
+	waitingFor   func(what string)
+}
+
+// Connect logs in, once: later callers share the first one's attempt.
+func (s *Session) Connect(ctx context.Context) error {
+	select {
+	case s.dialing <- struct{}{}:
+		defer func() { <-s.dialing }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if s.conn == nil && s.dialErr == nil {
+		if s.conn, s.dialErr = s.dial(ctx); s.dialErr == nil {
+			s.route = s.conn.Route()
+		}
+	}
+	return s.dialErr
+}
+
+// Conn is for work that is no step. It is set once Connect has succeeded.
+func (s *Session) Conn() Conn { return s.conn }
+
+// LoginUser is the account that we log in to, once Connect has succeeded.
+func (s *Session) LoginUser() string { return s.route.User }
+
+// Ping returns once the host answers. It waits out a lost link.
+func (s *Session) Ping(ctx context.Context) error {
+	_, err := s.conn.Query(ctx, transport.Command{Script: "true"})
+	return err
+}
+
+// Close hangs up.
+func (s *Session) Close() {
+	if s.conn != nil {
+		_ = s.conn.Close() // nothing is in flight
+	}
+}
+
+// Query runs lines that change nothing, as root, and returns their output.
+func (s *Session) Query(ctx context.Context, lines ...script.Line) ([]byte, error) {
+	return run(ctx, s.conn.Query, nil, lines)
+}
+
+// RunOnce runs lines that the journal has no part in, but that must not start anew after a lost link.
+func (s *Session) RunOnce(ctx context.Context, lines ...script.Line) error {
+	return s.runDetached(ctx, nil, append([]script.Line{script.HoldTimer()}, lines...))
+}
+
+// Tidy changes the host outside any transaction, as a reset does.
+func (s *Session) Tidy(ctx context.Context, lines ...script.Line) error {
+	return s.runDetached(ctx, nil, append(s.prologue(), lines...))
+}
+
+// prologue starts every script that changes the host: it waits for its turn, and makes sure of the lock.
+func (s *Session) prologue() []script.Line { return []script.Line{script.Begin(s.step), s.fence()} }
+
+func (s *Session) runDetached(ctx context.Context, stdin []byte, lines []script.Line) error {
+	_, err := run(ctx, s.conn.RunDetached, stdin, lines)
+	return err
+}
+
+func run(ctx context.Context, how func(context.Context, transport.Command) (transport.Result, error), stdin []byte, lines []script.Line) ([]byte, error) {
+	result, err := how(ctx, transport.Command{Script: script.Text(lines...), Stdin: stdin, Root: true})
+	switch {
+	case err != nil:
+		return nil, err
+	case result.ExitCode != 0:
+		return nil, scriptError(result)
+	case result.Truncated:
+		return nil, errors.New("the host's answer is too long to read")
+	}
+	return result.Stdout, nil
+}
+
+func scriptError(result transport.Result) error {
+	output := strings.TrimSpace(string(result.Stderr))
+	if output == fenced {
+		return LockedError{}
+	}
+	if output == errUndoneAlone.Error() {
+		return errUndoneAlone
+	}
+	if output == "" {
+		return fmt.Errorf("a command on the host failed with status %d, and said nothing", result.ExitCode)
+	}
+	lines := strings.Split(output, "\n")
+	return errors.New(strings.Join(lines[max(0, len(lines)-errorLines):], "\n"))
+}
+
+// UnitLog returns the end of a unit's log for an error message, or "" if it cannot be had.
+func (s *Session) UnitLog(ctx context.Context, unit string) string {
+	log, err := s.Query(ctx, script.UnitLog(unit))
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("\nthe log of %s ends:\n%s", unit, strings.TrimSpace(string(log)))
+}

@@ -1,0 +1,140 @@
+// Package schedule decides which host starts when. It knows nothing of SSH or Kubernetes.
+//
+// Every job needs a slot, of which there are Concurrency. A job that disturbs a running node
+// is part of a rollout, and also needs a place in that: the first goes alone, as a canary,
+// and then a window slides over the fleet, with at most a quarter of a pool in it.
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/yurtfleet/yurtfleet/playbook"
+)
+
+// Limits hold for a whole run.
+type Limits struct {
+	// Concurrency bounds the jobs at work.
+	Concurrency int
+	// InBatches lifts the limits of windows and pools, for a caller that runs batches of the user's size.
+	InBatches bool
+	// Budget, if set, returns an error once that many failures are too many.
+	Budget func(failures int) error
+}
+
+// A Rollout is a kind of work that disturbs running nodes. The zero Rollout is work that does not.
+type Rollout struct {
+	// Name completes "the ... stopped".
+	Name string
+	// Window is how many hosts may be in it at once. Zero leaves that to Concurrency.
+	Window int
+	// StopsAtFailure keeps all other hosts from changing once one has failed in it.
+	StopsAtFailure bool
+}
+
+// A Job is the work on one host.
+type Job struct {
+	Host fmt.Stringer
+	// PoolSize counts all hosts of its Pool, selected or not.
+	Pool     string
+	PoolSize int
+	Rollout  Rollout
+	// Run is called once it is the job's turn, or the context has ended.
+	Run func(context.Context, *Turn) playbook.Result
+}
+
+// A Scheduler serves one run: its failures and canaries count over all calls of Run.
+type Scheduler struct {
+	limits Limits
+
+	mutex sync.Mutex
+	// queue holds the turns that wait, in the order of their jobs.
+	queue             []*Turn
+	working, failures int
+	inPool            map[string]int
+	inRollout         map[Rollout]int
+	// proven holds the rollouts whose canary has succeeded.
+	proven map[Rollout]bool
+	halt   error
+}
+
+// New returns a Scheduler with nothing to do yet.
+func New(limits Limits) *Scheduler {
+	return &Scheduler{limits: limits, inPool: map[string]int{}, inRollout: map[Rollout]int{}, proven: map[Rollout]bool{}}
+}
+
+// Run starts each job as soon as the limits allow, earlier ones first, and returns when all have ended.
+func (s *Scheduler) Run(ctx context.Context, jobs []Job) {
+	turns := make([]*Turn, len(jobs))
+	for i, job := range jobs {
+		turns[i] = &Turn{scheduler: s, job: job, order: i, granted: make(chan struct{})}
+	}
+	s.update(func() { s.queue = append(s.queue, turns...) })
+	var all sync.WaitGroup
+	for _, turn := range turns {
+		all.Go(func() {
+			_ = turn.await(ctx) // the job reports the end of its context
+			result := turn.job.Run(ctx, turn)
+			s.update(func() {
+				s.record(turn, result)
+				turn.releaseAll()
+			})
+		})
+	}
+	all.Wait()
+}
+
+// Admit returns an error once no further host may start to change. Jobs must ask it before their first change.
+func (s *Scheduler) Admit() error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.halt
+}
+
+func (s *Scheduler) record(turn *Turn, result playbook.Result) {
+	rollout := turn.job.Rollout
+	switch result {
+	case playbook.Changed:
+		s.proven[rollout] = true
+	case playbook.Failed, playbook.RolledBack:
+		s.failures++
+		if s.halt == nil && rollout.StopsAtFailure {
+			s.halt = fmt.Errorf("the %s stopped, as it failed on %s", rollout.Name, turn.job.Host)
+		}
+		if s.halt == nil && s.limits.Budget != nil {
+			s.halt = s.limits.Budget(s.failures)
+		}
+	}
+}
+
+// update makes a change to the scheduler's state, and then starts whatever may start.
+func (s *Scheduler) update(change func()) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	change()
+	s.queue = slices.DeleteFunc(s.queue, func(turn *Turn) bool {
+		mayStart := s.working < max(s.limits.Concurrency, 1) && s.hasPlaceFor(turn)
+		if mayStart {
+			turn.grant()
+		}
+		return mayStart
+	})
+}
+
+func (s *Scheduler) hasPlaceFor(turn *Turn) bool {
+	job := turn.job
+	switch {
+	case job.Rollout == (Rollout{}), turn.hasPlace:
+		return true
+	case s.halt != nil: // Admit turns it away
+		return true
+	case !s.proven[job.Rollout] && s.inRollout[job.Rollout] > 0:
+		return false
+	case s.limits.InBatches:
+		return true
+	}
+	return s.inRollout[job.Rollout] < cmp.Or(job.Rollout.Window, s.limits.Concurrency) && s.inPool[job.Pool] < max(job.PoolSize/4, 1)
+}

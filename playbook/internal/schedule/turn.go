@@ -1,0 +1,107 @@
+package schedule
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// reachGrace is how long a host that has not answered yet keeps others waiting.
+const reachGrace = time.Second
+
+// A Turn is a job's hold on a slot and, in a rollout, on a place. Only that job may use it.
+type Turn struct {
+	scheduler *Scheduler
+	job       Job
+	order     int
+	granted   chan struct{}
+	// The scheduler's mutex guards these.
+	hasSlot, hasPlace bool
+}
+
+// Reach runs connect. If that is slow, the job gives its turn up and then waits for another,
+// so that hosts that are switched off hold up nobody.
+func (t *Turn) Reach(ctx context.Context, connect func(context.Context) error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	done := make(chan error, 1)
+	go func() { done <- connect(ctx) }()
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(reachGrace):
+	}
+	t.scheduler.update(t.releaseAll)
+	if err := <-done; err != nil {
+		return err
+	}
+	t.scheduler.update(t.enqueue)
+	return t.await(ctx)
+}
+
+// Yield leaves the job's slot to others while it waits. It keeps its place, as its node may be disturbed already.
+func (t *Turn) Yield(ctx context.Context, wait func(context.Context) error) error {
+	t.scheduler.update(t.releaseSlot)
+	if err := wait(ctx); err != nil {
+		return err
+	}
+	t.scheduler.update(t.enqueue)
+	return t.await(ctx)
+}
+
+// Enter waits for a place in a rollout, for a job that has only now found that it is part of one.
+func (t *Turn) Enter(ctx context.Context, rollout Rollout) error {
+	t.scheduler.update(func() {
+		t.releaseAll()
+		t.job.Rollout = rollout
+		t.enqueue()
+	})
+	return t.await(ctx)
+}
+
+func (t *Turn) await(ctx context.Context) error {
+	select {
+	case <-t.granted:
+	case <-ctx.Done():
+		s := t.scheduler
+		s.update(func() { s.queue = slices.DeleteFunc(s.queue, func(other *Turn) bool { return other == t }) })
+	}
+	return context.Cause(ctx)
+}
+
+// The rest runs under the scheduler's mutex.
+
+func (t *Turn) enqueue() {
+	s := t.scheduler
+	at, _ := slices.BinarySearchFunc(s.queue, t.order, func(other *Turn, order int) int { return other.order - order })
+	s.queue, t.granted = slices.Insert(s.queue, at, t), make(chan struct{})
+}
+
+func (t *Turn) grant() {
+	s := t.scheduler
+	s.working++
+	if !t.hasPlace && t.job.Rollout != (Rollout{}) {
+		t.hasPlace = true
+		s.inRollout[t.job.Rollout]++
+		s.inPool[t.job.Pool]++
+	}
+	t.hasSlot = true
+	close(t.granted)
+}
+
+func (t *Turn) releaseSlot() {
+	if t.hasSlot {
+		t.hasSlot = false
+		t.scheduler.working--
+	}
+}
+
+func (t *Turn) releaseAll() {
+	t.releaseSlot()
+	if t.hasPlace {
+		t.hasPlace = false
+		t.scheduler.inRollout[t.job.Rollout]--
+		t.scheduler.inPool[t.job.Pool]--
+	}
+}
