@@ -19,8 +19,8 @@ func Adopt(ctx context.Context, options Options) (Summary, error) {
 	return play(ctx, options, func(r *run) []stage {
 		return []stage{
 			r.prepare, r.gather.Promptly, r.gather.Locks, r.gather.FindCluster, r.acceptInherited,
-			r.checksCrictl((*node.Node).IsInherited),
-			r.runs(func(s fleet.State) (decide.Plan, error) { return decide.Adoption(s, r.listPackages) }),
+			r.checkCrictl((*node.Node).IsInherited),
+			r.decideAndRun(func(s fleet.State) (decide.Plan, error) { return decide.Adoption(s, r.listPackages) }),
 		}
 	})
 }
@@ -31,8 +31,8 @@ func (r *run) acceptInherited(context.Context) error {
 	return nil
 }
 
-// checksCrictl is for the plays that have no preflight: a bad bundle must show before their first change too.
-func (r *run) checksCrictl(willWork func(*node.Node) bool) stage {
+// checkCrictl is for the plays that have no preflight: a bad bundle must show before their first change too.
+func (r *run) checkCrictl(willWork func(*node.Node) bool) stage {
 	return func(ctx context.Context) error {
 		for _, h := range r.Hosts.Pending().Answered().Where(func(h *fleet.Host) bool { return h.NeedsPrivateCrictl() && willWork(h.Node) }) {
 			if _, err := r.Cluster.Artifacts.Get(ctx, h.Release().Crictl(h.Arch())); errors.As(err, new(artifact.BundleError)) {

@@ -16,34 +16,32 @@ func Apply(ctx context.Context, options Options) (Summary, error) {
 // stages are those of Apply, Init and Join.
 func (c convergence) stages() []stage {
 	return []stage{
-		c.prepare,             // checks the inventory, and opens the bundle or the cache
-		c.gatherAndHash,       // logs in, and reads each host's facts
-		c.gather.Locks,        // refuses the run if another is at work
-		c.findOrReviveCluster, // reaches the API through a master, if one runs a cluster
-		c.decideCluster,       // what it is to be: versions, masters and add-ons
-		c.lookAtCluster,       // reads its facts, and fetches the charts that they call for
-		c.execute.FormSites,   // neighbours will pass uploads to each other
-		c.runs(c.Intake),      // on each host: recover and preflight
-		c.reserveMasters,      // if the cluster is new, locks them all
-		c.runs(c.Converge),    // each host's steps, beside the cluster's
-		c.runs(c.Finish),      // Raven and the add-ons
+		c.prepare,                  // checks the inventory, and opens the bundle or the cache
+		c.gatherAndHash,            // logs in, and reads each host's facts
+		c.gather.Locks,             // refuses the run if another is at work
+		c.findOrReviveCluster,      // reaches the API through a master, if one runs a cluster
+		c.decideCluster,            // what it is to be: versions, masters and add-ons
+		c.lookAtCluster,            // reads its facts, and fetches the charts that they call for
+		c.execute.FormSites,        // neighbours will pass uploads to each other
+		c.decideAndRun(c.Intake),   // on each host: recover and preflight
+		c.reserveMasters,           // if the cluster is new, locks them all
+		c.decideAndRun(c.Converge), // each host's steps, beside the cluster's
+		c.decideAndRun(c.Finish),   // Raven and the add-ons
 	}
 }
 
 // Init is Apply for the selected masters alone.
 func Init(ctx context.Context, options Options) (Summary, error) {
 	return play(ctx, options, func(r *run) []stage {
-		return append([]stage{r.narrowsTo(masters, "init is for masters, and none is selected")}, r.convergence(decide.Init).stages()...)
+		return append([]stage{r.onlyMasters}, r.convergence(decide.Init).stages()...)
 	})
 }
-
-const noWorkerToJoin = "there is no cloud or edge host to join"
 
 // Join is Apply for a cluster that runs already. Without a selection, it takes the workers.
 func Join(ctx context.Context, options Options) (Summary, error) {
 	return play(ctx, options, func(r *run) (stages []stage) {
 		if !namesHosts(options.Selection) {
-			stages = append(stages, r.narrowsTo(workers, noWorkerToJoin))
+			stages = append(stages, r.onlyWorkers, r.requireWorkers)
 		}
 		return append(stages, r.convergence(decide.Join).stages()...)
 	})

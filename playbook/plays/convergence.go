@@ -66,7 +66,7 @@ func (c convergence) findCluster(ctx context.Context) error {
 }
 
 func (c convergence) decideCluster(ctx context.Context) error {
-	return inOrder(ctx, c.setWanted, c.runs(c.Risks), c.loadAddons, c.refuseSecondCluster)
+	return inOrder(ctx, c.setWanted, c.decideAndRun(c.Risks), c.loadAddons, c.refuseSecondCluster)
 }
 
 func (c convergence) setWanted(ctx context.Context) (err error) {
@@ -106,7 +106,7 @@ func (c convergence) refuseSecondCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.runs(decide.NewCluster)(ctx)
+	return c.decideAndRun(decide.NewCluster)(ctx)
 }
 
 func (c convergence) lookAtCluster(ctx context.Context) error {

@@ -17,9 +17,9 @@ func Convert(ctx context.Context, options Options) (Summary, error) {
 	return play(ctx, options, func(r *run) []stage {
 		c := r.convergence(decide.Convert)
 		return []stage{
-			r.narrowsTo(workers, ""), r.prepare, r.gather.Promptly, r.gather.Locks, r.gather.FindCluster,
+			r.onlyWorkers, r.prepare, r.gather.Promptly, r.gather.Locks, r.gather.FindCluster,
 			c.decideCluster, r.refuseBesideOperator, r.selectManagersHosts, c.lookAtCluster,
-			r.execute.FormSites, r.runs(c.Intake), r.runs(c.Converge), r.runs(c.Finish),
+			r.execute.FormSites, r.decideAndRun(c.Intake), r.decideAndRun(c.Converge), r.decideAndRun(c.Finish),
 		}
 	})
 }

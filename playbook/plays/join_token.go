@@ -67,8 +67,8 @@ func JoinByToken(ctx context.Context, options Options, token Token) (Summary, er
 			return r.gather.FindByToken(ctx, endpoint, token.Value, token.CAHashes)
 		}
 		return []stage{
-			r.narrowsTo(workers, noWorkerToJoin), r.prepare, r.refuseReservedLabels, r.gather.Selected, r.gather.Locks, find,
-			c.setWanted, r.execute.FormSites, r.runs(c.Intake), r.runs(c.Converge),
+			r.onlyWorkers, r.requireWorkers, r.prepare, r.refuseReservedLabels, r.gather.Selected, r.gather.Locks, find,
+			c.setWanted, r.execute.FormSites, r.decideAndRun(c.Intake), r.decideAndRun(c.Converge),
 		}
 	})
 }

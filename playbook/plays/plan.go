@@ -32,7 +32,7 @@ func Plan(ctx context.Context, options Options) (Summary, error) {
 	summary, err := play(ctx, options, func(r *run) []stage {
 		c := r.convergence(decide.Apply)
 		return []stage{
-			r.prepare, r.gather.Patiently, c.findOrPlanRevival, c.decideCluster, r.runs(decide.Checks), c.planHosts, c.lookAtCluster,
+			r.prepare, r.gather.Patiently, c.findOrPlanRevival, c.decideCluster, r.decideAndRun(decide.Checks), c.planHosts, c.lookAtCluster,
 			func(ctx context.Context) (err error) {
 				clusterPlan, err = r.describePlan(ctx, c.PreviewCluster(r.state()))
 				return err

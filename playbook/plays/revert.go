@@ -24,13 +24,13 @@ func Revert(ctx context.Context, options Options, how RevertOptions) (Summary, e
 	}
 	return play(ctx, options, func(r *run) []stage {
 		look := []stage{
-			r.narrowsTo(workers, ""), r.prepare, r.gather.Promptly, r.gather.Locks, r.gather.FindCluster,
-			r.acceptInherited, r.refuseBesideOperator, r.checksCrictl(openyurt.NeedsRevert),
+			r.onlyWorkers, r.prepare, r.gather.Promptly, r.gather.Locks, r.gather.FindCluster,
+			r.acceptInherited, r.refuseBesideOperator, r.checkCrictl(openyurt.NeedsRevert),
 		}
 		if how.All {
-			return append(look, r.checkUninstall, r.runs(decide.Reversion), r.uninstall)
+			return append(look, r.checkUninstall, r.decideAndRun(decide.Reversion), r.uninstall)
 		}
-		return append(look, r.runs(decide.Reversion))
+		return append(look, r.decideAndRun(decide.Reversion))
 	})
 }
 

@@ -50,6 +50,8 @@ func play(ctx context.Context, options Options, list func(*run) []stage) (Summar
 		return Summary{}, err
 	}
 	defer r.close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // for what goes on in the background, such as the logins to late hosts
 	err = inOrder(ctx, list(r)...)
 	if errors.Is(err, errDone) {
 		err = nil
@@ -111,8 +113,8 @@ func (r *run) state() fleet.State {
 	return state
 }
 
-// runs makes a stage that decides on a Plan when its time has come, and executes that.
-func (r *run) runs(decision func(fleet.State) (decide.Plan, error)) stage {
+// decideAndRun makes a stage that decides on a Plan when its time has come, and executes that.
+func (r *run) decideAndRun(decision func(fleet.State) (decide.Plan, error)) stage {
 	return func(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -130,22 +132,26 @@ func (r *run) selectOnly(selects func(*fleet.Host) bool) {
 	r.emit(playbook.Event{Kind: playbook.Selected, Total: int64(len(r.Hosts.Selected()))})
 }
 
-// narrowsTo makes a stage that keeps only the selected masters, or only the workers. With ifNone, it refuses a run without any.
-func (r *run) narrowsTo(masters bool, ifNone string) stage {
-	return func(context.Context) error {
-		r.selectOnly(func(h *fleet.Host) bool { return h.Selected && h.IsMaster() == masters })
-		if ifNone != "" && len(r.Hosts.Selected()) == 0 {
-			return fleet.Refuse(errors.New(ifNone))
-		}
-		return nil
-	}
+func (r *run) onlyMasters(context.Context) error {
+	r.selectOnly(func(h *fleet.Host) bool { return h.Selected && h.IsMaster() })
+	return r.requireHosts("init is for masters, and none is selected")
 }
 
-// The arguments of narrowsTo.
-const (
-	masters = true
-	workers = false
-)
+func (r *run) onlyWorkers(context.Context) error {
+	r.selectOnly(func(h *fleet.Host) bool { return h.Selected && !h.IsMaster() })
+	return nil
+}
+
+func (r *run) requireWorkers(context.Context) error {
+	return r.requireHosts("there is no cloud or edge host to join")
+}
+
+func (r *run) requireHosts(ifNone string) error {
+	if len(r.Hosts.Selected()) == 0 {
+		return fleet.Refuse(errors.New(ifNone))
+	}
+	return nil
+}
 
 // prepare does what can be done, and refused, without a connection.
 func (r *run) prepare(context.Context) error {

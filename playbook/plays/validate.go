@@ -55,7 +55,7 @@ func Preflight(ctx context.Context, options Options) (Summary, error) {
 			return inOrder(ctx, r.prepare, c.findCluster, c.decideCluster)
 		}, func(ctx context.Context) error {
 			r.assume(playbook.Outcome{Result: playbook.OK})
-			return r.runs(decide.Checks)(ctx)
+			return r.decideAndRun(decide.Checks)(ctx)
 		}}
 	})
 }
