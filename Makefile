@@ -3,7 +3,7 @@
 # Static binaries, and one build cache for everything but the race detector.
 export CGO_ENABLED := 0
 
-.PHONY: build dist image lint vulncheck test test-long test-faults test-vm test-firewalls bench demo demo-down
+.PHONY: build dist image lint vulncheck test-quick test test-long test-faults test-vm test-firewalls bench demo demo-down
 
 build:
 	go build -o bin/ ./cmd/...
@@ -26,17 +26,22 @@ lint:
 vulncheck:
 	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 ./...
 
+# Needs no root and no lab, and installs nothing.
+test-quick:
+	@scripts/test-quick.sh
+
+# Adds the slow tests and the lab's short scenarios.
 # RACE=1 adds the race detector; STRICT=1 makes a skipped test a failure.
 test:
 	@RACE='$(RACE)' STRICT='$(STRICT)' scripts/test.sh
 
-# The cluster tests for which CI has no time.
+# The scenarios with the build tag long, for which CI has no time.
 test-long:
-	go test ./test/e2e -tags long -run '^(TestTakeover|TestSiteOfTen|TestHighAvailability|TestUpgrade.*|TestEdgeSites.*|TestShopOutage|TestDamageAtEveryLine|TestWaysOut|TestMasterLockout|TestReleasedCluster|TestCharts.*|TestCIExamples)$$' -count 1 -v -timeout 300m
+	@STRICT='$(STRICT)' scripts/test-long.sh
 
 # The whole fault matrix, of which make test runs a sample.
 test-faults:
-	YURTFLEET_FAULTS=all go test ./test/e2e -run '^TestFaults$$' -count 1 -v -timeout 90m
+	@STRICT='$(STRICT)' scripts/test-long.sh faults
 
 # Nodes with Debian's own kernel, under emulation: too slow for CI.
 test-vm:

@@ -1,18 +1,16 @@
 #!/usr/bin/env bash
-# Runs every test that this machine allows. Reads RACE and STRICT; see the Makefile.
+# Runs all packages' tests beside the lab's short scenarios. Reads RACE and STRICT; see the Makefile.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-. scripts/machine.sh
+. scripts/tiers.sh
 
 packages=(openssh-server openssh-client sudo zsh fish tcsh busybox dropbear-bin opendoas netcat-openbsd)
-test_flags=(-json -count=1 -p 1 -timeout 75m) # one package at a time: a cluster wants the whole machine
-cgo=0 strict=false
+race=false cgo=0
 if [ "${RACE:-}" = 1 ]; then
 	packages+=(gcc libc6-dev)
-	test_flags+=(-race)
-	cgo=1
+	race=true cgo=1
+	export YURTFLEET_RACE=1
 fi
-if [ "${STRICT:-}" = 1 ]; then strict=true; fi
 
 if can_be_root_unasked; then
 	need_packages "${packages[@]}"
@@ -25,7 +23,28 @@ else
 	echo "Tests that need root will be skipped. To run them too: sudo env \"PATH=\$PATH\" make test" >&2
 fi
 
-tools=$(mktemp -d)
-trap 'rm -rf "$tools"' EXIT
-go build -o "$tools/tally" ./test/tally
-CGO_ENABLED=$cgo go test "${test_flags[@]}" ./... | "$tools/tally" -strict=$strict
+# These packages test shell scripts and built programs, in which the race detector sees nothing.
+no_race='/(templates|test/logins|test/tally|test/bench)$'
+others=$(go list ./... | grep -Ev '/test/(e2e|lab)$')
+mapfile -t plain < <(grep -E "$no_race" <<<"$others")
+mapfile -t raced < <(grep -Ev "$no_race" <<<"$others")
+scenarios=$(build_scenarios '')
+
+without_lab() {
+	local failed=0
+	whole raced env CGO_ENABLED=$cgo go test -json -count=1 -timeout 30m -race=$race "${raced[@]}" || failed=1
+	whole plain go test -json -count=1 -timeout 30m "${plain[@]}" || failed=1
+	return $failed
+}
+
+everything() {
+	local failed=0
+	# First and alone, as it fills the lab's cache, and boots labs of its own.
+	whole lab go test -json -count=1 -timeout 60m ./test/lab || failed=1
+	without_lab &
+	run_scenarios <<<"$scenarios" || failed=1
+	wait $! || failed=1
+	return $failed
+}
+
+everything | tally

@@ -57,6 +57,9 @@ func TestOwnersAndModes(t *testing.T) {
 }
 
 func TestHooks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	hook := func(seconds, check, run, undo string) string {
 		return "run_hook " + seconds + " '" + check + "' '" + run + "' '" + undo + `' "DIR=$PWD" 'ODD=$(touch pwned) "; \'`
 	}

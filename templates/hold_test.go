@@ -30,6 +30,9 @@ listed true
 `
 
 func TestHold(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	cases := map[string]struct{ story, want string }{
 		"a link that stays up":         {"online 100", ""},
 		"one missed heartbeat":         {"online 20; offline 10; online 100", ""},

@@ -17,6 +17,9 @@ import (
 )
 
 func TestUndoAll(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const block = `# BEGIN yurtfleet\nours\n# END yurtfleet\n`
 	scenarios := map[string]scenario{
 		"a new file and its folders": {

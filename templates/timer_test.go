@@ -20,6 +20,9 @@ const (
 )
 
 func TestTimer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	eachToolbox(t, func(t *testing.T, tools toolbox) {
 		for name, c := range map[string]struct{ script, left string }{
 			"undoes the open transaction":              {usersStep, "committed"},
@@ -60,6 +63,9 @@ func TestARunGetsItsLockBackAfterTheTimer(t *testing.T) {
 }
 
 func TestTimerWaits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	// Each lasts longer than the timer, and fails if the change goes meanwhile.
 	const meanwhile = "for _ in 1 2 3 4 5 6; do %s; sleep 1; test -e early; done"
 	for name, c := range map[string]struct{ first, eachSecond string }{

@@ -91,6 +91,9 @@ func requireOnlySilentHostsFail(t *testing.T, d *Dialer, silent Target, count in
 }
 
 func TestSilentHostsDoNotUseUpTheFiles(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	if !inOwnProcess(t, 0) {
 		return
 	}
@@ -100,6 +103,9 @@ func TestSilentHostsDoNotUseUpTheFiles(t *testing.T) {
 }
 
 func TestProxyCommandsDoNotUseUpTheFiles(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	if !inOwnProcess(t, 0) {
 		return
 	}
@@ -110,6 +116,9 @@ func TestProxyCommandsDoNotUseUpTheFiles(t *testing.T) {
 }
 
 func TestDialsMakeDoWithTheFilesThatAreLeft(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	if !inOwnProcess(t, 0) {
 		return
 	}
@@ -121,6 +130,9 @@ func TestDialsMakeDoWithTheFilesThatAreLeft(t *testing.T) {
 }
 
 func TestMoreLiveHostsThanFiles(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	if !inOwnProcess(t, 0) {
 		return
 	}
@@ -148,6 +160,9 @@ func TestMoreLiveHostsThanFiles(t *testing.T) {
 }
 
 func TestLinksThatStayBusyEndTheWaitForRoom(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	s, d := sshd.Start(t), newDialer(t, Options{})
 	d.files.size, d.limits.fileWait = 1, 2*minIdle

@@ -110,6 +110,9 @@ func TestLostLinkIsReportedAndDialedAgain(t *testing.T) {
 }
 
 func TestKeepalivesHoldAQuietLink(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	d := newDialer(t, Options{})
 	d.limits.ping, d.limits.silence = 100*time.Millisecond, 2*time.Second

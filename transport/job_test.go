@@ -94,6 +94,9 @@ func TestADetachedScriptOutlivesTheLink(t *testing.T) {
 
 // The cuts fall before, within and after the sending of each job.
 func TestNoCutMakesAScriptRunTwice(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	target, relay := relayed(t, sshd.Start(t))
 	conn := dial(t, target)
@@ -123,6 +126,9 @@ func TestNoCutMakesAScriptRunTwice(t *testing.T) {
 }
 
 func TestGivingUpEndsEveryProcess(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	conn := dial(t, targetOf(sshd.Start(t)))
 	pidFile := filepath.Join(t.TempDir(), "pid")

@@ -69,6 +69,9 @@ func TestProxyCommandThatCannotRun(t *testing.T) {
 }
 
 func TestQueryWaitsOutTheWorkstationsFailure(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	if _, err := exec.LookPath("nc"); err != nil {
 		t.Skip("needs nc")

@@ -100,6 +100,9 @@ func TestLoginShells(t *testing.T) {
 }
 
 func TestRunsQueueForSessions(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	for _, limit := range []string{"1", "10"} {
 		s := sshd.Start(t, sshd.Config("MaxSessions "+limit))

@@ -166,6 +166,9 @@ func TestSudoLogsNoPassword(t *testing.T) {
 }
 
 func TestTerminalsQueueForSessions(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	account := sshd.Account{Sudoers: requireTTY + sudoFree}
 	for _, limit := range []string{"2", "10"} {

@@ -175,6 +175,9 @@ func TestUploadRefusesBadInput(t *testing.T) {
 }
 
 func TestBusyBox(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	busybox, err := exec.LookPath("busybox")
 	if err != nil {

@@ -40,7 +40,7 @@ chmod +x /usr/local/sbin/systemctl`
 
 // TestBadLinks builds a cluster while every SSH connection keeps dropping, and looks everywhere for its secrets.
 func TestBadLinks(t *testing.T) {
-	l := newLabBuiltWith(t, raceDetector, "--edge", "1")
+	l := newLabBuiltWith(t, os.Getenv(raceVariable) == "1", "--edge", "1")
 	hosts := []string{"master-1", "cloud-1", "edge-1"}
 	password := rand.Text()
 	require.NoError(t, os.WriteFile(filepath.Join(l.dir, "sudo.txt"), []byte(password+"\n"), 0o600))

@@ -13,10 +13,7 @@ func TestChanges(t *testing.T) {
 	s := &steps{t: t}
 	s.run("it runs", func(t *testing.T) { l.requireNodes(t, "master-1", "cloud-1", "edge-1") })
 	s.run("custom", func(t *testing.T) { checkCustom(t, l) })
-	s.run("drift", func(t *testing.T) { checkDrift(t, l) })
-	s.run("start limit", func(t *testing.T) { checkStartLimit(t, l) })
 	s.run("add-ons", func(t *testing.T) { checkAddons(t, l) })
-	s.run("expiry", func(t *testing.T) { checkExpiry(t, l) })
 	s.run("diagnosis", func(t *testing.T) { checkDiagnosis(t, l) })
 	s.run("restore", func(t *testing.T) { checkRestore(t, l, []string{"master-1"}, []string{"cloud-1", "edge-1"}) })
 }

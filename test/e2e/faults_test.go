@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// faultsVariable is "all", or the seed of a sample.
+// faultsVariable is "all", one of its halves "masters" and "workers", or the seed of a sample.
 const faultsVariable = "YURTFLEET_FAULTS"
 
 // TestFaults fails each step of init, join and reset, and kills yurtfleet at each. docs/testing.md has the rules.
@@ -118,14 +118,19 @@ func allFaults(sites []site) (faults []fault) {
 // alwaysChosen is the only test of a hub that never turns ready.
 const alwaysChosen = "join-edge/await-hub/fail"
 
-// choose returns all the faults, or a sample: a case of init, and some of an edge host's join and reset.
+// choose returns all the faults, a half, or a sample: a case of init, and some of an edge host's join and reset.
 func choose(t *testing.T, faults []fault) (chosen []fault) {
 	setting := cmp.Or(os.Getenv(faultsVariable), "1")
-	if setting == "all" {
+	switch setting {
+	case "all":
 		return slices.Clone(faults)
+	case "masters", "workers":
+		return slices.DeleteFunc(slices.Clone(faults), func(f fault) bool {
+			return (f.kind == firstMaster || f.kind == furtherMaster) != (setting == "masters")
+		})
 	}
 	seed, err := strconv.ParseUint(setting, 10, 64)
-	require.NoError(t, err, "%s is all, or a seed", faultsVariable)
+	require.NoError(t, err, "%s is all, masters, workers, or a seed", faultsVariable)
 	t.Logf("a sample, with %s=%d", faultsVariable, seed)
 
 	// By name, as the order of steps on different tracks varies.

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -96,9 +95,7 @@ func (l *lab) adminConf() string { return filepath.Join(l.dir, "admin.conf") }
 // helmProgram builds Helm's own command, which the module has as a tool.
 func (l *lab) helmProgram(t testing.TB) string {
 	t.Helper()
-	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-w", "-buildvcs=false", "-o", l.bin+"/", "helm.sh/helm/v4/cmd/helm")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	succeed(t, build)
+	l.build(t, false, "helm.sh/helm/v4/cmd/helm")
 	return filepath.Join(l.bin, "helm")
 }
 

@@ -31,6 +31,9 @@ const patience = 4 * time.Minute
 // keepVariable, if set, leaves a failed test's lab up, to be looked at.
 const keepVariable = "YURTFLEET_KEEP_LAB"
 
+// raceVariable, if 1, puts the race detector in the binary that TestBadLinks drives.
+const raceVariable = "YURTFLEET_RACE"
+
 // A lab is a set of bare hosts, with the programs that drive them.
 type lab struct {
 	bin, dir string
@@ -49,6 +52,9 @@ func newLab(t testing.TB, upArgs ...string) *lab {
 // newLabBuiltWith can put the race detector in the product, which makes its uploads several times slower.
 func newLabBuiltWith(t testing.TB, race bool, upArgs ...string) *lab {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs the lab")
+	}
 	if os.Geteuid() != 0 || runtime.GOARCH != "amd64" {
 		t.Skip("the lab needs root, on amd64")
 	}
@@ -56,11 +62,7 @@ func newLabBuiltWith(t testing.TB, race bool, upArgs ...string) *lab {
 	bin, err := filepath.Abs("../../bin/e2e-race-" + strconv.FormatBool(race))
 	require.NoError(t, err)
 	l := &lab{bin: bin}
-	build := exec.CommandContext(t.Context(), "go", "build", "-race="+strconv.FormatBool(race), "-ldflags=-w", "-buildvcs=false", "-o", l.bin+"/", "../../cmd/...")
-	if !race {
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	}
-	succeed(t, build)
+	l.build(t, race, "../../cmd/...")
 	l.dir, err = os.MkdirTemp(labsFolder(), "yurtfleet-e2e-") // not t.TempDir, as it may outlive the test
 	require.NoError(t, err)
 	t.Cleanup(func() {
@@ -75,6 +77,18 @@ func newLabBuiltWith(t testing.TB, race bool, upArgs ...string) *lab {
 	require.NoError(t, err)
 	l.pristine = string(content)
 	return l
+}
+
+// build takes turns with the tests in other processes, so that none runs a program that is half written.
+func (l *lab) build(t testing.TB, race bool, programs string) {
+	t.Helper()
+	require.NoError(t, os.MkdirAll(l.bin, 0o755))
+	build := exec.CommandContext(t.Context(), "flock", l.bin, "go", "build", "-race="+strconv.FormatBool(race), "-ldflags=-w", "-buildvcs=false", "-o", l.bin+"/", programs)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if race {
+		build.Env = append(build.Env, "CGO_ENABLED=1")
+	}
+	succeed(t, build)
 }
 
 // down may come before the test's end, to make room for another lab.

@@ -129,20 +129,3 @@ func requireFlannel(t *testing.T) {
 	t.Helper()
 	requireFiles(t, "Flannel's files", "YURTFLEET_FLANNEL_DIR", "flannel")
 }
-
-func TestFlannel(t *testing.T) {
-	requireFlannel(t)
-	l := newLab(t, "--cni", "flannel")
-	l.keepEdit(t, "mode: nftables", "mode: iptables")
-	l.giveContainerd(t, "cloud-1")
-	l.sh(t, "edge-2", theirNFTables)
-	bare := l.snapshots(t, fleetHosts()...)
-	buildFleet(t, l).run("reset removes Flannel's links and rules", func(t *testing.T) {
-		require.Contains(t, l.sh(t, "cloud-1", "ip link"), "flannel.1")
-		l.run(t, 0, "reset", "--all", "--yes")
-		for _, host := range fleetHosts() {
-			l.assertSnapshot(t, host, bare[host])
-		}
-		l.assertLogin(t, "edge-2")
-	})
-}

@@ -19,8 +19,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"k8s.io/client-go/util/cert"
+
+	"github.com/yurtfleet/yurtfleet/internal/artifact"
 )
 
 const yurtCluster = `apply -f - <<'RESOURCE'
@@ -44,6 +45,11 @@ func forgedRequest(t *testing.T) string {
 	return fmt.Sprintf(`echo '{"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest", "metadata": {"generateName": "forged-"},
 		"spec": {"signerName": "kubernetes.io/kube-apiserver-client", "usages": ["digital signature", "client auth"], "request": %q}}' |
 		%s --as system:node:edge-1 --as-group system:nodes create --dry-run=server -f - 2>&1 || true`, base64.StdEncoding.EncodeToString(request), kubectl)
+}
+
+func TestOperator(t *testing.T) {
+	l, s := newTheirCluster(t)
+	s.run("operator", func(t *testing.T) { checkOperator(t, l) })
 }
 
 // checkOperator runs it as a pod, on plain Kubernetes.

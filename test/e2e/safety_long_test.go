@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,6 +27,21 @@ func TestDamageAtEveryLine(t *testing.T) {
 	for host, before := range bare {
 		l.assertSnapshot(t, host, before)
 	}
+}
+
+// TestLockouts has hosts that were joining wait out their lockouts. Meanwhile, edge-1 has waits of its own.
+func TestLockouts(t *testing.T) {
+	l := newLab(t, "--cloud", "0", "--edge", "8")
+	lockouts := newLockouts(t, l)
+	l.keepEdit(t, regexp.MustCompile(`(?s)    - \{name: edge-2,.*`).FindString(l.pristine), "")
+	l.run(t, 0, "apply")
+
+	s := &steps{t: t}
+	s.run("a change that keeps new logins out is rolled back", lockouts.checkNewLogin)
+	lockouts.start(t)
+	s.run("a paused runtime keeps its images", func(t *testing.T) { checkPausedRuntime(t, l, "edge-1") })
+	s.run("the workstation's limit is its own", func(t *testing.T) { checkFileLimit(t, l, "edge-1") })
+	s.run("hosts undo their lockouts alone", lockouts.check)
 }
 
 // TestMasterLockout loses the workstation once etcd counts on a second master, whose hook has closed port 22 to new logins.

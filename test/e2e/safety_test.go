@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,25 +13,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// TestSafety has a cluster of master-1 and edge-1 meet all that could cost it its data. Meanwhile,
-// other hosts that were joining it wait out their lockouts.
+// TestSafety has a cluster of master-1 and edge-1 meet all that could cost it its data.
 func TestSafety(t *testing.T) {
-	l := newLab(t, "--cloud", "0", "--edge", "8")
+	l := newLab(t, "--cloud", "0", "--edge", "1")
 	bare := l.snapshots(t, "master-1", "edge-1")
-	lockouts := newLockouts(t, l)
-	l.keepEdit(t, regexp.MustCompile(`(?s)    - \{name: edge-2,.*`).FindString(l.pristine), "")
 	l.run(t, 0, "apply")
 
 	s := &steps{t: t}
-	s.run("a change that keeps new logins out is rolled back", lockouts.checkNewLogin)
-	lockouts.start(t)
 	s.run("another cluster is left alone", func(t *testing.T) { checkOtherCluster(t, l) })
 	s.run("a damaged journal removes nothing", func(t *testing.T) { checkDamage(t, l, 70) })
-	s.run("a paused runtime keeps its images", func(t *testing.T) { checkPausedRuntime(t, l, "edge-1") })
-	s.run("the workstation's limit is its own", func(t *testing.T) { checkFileLimit(t, l, "edge-1") })
 	s.run("the question names what goes", func(t *testing.T) { checkUsersData(t, l, bare["edge-1"]) })
 	s.run("a reset keeps the login", func(t *testing.T) { checkLoginStays(t, l) })
-	s.run("hosts undo their lockouts alone", lockouts.check)
 	s.run("a damaged journal has a way out", func(t *testing.T) {
 		checkWorkersWayOut(t, l, "tree\t/etc/kubernetes/man")
 		checkMastersWayOut(t, l, "\nmark\t")

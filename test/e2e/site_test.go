@@ -33,8 +33,6 @@ func edgeHosts(count int) (names []string) {
 // shopsFile is too large to travel inside a script, and so is uploaded as an artifact would be.
 const shopsFile = "shop.bin"
 
-func TestSite(t *testing.T) { checkSite(t, 2) }
-
 // checkSite builds a cluster from a bundle of one file, with a site of some hosts. Two more come later.
 func checkSite(t *testing.T, size int) {
 	l := newLab(t, "--cloud", "1", "--edge", strconv.Itoa(size+1))

@@ -23,10 +23,10 @@ const (
 	masterEntry = "  master:\n    - {name: master-1, address: 10.77.0.11}\n"
 )
 
-// checkTakeover works on a cluster that plain kubeadm and Helm have built.
-func checkTakeover(t *testing.T) {
+// newTheirCluster has plain kubeadm and Helm build a cluster of theirHosts. Its edge-3 is bare, and not in the inventory.
+func newTheirCluster(t *testing.T, upArgs ...string) (*lab, *steps) {
 	requireFlannel(t)
-	l := newLab(t, "--cni", "flannel", "--cloud", "2", "--edge", "3")
+	l := newLab(t, append([]string{"--cni", "flannel", "--edge", "3"}, upArgs...)...)
 	l.requireOpenYurt(t)
 	l.keepEdit(t, "  kubernetes: 1.34.3\n", "", "  openyurt: 1.7.0\n", "", "  network: {cni: flannel}\n", "", "    - {name: edge-3, address: 10.77.2.13}\n", "")
 	s := &steps{t: t}
@@ -36,6 +36,11 @@ func checkTakeover(t *testing.T) {
 		l.startWeb(t, "cloud-1", "edge-1")
 		l.await(t, "master-1", kubectl+"wait --for condition=Ready --timeout 20s --all --all-namespaces pods")
 	})
+	return l, s
+}
+
+func checkTakeover(t *testing.T) {
+	l, s := newTheirCluster(t, "--cloud", "2")
 	s.run("convert and revert", func(t *testing.T) { checkConversion(t, l) })
 	s.run("operator", func(t *testing.T) { checkOperator(t, l) })
 	s.run("OpenYurt by Helm", func(t *testing.T) { checkHandInstalled(t, l) })

@@ -23,6 +23,9 @@ type cli struct{ binary, dir string }
 
 func buildCLI(t *testing.T) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs the lab")
+	}
 	if os.Geteuid() != 0 {
 		t.Skip("the lab needs root")
 	}

@@ -33,6 +33,9 @@ func events(t *testing.T, source string) []byte {
 }
 
 func TestReport(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for _, c := range []struct {
 		name, source, shows, ends string
 		strict, succeeds          bool
