@@ -26,7 +26,7 @@ func TestEachWrapperNamesAFunctionOfItsOwn(t *testing.T) {
 		for wrapper := range strings.SplitSeq(string(source), "\nfunc ") {
 			for _, match := range calls.FindAllStringSubmatch(wrapper, -1) {
 				name := strings.Trim(match[1], `"`)
-				assert.True(t, strings.Contains(Text(call(name)), "\n"+name+"() "), "%s: the library has no function %s", file, name)
+				assert.Contains(t, Text(call(name)), "\n"+name+"() ", "%s: the library has no function %s", file, name)
 				assert.Contains(t, []string{"", wrapper}, wrappers[name], "%s has two wrappers", name)
 				wrappers[name] = wrapper
 			}

@@ -12,9 +12,10 @@ import (
 func TestReleaseHubNamesTheHubsSteps(t *testing.T) {
 	names := []string{"start-hub", "route-kubelet", "unroute-kubelet", "route-system-pods", "restart-containers", "renew-hub-certificate"}
 	assert.Equal(t, script.ReleaseHub(names...), releaseHub())
-	assert.Equal(t, names, []string{
+	steps := []string{
 		StartHub().Name, RouteKubelet().Name, UnrouteKubelet().Name, RouteSystemPods().Name, RestartContainers().Name, RenewHubCertificate().Name,
-	})
+	}
+	assert.Equal(t, names, steps)
 	for _, name := range names {
 		assert.NotContains(t, script.Text(script.ReleaseHub()), name, "the library knows no step")
 	}
