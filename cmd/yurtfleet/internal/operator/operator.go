@@ -23,6 +23,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
 // name is the name of the operator's Deployment, Lease, ServiceAccount and roles.
@@ -51,9 +52,11 @@ type operator struct {
 	dynamic  dynamic.Interface
 	recorder record.EventRecorder
 	metrics  *metrics
+	convert  func(context.Context, plays.Options) (plays.Summary, error)
+	revert   func(context.Context, plays.Options, plays.RevertOptions) (plays.Summary, error)
+	watches  watches
 
 	// Only the worker goroutine uses these, so they need no lock.
-	watches      watches
 	failures     map[string]failure
 	uninstallErr error
 }
@@ -65,6 +68,7 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 	o := &operator{
 		Options: options, isPod: options.Kubeconfig == "",
 		log: log, metrics: newMetrics(), failures: map[string]failure{},
+		convert: plays.Convert, revert: plays.Revert,
 	}
 	if o.isPod {
 		path, err := writePodKubeconfig()

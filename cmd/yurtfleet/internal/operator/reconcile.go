@@ -10,10 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
-	"github.com/yurtfleet/yurtfleet/inventory"
-	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
@@ -76,7 +73,7 @@ func (o *operator) reconcile(ctx context.Context) (again time.Duration, err erro
 		return 0, err
 	}
 	if len(due) > 0 {
-		return time.Nanosecond, r.runBatch(ctx, due)
+		return time.Nanosecond, r.rollOut(ctx, r.nextDirection(due))
 	}
 	if r.isDeleted() && len(r.pending()) == 0 {
 		return 0, r.finalize(ctx)
@@ -136,86 +133,11 @@ func (r *round) nextRetry() (next time.Duration) {
 	return next
 }
 
-// runBatch converts or reverts one batch of nodes. Stopping after one keeps the status current, and lets a change of
-// the spec take effect soon.
-func (r *round) runBatch(ctx context.Context, due []*corev1.Node) error {
-	converts := r.matches(due[0])
-	due = slices.DeleteFunc(due, func(node *corev1.Node) bool { return r.matches(node) != converts })
-	due = due[:min(len(due), plays.DefaultConversionBatch)]
-	hosts := make([]inventory.Host, len(due))
-	for i, node := range due {
-		hosts[i] = r.wanted.hosts[node.Name]
-		if !converts {
-			hosts[i] = hostFor(node, r.wanted.defaultHost)
-		}
-		// Stamp the node first, so that it is reverted if it stops matching meanwhile.
-		if err := r.stamp(ctx, node.Name, stampInProgress); err != nil {
-			return err
-		}
-	}
-	summary, runErr := r.runPlay(ctx, hosts, func(options plays.Options) (plays.Summary, error) {
-		if converts {
-			return plays.Convert(ctx, options)
-		}
-		options.Selection.Hosts = []string{"*"}
-		return plays.Revert(ctx, options, plays.RevertOptions{})
-	})
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	var errs []error
-	for i, node := range due {
-		if i < len(summary.Hosts) && summary.Hosts[i].Step == playbook.ObserveStep && node.Annotations[stampAnnotation] == "" {
-			errs = append(errs, r.stamp(ctx, node.Name, "")) // We never logged in, so there is nothing to revert.
-		}
-		errs = append(errs, r.recordResult(ctx, node, hosts[i], hostError(summary, i, runErr)))
-	}
-	return errors.Join(errs...)
-}
-
-// hostError returns a host's error. For a host that was skipped because the run failed, that is the run's error.
-func hostError(summary plays.Summary, host int, runErr error) error {
-	if host >= len(summary.Hosts) {
-		return runErr
-	}
-	switch h := summary.Hosts[host]; {
-	case h.Result == playbook.OK || h.Result == playbook.Changed:
-		return nil
-	case h.Err == nil || (h.Result == playbook.Skipped && runErr != nil):
-		return errors.Join(runErr, errors.New("the node was skipped"))
-	default:
-		return fmt.Errorf("%s: %w", h.Step, h.Err)
-	}
-}
-
-// recordResult records the result of a run for one node: its stamp, metrics, an event, and any backoff.
-func (r *round) recordResult(ctx context.Context, node *corev1.Node, host inventory.Host, err error) error {
-	action, stamp := "Revert", ""
-	if r.matches(node) {
-		action, stamp = "Convert", r.wanted.stamp(host)
-	}
-	if err == nil {
-		if err := r.stamp(ctx, node.Name, stamp); err != nil {
-			return err
-		}
-		if now := r.watches.node(node.Name); stamp != "" && now != nil && !r.wanted.isUpToDate(now) {
-			err = hint.Add(fmt.Errorf("it has a yurthub that something else installed, and is not in the pool %s", host.Pool),
-				"exclude it, which reverts it, and then include it again")
-		}
-	}
-	r.metrics.count(action, err)
-	if err == nil {
-		delete(r.failures, node.Name)
-		r.event(corev1.EventTypeNormal, action+"ed", node.Name)
-		return nil
-	}
-	backoff := initialBackoff
-	if earlier, found := r.failureOf(node); found {
-		backoff = min(2*earlier.backoff, maxBackoff)
-	}
-	r.failures[node.Name] = failure{err: err, inputs: r.retryInputs(node), backoff: backoff, due: time.Now().Add(backoff)}
-	r.event(corev1.EventTypeWarning, action+"Failed", node.Name+": "+err.Error())
-	return nil
+// nextDirection keeps either the nodes to convert or those to revert. It goes by the node that has been due the
+// longest, so that failures in one direction cannot hold up the other for ever.
+func (r *round) nextDirection(due []*corev1.Node) []*corev1.Node {
+	first := slices.MinFunc(due, func(a, b *corev1.Node) int { return r.failures[a.Name].due.Compare(r.failures[b.Name].due) })
+	return slices.DeleteFunc(due, func(node *corev1.Node) bool { return r.matches(node) != r.matches(first) })
 }
 
 // finalize removes OpenYurt itself, unless nodes that were never ours still need it.
@@ -228,7 +150,7 @@ func (r *round) finalize(ctx context.Context) error {
 		return r.setFinalizer(ctx, false)
 	}
 	_, err := r.runPlay(ctx, nil, func(options plays.Options) (plays.Summary, error) {
-		return plays.Revert(ctx, options, plays.RevertOptions{All: true})
+		return r.revert(ctx, options, plays.RevertOptions{All: true})
 	})
 	if apierrors.IsForbidden(err) { // as with --nodes-only
 		r.event(corev1.EventTypeWarning, "OpenYurtStays",

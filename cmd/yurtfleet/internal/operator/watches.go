@@ -87,6 +87,13 @@ func (w watches) resource() (*YurtCluster, error) {
 	return resource, nil
 }
 
+// isCurrent reports whether the cached YurtCluster is this one, with the same spec. A deletion raises the generation too.
+func (w watches) isCurrent(resource *YurtCluster) bool {
+	item, _, _ := w.resources.GetByKey(resourceName)
+	now, found := item.(*unstructured.Unstructured)
+	return found && now.GetUID() == resource.UID && now.GetGeneration() == resource.Generation
+}
+
 func (w watches) node(name string) *corev1.Node {
 	item, _, _ := w.nodeCache.GetByKey(name)
 	node, _ := item.(*corev1.Node)
