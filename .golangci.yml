@@ -56,6 +56,11 @@ linters:
           files: ["**/playbook/internal/node/*.go", "**/playbook/internal/cluster/*.go"]
           deny:
             - {pkg: github.com/yurtfleet/yurtfleet/playbook/internal/steps, desc: "steps act on targets, not the reverse"}
+        pure:
+          files: ["**/playbook/internal/{facts,resource,firewall,overlay,claimed}/**"]
+          deny:
+            - {pkg: github.com/yurtfleet/yurtfleet/playbook/internal/node, desc: facts and resources need no session}
+            - {pkg: github.com/yurtfleet/yurtfleet/playbook/internal/cluster, desc: facts and resources need no cluster}
         steps:
           files: ["**/playbook/internal/**"]
           deny:

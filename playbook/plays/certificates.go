@@ -12,8 +12,8 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
 // certificateWarning is how many days ahead an expiry is warned of.
@@ -89,7 +89,7 @@ func (r *run) findOrRenewCluster(ctx context.Context) error {
 // hasExpiredControlPlane looks beyond the API's own certificate, which outlives the others once it has been given a new name.
 func hasExpiredControlPlane(ctx context.Context, h *fleet.Host) bool {
 	found, _ := h.Certificates(ctx) // a renewal replaces one that cannot be read
-	return slices.ContainsFunc(found, func(c node.Certificate) bool {
-		return strings.HasPrefix(c.Path, "/etc/kubernetes/") && !c.IsCA && node.HasExpired(c.Certificate)
+	return slices.ContainsFunc(found, func(c facts.Certificate) bool {
+		return strings.HasPrefix(c.Path, "/etc/kubernetes/") && !c.IsCA && facts.HasExpired(c.Certificate)
 	})
 }

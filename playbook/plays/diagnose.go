@@ -12,8 +12,8 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/archive"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -69,7 +69,7 @@ func foldersOf(hosts fleet.Hosts) map[*fleet.Host]string {
 
 // diagnoseHost does without facts, as a host whose facts cannot be read is one to look at.
 func diagnoseHost(ctx context.Context, h *fleet.Host, add func(name, text string) error) error {
-	output, err := h.Query(ctx, script.Diagnostics(cmp.Or(h.Host.CRISocket, node.ContainerdSocket)))
+	output, err := h.Query(ctx, script.Diagnostics(cmp.Or(h.Host.CRISocket, facts.ContainerdSocket)))
 	if err != nil {
 		return err
 	}

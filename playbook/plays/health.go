@@ -88,7 +88,7 @@ func (r *run) driftFinder(ctx context.Context) func(*fleet.Host) []string {
 }
 
 func driftInFiles(h *fleet.Host) []string {
-	return slices.DeleteFunc(h.Facts.KeptPaths(), func(path string) bool { return !h.Facts.HasDrifted(path) })
+	return slices.DeleteFunc(h.Facts.ReferencePaths(), func(path string) bool { return !h.Facts.HasDrifted(path) })
 }
 
 // atHand gives an artifact without files in place of one that would have to be downloaded.

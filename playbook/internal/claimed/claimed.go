@@ -4,8 +4,6 @@ package claimed
 
 import (
 	"slices"
-
-	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
 const (
@@ -15,6 +13,8 @@ const (
 	HubLink = "hub-dummy0"
 	// HubDropIns is the folder of a foreign hub's settings.
 	HubDropIns = "/etc/systemd/system/yurthub.service.d"
+	// KeeperFolder is where each node's keeper writes files for the pods there.
+	KeeperFolder = "/run/yurtfleet-keeper"
 	// ravenTree is claimed by the shell's claim_raven.
 	ravenTree = "/var/lib/raven"
 )
@@ -41,7 +41,7 @@ func HubTrees() []string { return []string{"/var/lib/yurthub", "/etc/kubernetes/
 
 // Trees lists them all.
 func Trees() []string {
-	return slices.Concat(RuntimeTrees(), NodeTrees(), MasterTrees(), HubTrees(), []string{HubDropIns, ravenTree, cluster.KeeperFolder})
+	return slices.Concat(RuntimeTrees(), NodeTrees(), MasterTrees(), HubTrees(), []string{HubDropIns, ravenTree, KeeperFolder})
 }
 
 // NodeLinks are those of the pod network and kube-proxy.

@@ -15,6 +15,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/redact"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 )
 
 // A Step changes the cluster.
@@ -90,14 +91,14 @@ func (c *Cluster) OwnsManager() bool { return c.Spec.HasOpenYurt() && !c.Found.H
 // ReplacesManager reports whether this run corrects an install of ours that never served.
 func (c *Cluster) ReplacesManager() bool {
 	owned := c.Owned()
-	differs := owned.OpenYurt != c.Spec.OpenYurt || owned.Repository != c.Spec.OpenYurtRepository || YAML(owned.ManagerValues) != YAML(c.ManagerValues)
+	differs := owned.OpenYurt != c.Spec.OpenYurt || owned.Repository != c.Spec.OpenYurtRepository || overlay.YAML(owned.ManagerValues) != overlay.YAML(c.ManagerValues)
 	return c.NewManager && owned.OpenYurt != "" && differs
 }
 
 // ChangesManagerValues reports whether our yurt-manager is installed, and may not have the wanted values.
 func (c *Cluster) ChangesManagerValues() bool {
 	owned := c.Owned()
-	return owned.OpenYurt != "" && c.Facts.HasManager && (owned.ManagerChanging || YAML(owned.ManagerValues) != YAML(c.ManagerValues))
+	return owned.OpenYurt != "" && c.Facts.HasManager && (owned.ManagerChanging || overlay.YAML(owned.ManagerValues) != overlay.YAML(c.ManagerValues))
 }
 
 // IsAllInOne reports whether there are only masters, which must then run workloads.

@@ -37,13 +37,6 @@ func TestConflicts(t *testing.T) {
 		"cluster.openyurt is none, but the cluster runs with 1.7.0\ncluster.network.nodeMaskSize is 25, but the cluster runs with 24\nhint: ")
 }
 
-func TestMerge(t *testing.T) {
-	ours := inventory.Overlay{"kept": 1, "list": []any{1}, "table": map[string]any{"a": 1, "b": 1}}
-	merged := Merge(ours, inventory.Overlay{"new": 2, "list": []any{2}, "table": map[string]any{"b": 2}})
-	assert.Equal(t, inventory.Overlay{"kept": 1, "new": 2, "list": []any{2}, "table": inventory.Overlay{"a": 1, "b": 2}}, merged)
-	assert.Equal(t, map[string]any{"a": 1, "b": 1}, ours["table"])
-}
-
 func TestMasterLists(t *testing.T) {
 	c := Cluster{Wanted: Wanted{Spec: Spec{Name: "shops", BindPort: 6443}, Masters: []Master{
 		{Name: "m1", Address: "10.0.0.1", PublicAddress: "m1.test", PublicIP: "203.0.113.1"}, {Name: "m2", Address: "10.0.0.2"},

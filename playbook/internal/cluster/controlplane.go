@@ -7,6 +7,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 )
 
 // recordedSettings gives inventory.ControlPlane its names in the record.
@@ -33,13 +34,13 @@ func (c *Cluster) RecordedControlPlane() inventory.ControlPlane {
 
 // IsControlPlaneRecorded tells whether the record has the inventory's settings.
 func (c *Cluster) IsControlPlaneRecorded() bool {
-	return JSON(recordedSettings(c.RecordedControlPlane())) == JSON(recordedSettings(c.ControlPlane()))
+	return overlay.JSON(recordedSettings(c.RecordedControlPlane())) == overlay.JSON(recordedSettings(c.ControlPlane()))
 }
 
 // RecordControlPlane stores the inventory's settings, once a master runs with them.
 func (c *Cluster) RecordControlPlane(ctx context.Context) error {
 	settings := c.ControlPlane()
-	if err := c.API().PatchConfig(ctx, recordName, kube.ConfigPatch{Data: map[string]string{controlPlaneKey: JSON(recordedSettings(settings))}}); err != nil {
+	if err := c.API().PatchConfig(ctx, recordName, kube.ConfigPatch{Data: map[string]string{controlPlaneKey: overlay.JSON(recordedSettings(settings))}}); err != nil {
 		return err
 	}
 	c.live().controlPlane.Store(&settings)

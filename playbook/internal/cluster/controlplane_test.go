@@ -25,10 +25,3 @@ func TestARolloutStopsAtTheFirstFailure(t *testing.T) {
 	require.NoError(t, change("m3", nil))
 	assert.Equal(t, []string{"m1", "m1", "m3"}, changed)
 }
-
-func TestDifferences(t *testing.T) {
-	type table = map[string]any
-	recorded := inventory.Overlay{"same": table{"n": float64(1)}, "gone": table{"a": table{"b": false}}, "list": []any{"a"}}
-	asked := inventory.Overlay{"same": table{"n": int64(1)}, "empty": table{}, "list": []any{"b"}, "new": ""}
-	assert.Equal(t, []string{"gone.a.b", "list", "new"}, Differences(recorded, asked))
-}

@@ -11,12 +11,12 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
 const (
-	// KeeperFolder is where each node's keeper writes for the pods there.
-	KeeperFolder = "/run/yurtfleet-keeper"
 	// RavenDNS is the address, on each master, at which the nodes' names resolve to Raven.
 	RavenDNS = "127.0.0.153"
 	// CloudGateway has the masters and the cloud nodes. No pool's name has a dot.
@@ -86,7 +86,7 @@ func (c *Cluster) Domain(ctx context.Context) (string, error) {
 // EdgeDNSManifest needs no true domain to tell which objects it has.
 func (c *Cluster) EdgeDNSManifest(domain string) kube.Manifest {
 	return kube.Manifest(templates.Render("cluster/edge-dns.yaml", struct{ Address, Domain, Image, KeeperFolder string }{
-		c.Spec.DNSAddress(), domain, c.Spec.Release().CoreDNS("").Image(), KeeperFolder,
+		c.Spec.DNSAddress(), domain, c.Spec.Release().CoreDNS("").Image(), claimed.KeeperFolder,
 	}))
 }
 
@@ -138,10 +138,10 @@ func (c *Cluster) ControlPlane() inventory.ControlPlane {
 	}
 	args := inventory.Args{"kubelet-preferred-address-types": "Hostname"}
 	maps.Copy(args, settings.APIServer)
-	volumes, _ := At(settings.Kubeadm, "apiServer", "extraVolumes").([]any)
+	volumes, _ := overlay.At(settings.Kubeadm, "apiServer", "extraVolumes").([]any)
 	volumes = append(slices.Clone(volumes), inventory.Overlay{
-		"name": "raven-dns", "hostPath": KeeperFolder + "/api-resolv.conf", "mountPath": "/etc/resolv.conf", "readOnly": true, "pathType": "File",
+		"name": "raven-dns", "hostPath": claimed.KeeperFolder + "/api-resolv.conf", "mountPath": "/etc/resolv.conf", "readOnly": true, "pathType": "File",
 	})
-	settings.APIServer, settings.Kubeadm = args, Merge(settings.Kubeadm, inventory.Overlay{"apiServer": inventory.Overlay{"extraVolumes": volumes}})
+	settings.APIServer, settings.Kubeadm = args, overlay.Merge(settings.Kubeadm, inventory.Overlay{"apiServer": inventory.Overlay{"extraVolumes": volumes}})
 	return settings
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 )
 
 func builtWith(t *testing.T, kubernetes string) Spec {
@@ -131,7 +132,7 @@ func TestRavenAddsToTheUsersSettings(t *testing.T) {
 	c.Spec.Raven = "0.4.4"
 	settings := c.ControlPlane()
 	assert.Equal(t, inventory.Args{"v": "2", "kubelet-preferred-address-types": "Hostname"}, settings.APIServer)
-	assert.Regexp(t, `^\[\{"name":"audit"\},\{.*"mountPath":"/etc/resolv.conf"`, JSON(At(settings.Kubeadm, "apiServer", "extraVolumes")))
+	assert.Regexp(t, `^\[\{"name":"audit"\},\{.*"mountPath":"/etc/resolv.conf"`, overlay.JSON(overlay.At(settings.Kubeadm, "apiServer", "extraVolumes")))
 	c.Spec.Raven = ""
-	assert.JSONEq(t, `{"apiServer":{"extraVolumes":[{"name":"audit"}]}}`, JSON(c.ControlPlane().Kubeadm))
+	assert.JSONEq(t, `{"apiServer":{"extraVolumes":[{"name":"audit"}]}}`, overlay.JSON(c.ControlPlane().Kubeadm))
 }

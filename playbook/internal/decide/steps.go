@@ -6,6 +6,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/addons"
@@ -160,7 +161,7 @@ func (p planner) masterSteps(h *fleet.Host) (list []node.Step) {
 func upkeepSteps(h *fleet.Host, upgrade *kubeadm.Upgrade, byKubeadm ...node.Step) []node.Step {
 	first := slices.Concat(steps{host.Claim(), host.InstallPrivateCrictl(), custom.Files()}, custom.BeforeUpgrade(h.Host), steps{upgrade.Prepare()})
 	var keys []node.Step
-	if h.Cluster.Token() == nil && node.HasExpired(h.Facts.KubeletCertificate) { // it was cut off for too long to renew that itself
+	if h.Cluster.Token() == nil && facts.HasExpired(h.Facts.KubeletCertificate) { // it was cut off for too long to renew that itself
 		keys = steps{kubeadm.RenewKubelet()}
 	}
 	if h.Kind() == node.KindAdopted {

@@ -16,6 +16,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
@@ -78,7 +79,7 @@ func (g *Gatherer) kubeconfig(masters fleet.Hosts) (*clientcmdapi.Config, error)
 	if len(masters) == 0 {
 		return nil, fleet.ErrNoCluster
 	}
-	valid := masters.Where(func(h *fleet.Host) bool { return !node.HasExpired(h.Facts.APICertificate) })
+	valid := masters.Where(func(h *fleet.Host) bool { return !facts.HasExpired(h.Facts.APICertificate) })
 	if len(valid) == 0 {
 		return nil, hint.Add(errors.New("the API's certificate has expired"), "yurtfleet certs renew")
 	}

@@ -6,22 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
-// containerLinks matches the interfaces that container networks make.
-var containerLinks = regexp.MustCompile(`^(docker|br-|virbr|lxcbr|lxdbr|podman|cni|flannel|cali|tunl|vxlan\.calico|cilium|kube-|nodelocaldns|hub-dummy|veth)`)
-
 // Address returns the node's IP and its interface. Once the host has joined, only one that FollowsLease can have another.
-func (n *Node) Address() (Address, error) {
+func (n *Node) Address() (facts.Address, error) {
 	marks := n.Facts.Journal.Marks
 	joinedWith, reported := marks.IP, ""
 	if object := n.Object(); object != nil {
@@ -30,9 +24,9 @@ func (n *Node) Address() (Address, error) {
 	if n.IsInherited() {
 		joinedWith = reported
 	}
-	address, err := chooseAddress(n.Facts.Addresses, cmp.Or(n.Host.NodeIP, joinedWith), n.Host.NodeInterface, n.route.Host)
+	address, err := facts.ChooseAddress(n.Facts.Addresses, cmp.Or(n.Host.NodeIP, joinedWith), n.Host.NodeInterface, n.route.Host)
 	if link := cmp.Or(n.Host.NodeInterface, marks.Interface); err != nil && n.FollowsLease() && marks.Interface == link && link != "" {
-		return chooseAddress(n.Facts.Addresses, "", link, cmp.Or(reported, n.route.Host))
+		return facts.ChooseAddress(n.Facts.Addresses, "", link, cmp.Or(reported, n.route.Host))
 	}
 	return address, err
 }
@@ -52,37 +46,6 @@ func (n *Node) JoinedIP() string {
 func (n *Node) IP() string {
 	address, _ := n.Address()
 	return address.IP.String()
-}
-
-// chooseAddress never guesses between equals: with several, only the one that SSH goes to stands out.
-func chooseAddress(all []Address, wantIP, wantInterface, sshHost string) (Address, error) {
-	candidates := slices.DeleteFunc(slices.Clone(all), func(a Address) bool {
-		if wantIP == "" && wantInterface == "" {
-			return containerLinks.MatchString(a.Interface)
-		}
-		return (wantIP != "" && a.IP.String() != wantIP) || (wantInterface != "" && a.Interface != wantInterface)
-	})
-	if i := slices.IndexFunc(candidates, func(a Address) bool { return a.IP.String() == sshHost }); i >= 0 {
-		return candidates[i], nil
-	}
-	switch {
-	case len(candidates) == 1:
-		return candidates[0], nil
-	case len(candidates) > 1:
-		return Address{}, hint.Add(fmt.Errorf("the node's IP could be any of %s", describe(candidates)),
-			"set nodeIP or nodeInterface for this host")
-	case wantIP != "" || wantInterface != "":
-		return Address{}, fmt.Errorf("the node's IP should be %s, but the host has %s", strings.TrimSpace(cmp.Or(wantIP, "the one")+" on "+cmp.Or(wantInterface, "some interface")), describe(all))
-	}
-	return Address{}, errors.New("the host has no IPv4 address for the node")
-}
-
-func describe(addresses []Address) string {
-	var names []string
-	for _, a := range addresses {
-		names = append(names, fmt.Sprintf("%s (%s)", a.IP, a.Interface))
-	}
-	return cmp.Or(strings.Join(names, ", "), "no IPv4 address")
 }
 
 // APIAddress is the IP that a master's API server advertises.

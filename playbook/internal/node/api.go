@@ -11,12 +11,13 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // AdminKubeconfig is the administrator's credentials, as a master's facts have them.
 func (n *Node) AdminKubeconfig() (*clientcmdapi.Config, error) {
-	return n.loadAdminConf(n.Facts.adminConf)
+	return n.loadAdminConf(n.Facts.AdminConf)
 }
 
 // ReadAdminKubeconfig is AdminKubeconfig for a master that has got it since.
@@ -25,7 +26,7 @@ func (n *Node) ReadAdminKubeconfig(ctx context.Context) (*clientcmdapi.Config, e
 	if err != nil {
 		return nil, err
 	}
-	return n.loadAdminConf(strings.Join(ParseValues(string(output))["admin-conf"], "\n"))
+	return n.loadAdminConf(strings.Join(facts.ParseValues(string(output))["admin-conf"], "\n"))
 }
 
 func (n *Node) loadAdminConf(text string) (*clientcmdapi.Config, error) {
@@ -69,4 +70,13 @@ func DialAny(servers ...APIServer) kube.DialFunc {
 		}
 		return nil, errors.Join(errs...)
 	}
+}
+
+// Certificates reads the host's.
+func (n *Node) Certificates(ctx context.Context) ([]facts.Certificate, error) {
+	output, err := n.Query(ctx, script.Certificates())
+	if err != nil {
+		return nil, fmt.Errorf("read the certificates: %w", err)
+	}
+	return facts.ParseCertificates(string(output))
 }

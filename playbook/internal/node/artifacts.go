@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"path"
 	"slices"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 )
 
 // Arch is the host's architecture in Go's terms, or "" if there are no artifacts for it.
@@ -132,11 +135,21 @@ func (n *Node) Fetched(refs ...artifact.Ref) []artifact.File {
 	return files
 }
 
-// Binaries declares, in folder, the executables of artifacts that FetchArtifacts got.
-func (n *Node) Binaries(folder string, refs ...artifact.Ref) Group {
-	var binaries Group
-	for _, file := range n.Fetched(refs...) {
-		binaries = append(binaries, binary{path: path.Join(folder, file.Name), file: file})
+// Binaries declares the artifacts' executables in folder. One that FetchArtifacts did not get fails the step.
+func (n *Node) Binaries(folder string, refs ...artifact.Ref) (binaries resource.Group) {
+	for _, ref := range refs {
+		fetched, found := n.artifacts[ref]
+		if !found {
+			return resource.Group{resource.Invalid{Err: fmt.Errorf("%s %s is needed, but was not fetched", ref.Name, ref.Version)}}
+		}
+		for _, file := range fetched.Files {
+			binaries = append(binaries, resource.Binary{Path: path.Join(folder, file.Name), File: file})
+		}
 	}
 	return binaries
+}
+
+// FetchedArtifacts lists all that FetchArtifacts got.
+func (n *Node) FetchedArtifacts() []artifact.Artifact {
+	return slices.Collect(maps.Values(n.artifacts))
 }

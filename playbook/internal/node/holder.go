@@ -7,21 +7,15 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 )
 
 // nowhere is the place of a process whose id tells others nothing.
 const nowhere = "-"
-
-// A holder is the run that a lease names, as "PLACE PID WHO".
-type holder struct {
-	id, place string
-	pid       int
-	who       string
-}
 
 // ThisRun describes the process for the leases that it takes.
 func ThisRun() string {
@@ -44,22 +38,12 @@ func thisPlace() string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(append(boot, namespace...)))
 }
 
-// parseLease reads a lease's line. A boot id, or nothing, is no lease.
-func parseLease(line string) (holder, bool) {
-	fields := strings.SplitN(line, " ", 5)
-	if len(fields) < 5 {
-		return holder{}, false
-	}
-	pid, _ := strconv.Atoi(fields[3]) // then the lease is waited out
-	return holder{id: fields[1], place: fields[2], pid: pid, who: fields[4]}, true
-}
-
 // isGone spares the wait for a lease to lapse, where it is certain that its run has ended.
-func (h holder) isGone() bool {
-	if h.place == nowhere || h.place != thisPlace() || h.pid <= 0 {
+func isGone(lease facts.Lease) bool {
+	if lease.Place == nowhere || lease.Place != thisPlace() || lease.PID <= 0 {
 		return false
 	}
-	process, err := os.FindProcess(h.pid)
+	process, err := os.FindProcess(lease.PID)
 	if err != nil {
 		return false
 	}

@@ -7,33 +7,34 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 )
 
 // identify makes sure that this is the host we mean, and tells the run's other hosts what it goes by.
-func (n *Node) identify(facts Facts) error {
-	recorded := facts.Journal.Marks.Name
+func (n *Node) identify(found facts.Facts) error {
+	recorded := found.Journal.Marks.Name
 	if n.Name != "" && recorded != "" && recorded != n.Name {
 		return hint.Add(fmt.Errorf("the host at %s is the node %s, not %s", n.Host.Address, recorded, n.Name),
 			"if hosts have swapped addresses, correct the inventory; to rename a node, reset it under its old name first")
 	}
 	// Or a master could be reset like a worker, with no thought for etcd or for the nodes that it leaves behind.
-	if facts.Journal.Committed.APIServer != "" && !n.IsMaster() {
+	if found.Journal.Committed.APIServer != "" && !n.IsMaster() {
 		return hint.Add(fmt.Errorf("the host is a master, and the inventory lists it as %s", n.Host.Role),
 			"list it as a master again, reset it, and then move it")
 	}
 	if n.Name == "" {
-		n.Name = cmp.Or(recorded, facts.KubeletName, strings.ToLower(facts.Hostname))
+		n.Name = cmp.Or(recorded, found.KubeletName, strings.ToLower(found.Hostname))
 	}
-	claimant := cluster.Claimant{Host: n.Host, Joined: facts.Journal.Committed.Cluster != "" || facts.KubeletName == n.Name}
-	for _, what := range []string{machineKey(&facts), nameKey(n.Name), idKey(&facts)} {
+	claimant := cluster.Claimant{Host: n.Host, Joined: found.Journal.Committed.Cluster != "" || found.KubeletName == n.Name}
+	for _, what := range []string{machineKey(&found), nameKey(n.Name), idKey(&found)} {
 		n.Cluster.Claims.Add(what, claimant)
 	}
 	return nil
 }
 
-func machineKey(f *Facts) string { return "machine " + f.MachineID + f.BootID + f.Hostname }
-func nameKey(name string) string { return "name " + name }
-func idKey(f *Facts) string      { return "id " + f.MachineID }
+func machineKey(f *facts.Facts) string { return "machine " + f.MachineID + f.BootID + f.Hostname }
+func nameKey(name string) string       { return "name " + name }
+func idKey(f *facts.Facts) string      { return "id " + f.MachineID }
 
 // Clash tells whether another host of the run is the same machine, or goes by the same name.
 // Both are at fault, unless only one has joined.

@@ -2,132 +2,44 @@ package node
 
 import (
 	"fmt"
-	"maps"
-	"regexp"
-	"strconv"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-const (
-	journalFormat = 2
-	journalPath   = stateFolder + "/journal"
-)
-
-// A Journal is what the host's journal tells steps. Writing and undoing it is
-// done on the host, in the same script as the change, so no lost link can part the two.
-type Journal struct {
-	// Exists is true when there is anything to undo.
-	Exists bool
-	// Open is true when entries follow the last commit. A damaged journal is never open.
-	Open bool
-	// Marks includes the open transaction's; Committed does not.
-	Marks, Committed Marks
-	// Damage says what is wrong with a journal that cannot be trusted, and is otherwise empty.
-	Damage string
-	// Repairable is true if the host's file is damaged, but what it should hold is known. Recover repairs it.
-	Repairable bool
-
-	// entries are the lines that could be read. The first few, as many as baseline says, are committed.
-	entries  []entry
-	baseline int
-	claims   map[claim]bool
-	// padded is true if the host's file has lines that were left out of entries as repeats.
-	padded bool
+// CheckJournal refuses a host whose journal is damaged, and names the way out.
+func (n *Node) CheckJournal() error {
+	damage := n.Facts.Journal.Damage
+	if damage == "" {
+		return nil
+	}
+	advice := fmt.Sprintf("take the host out with: yurtfleet reset --host %s --wipe-foreign; then apply joins it anew", n.Host)
+	if n.HasOtherCA() || n.HasOtherClusterName() {
+		advice = "it is a node of another cluster too, so correct its address"
+	} else if n.IsMaster() {
+		advice += ". If it is the only master, keep the cluster with: yurtfleet backup FILE; and then: yurtfleet restore FILE"
+	}
+	return hint.Add(fmt.Errorf("%s is damaged, so nothing on this host is changed or undone: %s", facts.JournalPath, damage), advice)
 }
 
-type claim struct{ kind, name string }
-
-type entry struct {
-	claim
-	prior, step string
+// MendJournal lists what makes the host's journal agree with the facts, which must be fresh.
+func (n *Node) MendJournal() []script.Line {
+	if !n.Facts.Journal.HasRepeats {
+		return nil
+	}
+	return []script.Line{script.ReplaceJournal(n.Facts.Journal.Text())}
 }
 
-func (e entry) String() string { return strings.Join([]string{e.kind, e.name, e.prior, e.step}, "\t") }
-
-// ClaimsPods tells whether kubeadm has been started on the host, at our bidding.
-func (j Journal) ClaimsPods() bool {
-	for claim := range j.claims {
-		if claim.kind == "pods" {
-			return true
+// SalvageJournal returns a line that replaces a damaged journal with what is left of it, for a reset to undo.
+func (n *Node) SalvageJournal() (script.Line, error) {
+	var wipeSocket string
+	if n.Facts.System.HasKubeadmTraces() {
+		runtime, err := n.FindRuntime()
+		if err != nil {
+			return script.Line{}, err
 		}
+		wipeSocket = runtime.Socket
 	}
-	return false
-}
-
-// sealLine ends the journal's copy.
-var sealLine = regexp.MustCompile(`^[0-9a-f]{64}  -$`)
-
-// parseJournal fails only for a newer format. A line that cannot be read is Damage.
-func parseJournal(lines []string) (Journal, error) {
-	if len(lines) == 0 {
-		return journalOf(nil, 0), nil
-	}
-	var damage string
-	switch format, err := strconv.Atoi(strings.TrimPrefix(lines[0], "format\t")); {
-	case err != nil || format < 1 || !strings.HasPrefix(lines[0], "format"):
-		damage = "line 1 cannot be read"
-	case format > journalFormat:
-		return Journal{}, hint.Add(fmt.Errorf("the host's journal has format %d, and this yurtfleet reads up to %d", format, journalFormat),
-			"use a newer yurtfleet")
-	}
-	var entries []entry
-	var baseline int
-	for i, line := range lines[1:] {
-		e, readable := parseEntry(line)
-		switch {
-		case readable:
-			entries = append(entries, e)
-		case line == "commit":
-			baseline = len(entries)
-		case damage == "" && !sealLine.MatchString(line):
-			damage = fmt.Sprintf("line %d cannot be read", i+2)
-		}
-	}
-	journal := journalOf(entries, baseline)
-	journal.Exists, journal.Damage = true, damage
-	return journal, nil
-}
-
-func parseEntry(line string) (entry, bool) {
-	fields := strings.Split(line, "\t")
-	isGarbage := func(r rune) bool { return r != '\t' && unicode.IsControl(r) }
-	if len(fields) != 4 || !utf8.ValidString(fields[0]+fields[3]) || strings.ContainsFunc(fields[0]+fields[2]+fields[3], isGarbage) {
-		return entry{}, false
-	}
-	return entry{claim{fields[0], fields[1]}, fields[2], fields[3]}, true
-}
-
-func journalOf(entries []entry, baseline int) Journal {
-	journal := Journal{
-		Exists: len(entries) > 0, Open: len(entries) > baseline,
-		entries: entries, baseline: baseline, claims: map[claim]bool{},
-	}
-	marks := map[MarkKey]string{}
-	for i, e := range entries {
-		journal.claims[e.claim] = true
-		if e.kind == "mark" {
-			marks[MarkKey(e.name)] = e.prior
-		}
-		if i+1 == baseline {
-			journal.Committed = ParseMarks(maps.Clone(marks))
-		}
-	}
-	journal.Marks = ParseMarks(marks)
-	return journal
-}
-
-// text is the journal's lines after the first, as replace_journal takes them.
-func (j Journal) text() string {
-	var lines []string
-	for i, e := range j.entries {
-		lines = append(lines, e.String())
-		if i+1 == j.baseline {
-			lines = append(lines, "commit")
-		}
-	}
-	return strings.Join(lines, "\n")
+	return script.ReplaceJournal(n.Facts.Journal.SalvagedText(n.step, wipeSocket, n.Host.Role)), nil
 }

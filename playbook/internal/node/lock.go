@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -97,7 +98,7 @@ func (s *Session) takeLease(ctx context.Context) error {
 			return fmt.Errorf("take the lock: %w", err)
 		}
 		answer, job, _ := strings.Cut(string(output), "\n")
-		other, held := parseLease(answer)
+		other, held := facts.ParseLease(answer)
 		switch {
 		case !held:
 			s.lease.hold(answer)
@@ -105,14 +106,14 @@ func (s *Session) takeLease(ctx context.Context) error {
 				return nil
 			}
 			return s.awaitJob(ctx)
-		case other.id != dead && other.isGone():
-			dead = other.id
+		case other.ID != dead && isGone(other):
+			dead = other.ID
 			continue
 		case first == "":
 			first = answer
-			s.waitingFor("a sign of life from " + other.who)
+			s.waitingFor("a sign of life from " + other.Who)
 		case answer != first:
-			return lockedBy(other.who)
+			return lockedBy(other.Who)
 		}
 		if err := pause(ctx, watchEvery); err != nil {
 			return err
@@ -137,8 +138,8 @@ func (s *Session) renewLease(ctx context.Context) error {
 		return s.withTimerHint(fmt.Errorf("renew the lock: %w", err))
 	}
 	answer := strings.TrimSpace(string(output))
-	if other, held := parseLease(answer); held || answer == "" {
-		return lockedBy(other.who)
+	if other, held := facts.ParseLease(answer); held || answer == "" {
+		return lockedBy(other.Who)
 	}
 	s.lease.hold(answer)
 	return nil

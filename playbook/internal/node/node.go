@@ -13,6 +13,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
@@ -27,7 +28,7 @@ type Node struct {
 	Host    *inventory.Host
 	Cluster *cluster.Cluster
 	// Facts come from the host alone, and are replaced whole.
-	Facts Facts
+	Facts facts.Facts
 	Session
 
 	// Name is empty until the first Observe, unless the inventory gives it.
@@ -75,7 +76,7 @@ func (n *Node) Observe(ctx context.Context) error {
 	if err := n.Connect(ctx); err != nil {
 		return err
 	}
-	lines := []script.Line{script.Facts(cmp.Or(n.Host.CRISocket, ContainerdSocket))}
+	lines := []script.Line{script.Facts(cmp.Or(n.Host.CRISocket, facts.ContainerdSocket))}
 	if n.IsMaster() {
 		lines = append(lines, script.AdminFacts())
 	}
@@ -83,17 +84,15 @@ func (n *Node) Observe(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("gather facts: %w", err)
 	}
-	values := ParseValues(string(output))
-	facts, err := parseFacts(values)
+	found, err := facts.Parse(string(output))
 	if err != nil {
 		return err
 	}
-	facts.Journal = verifyJournal(&facts, values)
-	if err := n.identify(facts); err != nil {
+	if err := n.identify(found); err != nil {
 		return err
 	}
-	n.Facts, n.hasStore, n.transaction.committed = facts, facts.hasStore, facts.Journal.Committed.Transaction
-	n.adopted = n.adopted || (facts.CA != "" && facts.Journal.Committed.Adopted == facts.CA)
+	n.Facts, n.hasStore, n.transaction.committed = found, found.HasStore, found.Journal.Committed.Transaction
+	n.adopted = n.adopted || (found.CA != "" && found.Journal.Committed.Adopted == found.CA)
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 )
 
 // Object returns the Node of the host's name, or nil if there is none or no API yet.
@@ -29,16 +30,16 @@ func (n *Node) OwnsObject() bool {
 		return false
 	}
 	hasJoined := n.Facts.Journal.Marks.Cluster == n.Cluster.ID() || (n.IsInherited() && n.Facts.KubeletName == n.Name)
-	return string(object.UID) == n.Facts.leavingUID || registeredBy(object, &n.Facts, hasJoined)
+	return string(object.UID) == n.Facts.ResetNodeUID || registeredBy(object, &n.Facts, hasJoined)
 }
 
-func registeredBy(object *corev1.Node, host *Facts, hasJoined bool) bool {
+func registeredBy(object *corev1.Node, host *facts.Facts, hasJoined bool) bool {
 	info := object.Status.NodeInfo
 	if info.MachineID != host.MachineID {
 		return false
 	}
 	// Clones of one disk share a machine id, so one that has not joined needs more than that.
-	hasItsIP := slices.ContainsFunc(host.Addresses, func(a Address) bool { return a.IP.String() == kube.InternalIP(object) })
+	hasItsIP := slices.ContainsFunc(host.Addresses, func(a facts.Address) bool { return a.IP.String() == kube.InternalIP(object) })
 	return hasJoined || info.BootID == host.BootID || (hasItsIP && !kube.IsReady(object))
 }
 

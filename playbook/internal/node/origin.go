@@ -1,6 +1,10 @@
 package node
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
+)
 
 // hubUnitFile is where upstream's tools put it too.
 const hubUnitFile = "/etc/systemd/system/" + HubUnit
@@ -53,11 +57,8 @@ func (n *Node) ClusterID() string {
 }
 
 func (n *Node) joinedByOthers() bool {
-	return !n.HasJoined() && !n.ranKubeadm() && n.Facts.HasKubeletConf && n.Facts.CA != ""
+	return !n.HasJoined() && !n.Facts.Journal.ClaimsKubeadmFiles() && n.Facts.HasKubeletConf && n.Facts.CA != ""
 }
-
-// ranKubeadm stays true in an undo until kubeadm's files are gone.
-func (n *Node) ranKubeadm() bool { return n.Facts.Journal.claims[claim{"tree", "/etc/kubernetes"}] }
 
 // IsInherited tells whether something else has made the host a node of this cluster.
 func (n *Node) IsInherited() bool { return n.IsInheritedBy(n.Cluster.Found.ID) }
@@ -101,7 +102,7 @@ func (n *Node) APIServer() string {
 }
 
 // HasOurHub tells whether we have installed yurthub, or begun to.
-func (n *Node) HasOurHub() bool { return n.Facts.Journal.claims[claim{"path", hubUnitFile}] }
+func (n *Node) HasOurHub() bool { return n.Facts.Journal.ClaimsPath(hubUnitFile) }
 
 // HasForeignHub tells whether yurtadm or yurt-manager has.
 func (n *Node) HasForeignHub() bool {
@@ -125,3 +126,6 @@ func (n *Node) IsConverting() bool { return n.WasNode() && n.NeedsHub() && !n.Ha
 
 // NeedsReset tells whether a reset has anything of ours to undo or to finish.
 func (n *Node) NeedsReset() bool { return n.Facts.Journal.Exists || n.Facts.Resetting }
+
+// ForeignInstall finds a Kubernetes on the host that we did not install.
+func (n *Node) ForeignInstall() (facts.Foreign, bool) { return n.Facts.ForeignInstall(n.Host.String()) }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,4 +30,10 @@ func TestPortsAreThoseOfTheNetworkThatRuns(t *testing.T) {
 	foreign := &cluster.Cluster{Wanted: cluster.Wanted{Spec: cluster.Spec{CNI: inventory.Flannel, Foreign: true}}}
 	foreign.Found.Network.HostPorts = []corev1.ContainerPort{{HostPort: 9099, Protocol: corev1.ProtocolTCP}}
 	assert.Equal(t, []string{"9099/tcp"}, healthPorts(foreign))
+}
+
+func TestInboundPortsOfAMaster(t *testing.T) {
+	wanted := cluster.Wanted{Spec: cluster.Spec{BindPort: 6443, CNI: inventory.Flannel}, Masters: make([]cluster.Master, 2)}
+	n := &Node{Host: &inventory.Host{Role: inventory.Master}, Cluster: &cluster.Cluster{Wanted: wanted}}
+	assert.Equal(t, "[6443/tcp 2379/tcp 2380/tcp 10250/tcp 8472/udp]", fmt.Sprint(n.InboundPorts()))
 }

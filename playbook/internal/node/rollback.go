@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -52,24 +52,9 @@ func (s *Session) leftToUndo(ctx context.Context, committedToo bool) string {
 	const timeout = 15 * time.Second
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
-	output, err := s.Query(ctx, script.Cat(journalPath))
+	output, err := s.Query(ctx, script.Cat(facts.JournalPath))
 	if err != nil {
 		return ""
 	}
-	journal, _ := parseJournal(strings.Split(string(output), "\n")) // the facts have shown that it is not newer
-	if !committedToo {
-		journal.entries = journal.entries[journal.baseline:]
-	}
-	var left, step string
-	for _, e := range journal.entries {
-		switch {
-		case e.kind == "mark" || e.kind == "custom":
-		case e.step != step:
-			step = e.step
-			left += "\nleft of " + step + ": " + e.kind + " " + e.name
-		default:
-			left += ", " + e.kind + " " + e.name
-		}
-	}
-	return left
+	return facts.DescribeEntries(string(output), committedToo)
 }

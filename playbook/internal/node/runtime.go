@@ -2,17 +2,20 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // Where containerd is when we install it.
 const (
-	ContainerdSocket = "unix:///run/containerd/containerd.sock"
 	ContainerdBinary = "/usr/local/bin/containerd"
 	ContainerdUnit   = "containerd.service"
 )
@@ -28,26 +31,53 @@ type Runtime struct {
 
 // FindRuntime prefers a runtime that is on the host to installing one.
 func (n *Node) FindRuntime() (Runtime, error) {
-	facts := &n.Facts
-	socket := cmp.Or(facts.Journal.Marks.CRISocket, n.Host.CRISocket)
-	if found := slices.Sorted(maps.Keys(facts.CRISockets)); socket == "" && len(found) > 1 {
-		return Runtime{}, hint.Add(fmt.Errorf("the host has several container runtimes: %s", strings.Join(found, ", ")),
+	found := &n.Facts
+	socket := cmp.Or(found.Journal.Marks.CRISocket, n.Host.CRISocket)
+	if sockets := slices.Sorted(maps.Keys(found.CRISockets)); socket == "" && len(sockets) > 1 {
+		return Runtime{}, hint.Add(fmt.Errorf("the host has several container runtimes: %s", strings.Join(sockets, ", ")),
 			"choose one with criSocket")
-	} else if socket == "" && len(found) == 1 {
-		socket = found[0]
+	} else if socket == "" && len(sockets) == 1 {
+		socket = sockets[0]
 	}
-	socket = cmp.Or(socket, ContainerdSocket)
-	if socket != ContainerdSocket && !facts.CRISockets[socket] {
+	socket = cmp.Or(socket, facts.ContainerdSocket)
+	if socket != facts.ContainerdSocket && !found.CRISockets[socket] {
 		return Runtime{}, hint.Add(fmt.Errorf("no container runtime listens at %s", socket),
 			"start it, or leave criSocket out to have containerd installed")
 	}
-	absent := !facts.CRISockets[socket] && !facts.Units[ContainerdUnit].Installed
-	ours := socket == ContainerdSocket && (absent || facts.Journal.claims[claim{"path", ContainerdBinary}])
-	return Runtime{Socket: socket, Ours: ours, TakesImages: ours || (strings.Contains(socket, "containerd") && !facts.Lacks["ctr"])}, nil
+	absent := !found.CRISockets[socket] && !found.Units[ContainerdUnit].Installed
+	ours := socket == facts.ContainerdSocket && (absent || found.Journal.ClaimsPath(ContainerdBinary))
+	return Runtime{Socket: socket, Ours: ours, TakesImages: ours || (strings.Contains(socket, "containerd") && !found.Lacks["ctr"])}, nil
 }
 
 // Runtime is FindRuntime for steps, which run only after preflight has found one.
 func (n *Node) Runtime() Runtime {
 	runtime, _ := n.FindRuntime()
 	return runtime
+}
+
+// ImagesUnknown reports whether the runtime may hold images that the facts do not show, as it is hung or stopped.
+func (n *Node) ImagesUnknown() bool {
+	runtime := n.Runtime()
+	stopped := !n.Facts.CRISockets[runtime.Socket] && n.Facts.Units[ContainerdUnit].Installed
+	return runtime.TakesImages && (n.Facts.Unknown.Images || stopped)
+}
+
+// LearnImages waits for the runtime to list its images if they are unknown, and then gathers the facts again.
+func (n *Node) LearnImages(ctx context.Context) error {
+	const patience = time.Minute
+	if !n.ImagesUnknown() {
+		return nil
+	}
+	socket := n.Runtime().Socket
+	if _, err := n.Query(ctx, script.AwaitImages(socket, patience)); err != nil {
+		return err
+	}
+	if err := n.Observe(ctx); err != nil {
+		return err
+	}
+	if n.ImagesUnknown() {
+		return hint.Add(fmt.Errorf("the runtime at %s keeps failing to list its images", socket),
+			"restart it, and run this again")
+	}
+	return nil
 }

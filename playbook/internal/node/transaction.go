@@ -12,6 +12,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
@@ -80,7 +81,7 @@ func (s *Session) openTransaction() []script.Line {
 	if s.NoRollback {
 		return []script.Line{open}
 	}
-	unit := templates.Render("units/yurtfleet-undo.service", struct{ Folder string }{stateFolder})
+	unit := templates.Render("units/yurtfleet-undo.service", struct{ Folder string }{facts.StateFolder})
 	return []script.Line{open, script.ArmTimer(unit, script.RunTimer(s.transaction.id, undoAfter))}
 }
 

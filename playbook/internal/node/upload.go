@@ -10,17 +10,17 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
 const (
-	stateFolder = "/var/lib/yurtfleet"
 	// parallelTransfers stays well under sshd's default of 10 sessions a connection.
 	parallelTransfers = 3
 )
 
-func storePath(sum string) string { return path.Join(stateFolder, "artifacts", sum) }
+func storePath(sum string) string { return path.Join(facts.StateFolder, "artifacts", sum) }
 
 // Upload puts files in the host's store, under their digests. They stay there through a rollback.
 func (n *Node) Upload(ctx context.Context, files ...artifact.File) error {

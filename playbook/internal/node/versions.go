@@ -5,25 +5,27 @@ import (
 	"slices"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 )
 
 // A Move is a part of a node whose version is not the cluster's.
 type Move struct {
-	Part     MarkKey
+	Part     facts.MarkKey
 	From, To string
 }
 
 func (m Move) String() string { return fmt.Sprintf("%s %s to %s", m.Part, m.From, m.To) }
 
 // VersionMark remembers the version that a step installs. For containerd, that may be a bundle's own.
-func (n *Node) VersionMark(part MarkKey) Mark {
-	mark := Mark{Key: part, Value: n.Cluster.Spec.Kubernetes}
+func (n *Node) VersionMark(part facts.MarkKey) resource.Mark {
+	mark := resource.Mark{Key: part, Value: n.Cluster.Spec.Kubernetes}
 	switch {
-	case part == MarkContainerd:
+	case part == facts.MarkContainerd:
 		mark.Value = n.artifacts[n.Release().Runtime(n.Arch())[0]].Version
-	case part == MarkHub && n.NeedsHub():
+	case part == facts.MarkHub && n.NeedsHub():
 		mark.Value = n.Hub().Version
-	case part == MarkHub:
+	case part == facts.MarkHub:
 		mark.Value = ""
 	}
 	return mark
@@ -34,8 +36,8 @@ func (n *Node) Moves() (moves []Move) {
 	if !n.Cluster.Kubernetes {
 		return nil
 	}
-	for _, part := range []MarkKey{MarkKubeadm, MarkKubelet, MarkContainerd, MarkHub} {
-		if from, to := n.Facts.Journal.Committed.all[part], n.VersionMark(part).Value; from != "" && to != "" && from != to {
+	for _, part := range []facts.MarkKey{facts.MarkKubeadm, facts.MarkKubelet, facts.MarkContainerd, facts.MarkHub} {
+		if from, to := n.Facts.Journal.Committed.Get(part), n.VersionMark(part).Value; from != "" && to != "" && from != to {
 			moves = append(moves, Move{Part: part, From: from, To: to})
 		}
 	}
@@ -65,16 +67,15 @@ func (n *Node) NewPrograms() (files []artifact.File) {
 	return slices.DeleteFunc(files, func(file artifact.File) bool { return installed[file.SHA256] })
 }
 
-// SupersededImages lists those that we have imported, and of which the node now needs only another tag.
+// SupersededImages lists the images that we have imported, and of which the node now needs only another tag.
 func (n *Node) SupersededImages() (names []string) {
 	needed := n.neededImages()
-	for claim := range n.Facts.Journal.claims {
-		image, err := artifact.ParseImage(claim.name, n.Arch())
-		if claim.kind == "image" && err == nil && n.Facts.Images[claim.name] && claim.name != n.Facts.Journal.Marks.SandboxImage && !slices.Contains(needed, image) &&
+	for _, name := range n.Facts.Journal.ImportedImages() {
+		image, err := artifact.ParseImage(name, n.Arch())
+		if err == nil && n.Facts.Images[name] && name != n.Facts.Journal.Marks.SandboxImage && !slices.Contains(needed, image) &&
 			slices.ContainsFunc(needed, func(other artifact.Ref) bool { return other.Name == image.Name }) {
-			names = append(names, claim.name)
+			names = append(names, name)
 		}
 	}
-	slices.Sort(names)
 	return names
 }

@@ -3,6 +3,7 @@
 package script
 
 import (
+	"slices"
 	"time"
 )
 
@@ -57,3 +58,8 @@ const (
 	UndoOpen Scope = "open"
 	UndoStep Scope = "step"
 )
+
+// Batch makes the claims share one write of the journal.
+func Batch(claims ...[]Line) []Line {
+	return slices.Concat([]Line{HoldEntries()}, slices.Concat(claims...), []Line{WriteEntries()})
+}

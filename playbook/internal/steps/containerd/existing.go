@@ -11,7 +11,9 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -87,8 +89,8 @@ func fitExisting(ctx context.Context, n *node.Node) error {
 			return err
 		}
 	}
-	return n.Converge(ctx, node.Group{
-		node.Mark{Key: node.MarkCgroupDriver, Value: info.cgroupDriver()},
-		node.Mark{Key: node.MarkSandboxImage, Value: info.Config.SandboxImage},
+	return n.Converge(ctx, resource.Group{
+		resource.Mark{Key: facts.MarkCgroupDriver, Value: info.cgroupDriver()},
+		resource.Mark{Key: facts.MarkSandboxImage, Value: info.Config.SandboxImage},
 	})
 }

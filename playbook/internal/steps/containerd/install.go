@@ -13,8 +13,10 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
@@ -26,49 +28,49 @@ func Install() node.Step {
 	return step
 }
 
-func runtimeOf(n *node.Node) node.Resource {
+func runtimeOf(n *node.Node) resource.Resource {
 	runtime := n.Runtime()
 	switch {
 	case runtime.Ours:
 		return ourRuntime(n)
-	case runtime.Socket == node.ContainerdSocket && n.Facts.Units[node.ContainerdUnit].Installed:
-		return node.Service{Unit: node.ContainerdUnit}
+	case runtime.Socket == facts.ContainerdSocket && n.Facts.Units[node.ContainerdUnit].Installed:
+		return resource.Service{Unit: node.ContainerdUnit}
 	}
 	return nil
 }
 
-func ourRuntime(n *node.Node) node.Resource {
+func ourRuntime(n *node.Node) resource.Resource {
 	settings, spec := n.Cluster.Inventory.Cluster, n.Cluster.Spec
 	// A new one would cost a restart, at which containerd on cgroup v1 takes some pods for dead.
 	pause := cmp.Or(n.Facts.Journal.Marks.SandboxImage, n.Release().Pause(n.Arch()).Image())
-	text := config(pause, cluster.Merge(settings.Containerd, registrySettings(settings.Registries)))
+	text := config(pause, overlay.Merge(settings.Containerd, registrySettings(settings.Registries)))
 	var moved []string
 	for _, key := range []string{"root", "state"} {
 		if folder, _ := settings.Containerd[key].(string); path.IsAbs(folder) {
 			moved = append(moved, path.Clean(folder))
 		}
 	}
-	version := n.VersionMark(node.MarkContainerd)
-	return node.Group{
+	version := n.VersionMark(facts.MarkContainerd)
+	return resource.Group{
 		registryFiles(settings.Registries),
-		node.Service{
+		resource.Service{
 			Unit:   node.ContainerdUnit,
-			Verify: script.AwaitRuntime(node.ContainerdSocket),
-			Claims: node.Together(
+			Verify: script.AwaitRuntime(facts.ContainerdSocket),
+			Claims: script.Batch(
 				script.Each(script.ClaimTree, claimed.RuntimeTrees()...),
 				script.Each(script.ClaimNewTree, moved...),
 				script.Each(script.ClaimFolder, "/run/netns"),
 				script.Each(script.ClaimShims, "/usr/local/bin/containerd-shim-runc-v2"),
 			),
-			Parts: node.Group{
+			Parts: resource.Group{
 				n.Binaries("/usr/local/bin", n.Release().Runtime(n.Arch())...),
 				configFile(text),
-				unitFile(n.Facts.Files[unitPath].SHA256, !n.Facts.Journal.Marks.Has(version)),
+				unitFile(n.Facts.Files[unitPath].SHA256, !version.IsSet(&n.Facts)),
 				proxyFiles(settings.Proxy, spec.PodCIDR, spec.ServiceCIDR, spec.APIName()),
 			},
 		},
 		version,
-		node.Mark{Key: node.MarkSandboxImage, Value: pause},
+		resource.Mark{Key: facts.MarkSandboxImage, Value: pause},
 	}
 }
 
@@ -76,19 +78,19 @@ const unitPath = "/etc/systemd/system/" + node.ContainerdUnit
 
 // unitFile is given the digest of the host's unit. One that lacks only the limits stays until containerd is upgraded:
 // they are not worth a restart on all nodes at once, without a drain.
-func unitFile(installed string, upgrades bool) node.File {
+func unitFile(installed string, upgrades bool) resource.File {
 	limitless := templates.Render("units/containerd.service", true)
 	if !upgrades && installed == fmt.Sprintf("%x", sha256.Sum256([]byte(limitless))) {
-		return node.File{Path: unitPath, Content: limitless}
+		return resource.File{Path: unitPath, Content: limitless}
 	}
-	return node.File{Path: unitPath, Content: templates.Render("units/containerd.service", nil)}
+	return resource.File{Path: unitPath, Content: templates.Render("units/containerd.service", nil)}
 }
 
 var loginTable = regexp.MustCompile(`\.registry\.(configs|auths|headers)\b`)
 
 // configFile is in a set, which remembers that a file held a password: the diff that drops it would show it.
-func configFile(text string) node.FileSet {
-	return node.FileSet{Name: "containerd", Files: []node.SetFile{
+func configFile(text string) resource.FileSet {
+	return resource.FileSet{Name: "containerd", Files: []resource.SetFile{
 		{Path: "/etc/containerd/config.toml", Content: text, Mode: 0o600, Secret: loginTable.MatchString(text)},
 	}}
 }
@@ -100,7 +102,7 @@ func config(pauseImage string, users inventory.Overlay) string {
 	}
 	var text strings.Builder
 	text.WriteString("# Written by yurtfleet. Add to it with cluster.containerd.config.\n")
-	if err := toml.NewEncoder(&text).Encode(cluster.Merge(ours, users)); err != nil {
+	if err := toml.NewEncoder(&text).Encode(overlay.Merge(ours, users)); err != nil {
 		panic(err) // both were read from TOML
 	}
 	return text.String()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
@@ -28,10 +29,10 @@ func serverOf(r inventory.Registry) server {
 	return s
 }
 
-func registryFiles(registries []inventory.Registry) node.FileSet {
-	set := node.FileSet{Name: "registries"}
+func registryFiles(registries []inventory.Registry) resource.FileSet {
+	set := resource.FileSet{Name: "registries"}
 	add := func(path, content string) {
-		set.Files = append(set.Files, node.SetFile{Path: path, Content: content, Mode: 0o644})
+		set.Files = append(set.Files, resource.SetFile{Path: path, Content: content, Mode: 0o644})
 	}
 	for _, r := range registries {
 		own := serverOf(r)
@@ -85,15 +86,15 @@ func registrySettings(registries []inventory.Registry) inventory.Overlay {
 }
 
 // proxyFiles keeps the URLs out of the unit, whose settings every user can read.
-func proxyFiles(proxy inventory.Proxy, direct ...string) node.FileSet {
+func proxyFiles(proxy inventory.Proxy, direct ...string) resource.FileSet {
 	const environmentFile = "/etc/containerd/proxy.env"
-	set := node.FileSet{Name: "proxy"}
+	set := resource.FileSet{Name: "proxy"}
 	if proxy.HTTP == "" && proxy.HTTPS == "" {
 		return set
 	}
 	noProxy := slices.Concat([]string{"localhost", "127.0.0.0/8", "::1"}, direct, proxy.NoProxy)
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`).Replace
-	set.Files = []node.SetFile{
+	set.Files = []resource.SetFile{
 		{Path: environmentFile, Mode: 0o600, Secret: true, Content: templates.Render("configs/proxy.env", map[string]string{
 			"HTTP_PROXY": escape(string(proxy.HTTP)), "HTTPS_PROXY": escape(string(proxy.HTTPS)), "NO_PROXY": strings.Join(noProxy, ","),
 		})},

@@ -3,7 +3,9 @@ package custom
 import (
 	"slices"
 
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 )
 
 // EditedFiles lists those of the inventory's files that are no longer as we put them on the host.
@@ -12,8 +14,8 @@ func EditedFiles(n *node.Node) []string {
 	wanted, _ := filesOf(n)
 	return slices.DeleteFunc(n.Facts.Journal.FilesOf(FilesSet), func(path string) bool {
 		found, exists := n.Facts.Files[path]
-		put := n.Facts.Journal.DigestOf(path)
-		if i := slices.IndexFunc(wanted.Files, func(f node.SetFile) bool { return f.Path == path }); put == "" && i >= 0 {
+		put := n.Facts.Journal.Marks.Get(facts.DigestMark(path))
+		if i := slices.IndexFunc(wanted.Files, func(f resource.SetFile) bool { return f.Path == path }); put == "" && i >= 0 {
 			put = wanted.Files[i].Digest()
 		}
 		return !exists || found.SHA256 == put

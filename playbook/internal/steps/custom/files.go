@@ -8,6 +8,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 )
 
 // FilesSet names the inventory's files in the journal.
@@ -42,20 +43,20 @@ func putFiles(ctx context.Context, n *node.Node) error {
 	return n.Converge(ctx, set)
 }
 
-func filesOf(n *node.Node) (node.FileSet, error) {
-	set, values := node.FileSet{Name: FilesSet}, valuesOf(n)
+func filesOf(n *node.Node) (resource.FileSet, error) {
+	set, values := resource.FileSet{Name: FilesSet}, valuesOf(n)
 	for _, file := range n.Host.Files {
 		filled, err := fill(file, values)
 		if err != nil {
-			return node.FileSet{}, err
+			return resource.FileSet{}, err
 		}
 		set.Files = append(set.Files, filled)
 	}
 	return set, nil
 }
 
-func fill(file inventory.File, values inventory.Values) (node.SetFile, error) {
-	filled := node.SetFile{Path: file.Path, Mode: file.Mode, Owner: file.Owner, Secret: file.IsSecret()}
+func fill(file inventory.File, values inventory.Values) (resource.SetFile, error) {
+	filled := resource.SetFile{Path: file.Path, Mode: file.Mode, Owner: file.Owner, Secret: file.IsSecret()}
 	if file.Source == nil {
 		var err error
 		filled.Content, err = file.Text(values)

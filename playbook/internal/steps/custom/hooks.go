@@ -11,7 +11,9 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -20,7 +22,7 @@ func Before(h *inventory.Host) []node.Step {
 	before, after := moments(h)
 	steps := onceEach(h, before, isNew, forGood)
 	if len(h.Hooks[after]) > 0 {
-		steps = append(steps, markStep("owe-hooks", "note that the "+nameOf(after)+" hooks are due", node.Owed(node.MarkAfterHooks), func(n *node.Node) bool {
+		steps = append(steps, markStep("owe-hooks", "note that the "+nameOf(after)+" hooks are due", resource.Owed(facts.MarkAfterHooks), func(n *node.Node) bool {
 			return isNew(n) && !owes(n)
 		}))
 	}
@@ -33,7 +35,7 @@ func After(h *inventory.Host) []node.Step {
 	_, after := moments(h)
 	due := func(n *node.Node) bool { return owes(n) || isNew(n) && len(h.Hooks[after]) > 0 } // a plan sees it still new
 	return append(committedOnMaster(h, onceEach(h, after, due, forGood)),
-		markStep("settle-hooks", "note that the "+nameOf(after)+" hooks have run", node.Done(node.MarkAfterHooks), due))
+		markStep("settle-hooks", "note that the "+nameOf(after)+" hooks have run", resource.Done(facts.MarkAfterHooks), due))
 }
 
 func committedOnMaster(h *inventory.Host, steps []node.Step) []node.Step {
@@ -46,7 +48,7 @@ func committedOnMaster(h *inventory.Host, steps []node.Step) []node.Step {
 // BeforeUpgrade is Before for a node that is about to get new versions.
 func BeforeUpgrade(h *inventory.Host) []node.Step {
 	return append(onceEach(h, inventory.BeforeUpgrade, (*node.Node).IsBehind, forVersions),
-		markStep("owe-upgrade-hooks", "note that the after-upgrade hooks are due", node.Owed(node.MarkUpgradeHooks), func(n *node.Node) bool {
+		markStep("owe-upgrade-hooks", "note that the after-upgrade hooks are due", resource.Owed(facts.MarkUpgradeHooks), func(n *node.Node) bool {
 			return n.IsBehind() && len(h.Hooks[inventory.AfterUpgrade]) > 0 && !n.Facts.Journal.Marks.OwesUpgradeHooks
 		}))
 }
@@ -57,15 +59,15 @@ func AfterUpgrade(h *inventory.Host) []node.Step {
 		return n.Facts.Journal.Marks.OwesUpgradeHooks || n.IsBehind() && len(h.Hooks[inventory.AfterUpgrade]) > 0
 	}
 	return append(committedOnMaster(h, onceEach(h, inventory.AfterUpgrade, due, forVersions)),
-		markStep("settle-upgrade-hooks", "note that the after-upgrade hooks have run", node.Done(node.MarkUpgradeHooks), due))
+		markStep("settle-upgrade-hooks", "note that the after-upgrade hooks have run", resource.Done(facts.MarkUpgradeHooks), due))
 }
 
 // forGood and forVersions give the mark of a hook that has run.
-func forGood(_ *node.Node, key node.MarkKey) node.Mark { return node.Done(key) }
+func forGood(_ *node.Node, key facts.MarkKey) resource.Mark { return resource.Done(key) }
 
-func forVersions(n *node.Node, key node.MarkKey) node.Mark {
-	versions := []string{n.VersionMark(node.MarkKubelet).Value, n.VersionMark(node.MarkContainerd).Value, n.VersionMark(node.MarkHub).Value}
-	return node.Mark{Key: key, Value: strings.Join(versions, ",")}
+func forVersions(n *node.Node, key facts.MarkKey) resource.Mark {
+	versions := []string{n.VersionMark(facts.MarkKubelet).Value, n.VersionMark(facts.MarkContainerd).Value, n.VersionMark(facts.MarkHub).Value}
+	return resource.Mark{Key: key, Value: strings.Join(versions, ",")}
 }
 
 // BeforeReset lists the hooks that run while the host is still a node, so not when a reset is resumed.
@@ -90,7 +92,7 @@ func isNew(n *node.Node) bool { return !n.HasJoined() }
 
 func owes(n *node.Node) bool { return n.Facts.Journal.Marks.OwesAfterHooks }
 
-func markStep(name, summary string, mark node.Mark, due func(*node.Node) bool) node.Step {
+func markStep(name, summary string, mark resource.Mark, due func(*node.Node) bool) node.Step {
 	return node.Step{
 		Name:  name,
 		Check: func(n *node.Node) playbook.Change { return playbook.ChangeIf(due(n), "%s", summary) },
@@ -101,13 +103,13 @@ func markStep(name, summary string, mark node.Mark, due func(*node.Node) bool) n
 }
 
 // onceEach marks each hook that succeeds, in the same script, so that no later run repeats one that was committed.
-func onceEach(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool, ran func(*node.Node, node.MarkKey) node.Mark) []node.Step {
+func onceEach(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool, ran func(*node.Node, facts.MarkKey) resource.Mark) []node.Step {
 	var steps []node.Step
 	for i, key := range markKeys(m, h.Hooks[m]) {
-		pending := func(n *node.Node) bool { return due(n) && !n.Facts.Journal.Marks.Has(ran(n, key)) }
+		pending := func(n *node.Node) bool { return due(n) && !ran(n, key).IsSet(&n.Facts) }
 		step := hookStep(m, i, h.Hooks[m][i], pending, func(ctx context.Context, n *node.Node, run script.Line) error {
 			n.BeginCustom()
-			return n.Change(ctx, run, script.Mark(string(key), ran(n, key).Value))
+			return n.Change(ctx, run, ran(n, key).Line())
 		})
 		step.Reobserve = true // it may have changed anything, such as which runtime the host has
 		steps = append(steps, step)
@@ -116,8 +118,8 @@ func onceEach(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool, 
 }
 
 // markKeys knows a hook without a name by its text, since its number shifts when the list is edited.
-func markKeys(m inventory.Moment, hooks []inventory.Hook) []node.MarkKey {
-	var keys []node.MarkKey
+func markKeys(m inventory.Moment, hooks []inventory.Hook) []facts.MarkKey {
+	var keys []facts.MarkKey
 	seen := map[string]int{}
 	for _, hook := range hooks {
 		id := hook.Name
@@ -125,7 +127,7 @@ func markKeys(m inventory.Moment, hooks []inventory.Hook) []node.MarkKey {
 			seen[hook.Run]++
 			id = fmt.Sprintf("%.8x/%d", sha256.Sum256([]byte(hook.Run)), seen[hook.Run])
 		}
-		keys = append(keys, node.MarkKey("hook "+nameOf(m)+":"+id))
+		keys = append(keys, facts.MarkKey("hook "+nameOf(m)+":"+id))
 	}
 	return keys
 }

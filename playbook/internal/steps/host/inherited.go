@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -32,10 +34,10 @@ func InstallPrivateCrictl() node.Step {
 
 // Adopt notes that an inherited node is ours to manage from now on.
 func Adopt() node.Step {
-	return node.Ensure("adopt-host", func(n *node.Node) node.Resource {
-		marks := node.Group{node.Mark{Key: node.MarkAdopted, Value: n.Facts.CA}, node.Mark{Key: node.MarkCRISocket, Value: n.Runtime().Socket}}
+	return node.Ensure("adopt-host", func(n *node.Node) resource.Resource {
+		marks := resource.Group{resource.Mark{Key: facts.MarkAdopted, Value: n.Facts.CA}, resource.Mark{Key: facts.MarkCRISocket, Value: n.Runtime().Socket}}
 		if n.IsMaster() {
-			marks = append(marks, node.Mark{Key: node.MarkAPIServer, Value: n.APIServer()}, node.Mark{Key: node.MarkEtcdAddress, Value: n.APIAddress()})
+			marks = append(marks, resource.Mark{Key: facts.MarkAPIServer, Value: n.APIServer()}, resource.Mark{Key: facts.MarkEtcdAddress, Value: n.APIAddress()})
 		}
 		return marks
 	})
@@ -43,10 +45,10 @@ func Adopt() node.Step {
 
 // KeepRunning starts an adopted node's runtime and kubelet, whose files stay their installer's.
 func KeepRunning() node.Step {
-	return node.Ensure("start-kubelet", func(n *node.Node) node.Resource {
-		units := node.Group{node.Service{Unit: node.KubeletUnit}}
-		if n.Runtime().Socket == node.ContainerdSocket && n.Facts.Units[node.ContainerdUnit].Installed {
-			return append(node.Group{node.Service{Unit: node.ContainerdUnit}}, units...)
+	return node.Ensure("start-kubelet", func(n *node.Node) resource.Resource {
+		units := resource.Group{resource.Service{Unit: node.KubeletUnit}}
+		if n.Runtime().Socket == facts.ContainerdSocket && n.Facts.Units[node.ContainerdUnit].Installed {
+			return append(resource.Group{resource.Service{Unit: node.ContainerdUnit}}, units...)
 		}
 		return units
 	})

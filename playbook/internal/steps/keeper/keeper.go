@@ -5,8 +5,10 @@ import (
 	"cmp"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
@@ -30,12 +32,12 @@ type unit struct {
 func Start() node.Step { return node.Ensure("start-keeper", Service) }
 
 // Service is the keeper, with the duties that the node calls for.
-func Service(n *node.Node) node.Resource {
-	return node.Prepared{By: script.ClaimNewTree(cluster.KeeperFolder), Resource: node.Service{
+func Service(n *node.Node) resource.Resource {
+	return resource.Prepared{By: script.ClaimNewTree(claimed.KeeperFolder), Resource: resource.Service{
 		Unit: unitName, Claims: []script.Line{script.ClaimKeeperRules()},
-		Parts: node.Group{
-			node.File{Path: Script, Content: program()},
-			node.File{Path: "/etc/systemd/system/" + unitName, Content: templates.Render("units/"+unitName, unit{Script: Script, Environment: duties(n)})},
+		Parts: resource.Group{
+			resource.File{Path: Script, Content: program()},
+			resource.File{Path: "/etc/systemd/system/" + unitName, Content: templates.Render("units/"+unitName, unit{Script: Script, Environment: duties(n)})},
 		},
 	}}
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -44,7 +44,7 @@ func RenewMaster(atOnce bool) node.Step {
 // renewalConfig needs no API. Without one, kubeadm would ask the internet for a version.
 func renewalConfig(n *node.Node) []byte {
 	c := nodeConfig(n)
-	c.Cluster = &clusterConfig{TokenDescription: tokenDescription(n), Configuration: cluster.YAML(cluster.Merge(inventory.Overlay{
+	c.Cluster = &clusterConfig{TokenDescription: tokenDescription(n), Configuration: overlay.YAML(overlay.Merge(inventory.Overlay{
 		"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration", "kubernetesVersion": "v" + n.Facts.Journal.Marks.Kubeadm,
 	}, n.Cluster.Inventory.Cluster.ControlPlane.Kubeadm))}
 	c.BindPort = 6443 // which is in no certificate

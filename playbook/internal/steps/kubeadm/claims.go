@@ -17,7 +17,7 @@ func claims(n *node.Node) []script.Line {
 	}
 	// The kernel would load it on demand, but too late for the journal to see the settings that kube-proxy changes.
 	conntrack := []script.Line{script.LoadAnyModule("nf_conntrack")}
-	return append(conntrack, node.Together(
+	return append(conntrack, script.Batch(
 		script.Each(script.ClaimFolder, folders...),
 		script.Each(script.ClaimTree, trees...),
 		script.Each(script.ClaimFiles, "/etc/kubernetes", "/etc/kubernetes/pki", "/etc/kubernetes/pki/etcd", "/var/lib/kubelet", "/var/lib/kubelet/pki", "/run/flannel"),

@@ -8,8 +8,8 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 )
 
 const (
@@ -53,7 +53,7 @@ func (c component) settings(users inventory.ControlPlane) inventory.Overlay {
 		settings["args"] = args
 	}
 	for _, field := range c.followed() {
-		if value := cluster.At(cluster.At(users.Kubeadm, c.section...), field); value != nil {
+		if value := overlay.At(overlay.At(users.Kubeadm, c.section...), field); value != nil {
 			settings[field] = value
 		}
 	}
@@ -61,11 +61,11 @@ func (c component) settings(users inventory.ControlPlane) inventory.Overlay {
 }
 
 // mark remembers, on a master, the settings that its manifest was made from.
-func (c component) mark(users inventory.ControlPlane) node.Mark {
-	return node.SettingsMark(c.name, c.settings(users))
+func (c component) mark(users inventory.ControlPlane) resource.Mark {
+	return resource.SettingsMark(c.name, c.settings(users))
 }
 
-func settingsMarks(users inventory.ControlPlane) (marks node.Group) {
+func settingsMarks(users inventory.ControlPlane) (marks resource.Group) {
 	for _, part := range components() {
 		marks = append(marks, part.mark(users))
 	}
@@ -80,7 +80,7 @@ func RefuseFixedChanges(running, asked inventory.ControlPlane) error {
 			followed = append(followed, strings.Join(part.section, ".")+"."+field)
 		}
 	}
-	for _, field := range cluster.Differences(running.Kubeadm, asked.Kubeadm) {
+	for _, field := range overlay.Differences(running.Kubeadm, asked.Kubeadm) {
 		if !slices.Contains(followed, field) {
 			fixed = append(fixed, "kubeadm.config."+field)
 		}

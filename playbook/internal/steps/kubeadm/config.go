@@ -12,6 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 )
 
 // config is the data of configs/kubeadm.yaml: for init if Cluster is set, else for join.
@@ -96,7 +97,7 @@ func clusterConfiguration(c *cluster.Cluster, users inventory.ControlPlane, join
 func configurationOf(spec cluster.Spec, users inventory.ControlPlane, sans []string) string {
 	type table = map[string]any
 	users.ControllerManager = withArgs(users.ControllerManager, inventory.Args{"node-cidr-mask-size": strconv.Itoa(spec.NodeMaskSize)})
-	merged := cluster.Merge(table{
+	merged := overlay.Merge(table{
 		"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration",
 		"clusterName": spec.Name, "kubernetesVersion": "v" + spec.Kubernetes,
 		"controlPlaneEndpoint": spec.APIEndpoint(), "imageRepository": spec.ImageRepository,
@@ -109,19 +110,19 @@ func configurationOf(spec cluster.Spec, users inventory.ControlPlane, sans []str
 	for _, name := range sans {
 		names = append(names, name)
 	}
-	switch more := cluster.At(merged, "apiServer", "certSANs").(type) {
+	switch more := overlay.At(merged, "apiServer", "certSANs").(type) {
 	case []any:
 		names = append(names, more...)
 	case nil:
 	default:
 		names = append(names, more)
 	}
-	return cluster.YAML(cluster.Merge(merged, table{"apiServer": table{"certSANs": names}}))
+	return overlay.YAML(overlay.Merge(merged, table{"apiServer": table{"certSANs": names}}))
 }
 
 // asOverlay gives the user's settings as fields of a ClusterConfiguration.
 func asOverlay(users inventory.ControlPlane) inventory.Overlay {
-	overlay := users.Kubeadm
+	fields := users.Kubeadm
 	for _, part := range components() {
 		args := part.args(users)
 		var list []any
@@ -135,9 +136,9 @@ func asOverlay(users inventory.ControlPlane) inventory.Overlay {
 		for _, key := range slices.Backward(part.section) {
 			section = inventory.Overlay{key: section}
 		}
-		overlay = cluster.Merge(overlay, section)
+		fields = overlay.Merge(fields, section)
 	}
-	return overlay
+	return fields
 }
 
 func withArgs(args, more inventory.Args) inventory.Args {

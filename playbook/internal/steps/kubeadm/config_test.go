@@ -7,14 +7,14 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/testdata/golden"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
 func TestConfigs(t *testing.T) {
 	base := config{
-		Name: "007", CRISocket: node.ContainerdSocket, Timeout: "4m0s", Taints: []corev1.Taint{},
+		Name: "007", CRISocket: facts.ContainerdSocket, Timeout: "4m0s", Taints: []corev1.Taint{},
 		KubeletArgs: map[string]string{"node-ip": "10.0.0.1"},
 	}
 	first, worker := base, base

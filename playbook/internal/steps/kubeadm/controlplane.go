@@ -12,7 +12,10 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -33,7 +36,7 @@ func ConfigureControlPlane() node.Step {
 // outdated lists the components whose settings on this master are not the inventory's.
 func outdated(n *node.Node) []component {
 	return slices.DeleteFunc(components(), func(part component) bool {
-		return n.Facts.Journal.Marks.Has(part.mark(n.Cluster.ControlPlane())) && (part.name != apiServerName || !needsNewCertificate(n))
+		return part.mark(n.Cluster.ControlPlane()).IsSet(&n.Facts) && (part.name != apiServerName || !needsNewCertificate(n))
 	})
 }
 
@@ -46,12 +49,12 @@ func (c component) on(n *node.Node) script.StaticPod {
 	return script.StaticPod{Name: c.name, Socket: criSocket(n), Node: n.Name}
 }
 
-func keptManifests(n *node.Node, parts []component) (manifests node.Group) {
+func keptManifests(n *node.Node, parts []component) (manifests resource.Group) {
 	for _, part := range parts {
 		if _, exists := n.Facts.Files[part.manifest()]; exists && n.IsMidUpgrade() { // it may be the new one
 			continue
 		}
-		manifests = append(manifests, node.Kept{Path: part.manifest(), Restore: script.RestoreStaticPod(part.on(n))})
+		manifests = append(manifests, resource.ReferenceCopy{Path: part.manifest(), Restore: script.RestoreStaticPod(part.on(n))})
 	}
 	return manifests
 }
@@ -74,7 +77,7 @@ func checkControlPlane(n *node.Node) playbook.Change {
 	for _, part := range outdated(n) {
 		change.Restarts = append(change.Restarts, part.name)
 		diffs = append(diffs, playbook.Diff{
-			Name: "settings of " + part.name, Old: cluster.YAML(n.Facts.Journal.Marks.Settings(part.name)), New: cluster.YAML(part.settings(c.ControlPlane())),
+			Name: "settings of " + part.name, Old: overlay.YAML(n.Facts.Journal.Marks.Settings(part.name)), New: overlay.YAML(part.settings(c.ControlPlane())),
 		})
 	}
 	switch {
@@ -139,20 +142,20 @@ func regenerate(ctx context.Context, n *node.Node, parts []component) error {
 			}
 			written.Etcd = withArgs(users.Etcd, membership)
 		}
-		if part.name == apiServerName && (needsNewCertificate(n) || cluster.JSON(n.Facts.Journal.Marks.Settings(part.name)["certSANs"]) != cluster.JSON(part.settings(users)["certSANs"])) {
+		if part.name == apiServerName && (needsNewCertificate(n) || overlay.JSON(n.Facts.Journal.Marks.Settings(part.name)["certSANs"]) != overlay.JSON(part.settings(users)["certSANs"])) {
 			lines = append(lines, script.RenewAPICertificate())
 		}
 		mark := part.mark(users)
 		lines = append(lines,
 			script.RegenerateStaticPod(part.on(n), n.Cluster.ReadyTimeout, part.phase...),
-			script.Mark(string(mark.Key), mark.Value))
+			mark.Line())
 	}
 	c := nodeConfig(n)
 	c.Cluster = &clusterConfig{TokenDescription: tokenDescription(n), Configuration: clusterConfiguration(n.Cluster, written, n.AsMaster(), asListed(n))}
 	if err := n.ChangeWithSecrets(ctx, c.file(), lines...); err != nil || !MovesInPublic(n) {
 		return err
 	}
-	return n.Converge(ctx, node.Mark{Key: node.MarkPublicAddress, Value: n.Host.PublicAddress})
+	return n.Converge(ctx, resource.Mark{Key: facts.MarkPublicAddress, Value: n.Host.PublicAddress})
 }
 
 // MovesInPublic tells whether the inventory gives a master that has joined a new publicAddress.
@@ -167,14 +170,14 @@ func asListed(n *node.Node) cluster.Master {
 // needsNewCertificate looks at the certificate itself, as an upgrade or a renewal carries its names over whatever the settings.
 func needsNewCertificate(n *node.Node) bool {
 	certificate := n.Facts.APICertificate
-	names, _ := cluster.At(n.Cluster.ControlPlane().Kubeadm, "apiServer", "certSANs").([]any)
+	names, _ := overlay.At(n.Cluster.ControlPlane().Kubeadm, "apiServer", "certSANs").([]any)
 	return MovesInPublic(n) || (certificate != nil && slices.ContainsFunc(names, func(name any) bool {
 		return !slices.Contains(certificate.DNSNames, fmt.Sprint(name)) && certificate.VerifyHostname(fmt.Sprint(name)) != nil
 	}))
 }
 
 func keptMembership(ctx context.Context, n *node.Node) (inventory.Args, error) {
-	manifest, err := n.Query(ctx, node.ReadKept(component{name: etcdName}.manifest()))
+	manifest, err := n.Query(ctx, resource.ReadReference(component{name: etcdName}.manifest()))
 	if err != nil {
 		return nil, err
 	}

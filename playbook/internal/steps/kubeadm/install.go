@@ -7,8 +7,10 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/inventory"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/keeper"
 	"github.com/yurtfleet/yurtfleet/templates"
@@ -26,7 +28,7 @@ func isKubelet(ref artifact.Ref) bool { return ref.Name == "kubelet" }
 
 // InstallTools installs kubeadm and crictl, and kubectl on masters.
 func InstallTools() node.Step {
-	return node.Ensure("install-kubernetes", func(n *node.Node) node.Resource {
+	return node.Ensure("install-kubernetes", func(n *node.Node) resource.Resource {
 		tools := slices.DeleteFunc(n.Release().NodeTools(n.Arch()), isKubelet)
 		if n.IsMaster() {
 			tools = append(tools, n.Release().Kubectl(n.Arch()))
@@ -38,16 +40,16 @@ func InstallTools() node.Step {
 // InstallKubelet owns all that the kubelet reads, so that any number of changes cost one restart.
 // It comes after the runtime, without which no kubelet is healthy.
 func InstallKubelet() node.Step {
-	return node.Ensure("install-kubelet", func(n *node.Node) node.Resource {
+	return node.Ensure("install-kubelet", func(n *node.Node) resource.Resource {
 		tools := n.Release().NodeTools(n.Arch())
 		parts := n.Binaries("/usr/local/bin", tools[slices.IndexFunc(tools, isKubelet)])
-		others := n.Facts.KeptPaths()
+		others := n.Facts.ReferencePaths()
 		resolvConf, ownFile := podsResolver(n)
 		for _, file := range append(kubeletFiles(n.Host.Kubelet, resolvConf, n.Runtime().Socket), ownFile...) {
 			parts = append(parts, file)
 			others = slices.DeleteFunc(others, func(path string) bool { return path == file.Path })
 		}
-		return node.Group{n.VersionMark(node.MarkKubelet), node.Service{
+		return resource.Group{n.VersionMark(facts.MarkKubelet), resource.Service{
 			Unit: node.KubeletUnit, Parts: append(parts, keptForKubelet(others)), Dormant: !n.HasJoined(),
 			Verify: script.AwaitKubelet(n.Cluster.ReadyTimeout, kubeletStreak),
 		}}
@@ -56,29 +58,29 @@ func InstallKubelet() node.Step {
 
 // podsResolver names the resolver file that pods start from. CoreDNS refuses one that lists no server.
 // To the C library that means the host itself, so then they get a file that says the same.
-func podsResolver(n *node.Node) (resolvConf string, ownFile []node.KeptFile) {
+func podsResolver(n *node.Node) (resolvConf string, ownFile []resource.FileWithReference) {
 	if len(n.Facts.NameServers) > 0 {
 		return n.Facts.ResolvConf, nil
 	}
 	const own = "/usr/local/lib/yurtfleet/resolv.conf"
-	return own, []node.KeptFile{{Path: own, Content: "# Written by yurtfleet, as the host has no name server.\nnameserver " + n.JoinedIP() + "\n"}}
+	return own, []resource.FileWithReference{{Path: own, Content: "# Written by yurtfleet, as the host has no name server.\nnameserver " + n.JoinedIP() + "\n"}}
 }
 
-func kubeletFiles(users inventory.Kubelet, resolvConf, criSocket string) []node.KeptFile {
-	config := cluster.Merge(inventory.Overlay{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "resolvConf": resolvConf}, users.Config)
-	flags := cluster.Flags(withArgs(users.Args, inventory.Args{"config-dir": path.Dir(kubeletDropIn)}))
-	return []node.KeptFile{
+func kubeletFiles(users inventory.Kubelet, resolvConf, criSocket string) []resource.FileWithReference {
+	config := overlay.Merge(inventory.Overlay{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "resolvConf": resolvConf}, users.Config)
+	flags := overlay.Flags(withArgs(users.Args, inventory.Args{"config-dir": path.Dir(kubeletDropIn)}))
+	return []resource.FileWithReference{
 		{Path: "/etc/systemd/system/" + node.KubeletUnit, Content: templates.Render("units/"+node.KubeletUnit, struct{ Keeper, CRISocket string }{keeper.Script, criSocket})},
 		{Path: "/etc/systemd/system/" + node.KubeletUnit + ".d/10-kubeadm.conf", Content: templates.Render("units/10-kubeadm.conf", flags)},
-		{Path: kubeletDropIn, Content: "# Written by yurtfleet. Add to it with kubelet.config.\n" + cluster.YAML(config)},
+		{Path: kubeletDropIn, Content: "# Written by yurtfleet. Add to it with kubelet.config.\n" + overlay.YAML(config)},
 	}
 }
 
 // keptForKubelet leaves out the static pods, which need no restart of the kubelet.
-func keptForKubelet(paths []string) (files node.Group) {
+func keptForKubelet(paths []string) (files resource.Group) {
 	for _, file := range paths {
 		if path.Dir(file) != manifestFolder {
-			files = append(files, node.Kept{Path: file, Secret: file == kubeletKubeconfig})
+			files = append(files, resource.ReferenceCopy{Path: file, Secret: file == kubeletKubeconfig})
 		}
 	}
 	return files
@@ -97,20 +99,20 @@ func generatedFiles(n *node.Node) []string {
 
 // Revive gets a master whose API does not answer going again, as it last worked. It needs only the host's facts.
 func Revive() node.Step {
-	return node.Ensure("revive-master", func(n *node.Node) node.Resource {
+	return node.Ensure("revive-master", func(n *node.Node) resource.Resource {
 		if !n.IsMaster() || !n.HasJoined() {
 			return nil
 		}
-		var runtime node.Resource
-		kubeletParts := keptForKubelet(n.Facts.KeptPaths())
+		var runtime resource.Resource
+		kubeletParts := keptForKubelet(n.Facts.ReferencePaths())
 		if n.IsMidUpgrade() { // kubeadm may have replaced them
 			kubeletParts = nil
 		}
-		if criSocket(n) == node.ContainerdSocket && n.Facts.Units[node.ContainerdUnit].Installed {
-			runtime = node.Service{Unit: node.ContainerdUnit}
+		if criSocket(n) == facts.ContainerdSocket && n.Facts.Units[node.ContainerdUnit].Installed {
+			runtime = resource.Service{Unit: node.ContainerdUnit}
 		}
-		return node.Prepared{By: script.RefuseUpgraded(), Resource: node.Group{
-			runtime, keptManifests(n, components()), node.Service{Unit: node.KubeletUnit, Parts: kubeletParts},
+		return resource.Prepared{By: script.RefuseUpgraded(), Resource: resource.Group{
+			runtime, keptManifests(n, components()), resource.Service{Unit: node.KubeletUnit, Parts: kubeletParts},
 		}}
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 )
 
 // kube-proxy's ConfigMap carries its own record, so that one write changes both.
@@ -52,8 +53,8 @@ func editProxy(configMap *corev1.ConfigMap, podCIDR string, users inventory.Over
 		"bindAddress": "0.0.0.0", "clusterCIDR": podCIDR,
 		"clientConnection": inventory.Overlay{"kubeconfig": "/var/lib/kube-proxy/kubeconfig.conf"},
 	}
-	edited := cluster.Merge(cluster.Merge(kubeadms, cluster.Without(config, earlier)), users)
-	return proxyEdit{old: cluster.YAML(config), new: cluster.YAML(edited), settings: cluster.JSON(cluster.Merge(nil, users))}, nil
+	edited := overlay.Merge(overlay.Merge(kubeadms, overlay.Without(config, earlier)), users)
+	return proxyEdit{old: overlay.YAML(config), new: overlay.YAML(edited), settings: overlay.JSON(overlay.Merge(nil, users))}, nil
 }
 
 func writeProxy(ctx context.Context, c *cluster.Cluster, config, settings, restart string) error {

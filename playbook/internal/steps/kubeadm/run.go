@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
@@ -29,7 +31,7 @@ func run(ctx context.Context, n *node.Node, c config, secrets []byte, kubeadm ..
 		lines = append(lines, preferLiveMaster(n)...)
 	}
 	if n.IsMaster() {
-		lines = append(lines, script.Mark(string(node.MarkEtcdAddress), n.APIAddress()))
+		lines = append(lines, script.Mark(string(facts.MarkEtcdAddress), n.APIAddress()))
 	}
 	// kubeadm makes none on a worker, whose kubelet would then log an error every second.
 	lines = append(lines, script.MakeFolder(manifestFolder), script.ClaimStart(node.KubeletUnit))
@@ -54,19 +56,19 @@ func (c config) file() []byte {
 // markJoined records what the node is now bound to, and waits for its Node.
 func markJoined(ctx context.Context, n *node.Node) error {
 	address, _ := n.Address() // preflight found it
-	marks := node.Group{
-		node.Mark{Key: node.MarkCluster, Value: n.Cluster.ID()},
-		node.Mark{Key: node.MarkIP, Value: n.IP()},
-		node.Mark{Key: node.MarkInterface, Value: address.Interface},
-		node.Mark{Key: node.MarkCRISocket, Value: n.Runtime().Socket},
-		node.Keep(generatedFiles(n)),
-		n.VersionMark(node.MarkKubeadm),
+	marks := resource.Group{
+		resource.Mark{Key: facts.MarkCluster, Value: n.Cluster.ID()},
+		resource.Mark{Key: facts.MarkIP, Value: n.IP()},
+		resource.Mark{Key: facts.MarkInterface, Value: address.Interface},
+		resource.Mark{Key: facts.MarkCRISocket, Value: n.Runtime().Socket},
+		resource.SaveReferences(generatedFiles(n)),
+		n.VersionMark(facts.MarkKubeadm),
 	}
 	if n.IsMaster() {
 		marks = append(marks,
 			settingsMarks(n.Cluster.RecordedControlPlane()),
-			node.Mark{Key: node.MarkAPIServer, Value: n.Cluster.Spec.AtPort(n.APIAddress())},
-			node.Mark{Key: node.MarkPublicAddress, Value: n.Host.PublicAddress})
+			resource.Mark{Key: facts.MarkAPIServer, Value: n.Cluster.Spec.AtPort(n.APIAddress())},
+			resource.Mark{Key: facts.MarkPublicAddress, Value: n.Host.PublicAddress})
 	}
 	if err := n.Converge(ctx, marks); err != nil {
 		return err

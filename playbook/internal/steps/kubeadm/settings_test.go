@@ -11,7 +11,9 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/testdata/golden"
 )
 
@@ -36,7 +38,7 @@ func TestPinnedSettings(t *testing.T) {
 
 func TestFixedChangesAreNamed(t *testing.T) {
 	running := inventory.ControlPlane{Kubeadm: inventory.Overlay{"featureGates": table{"A": true}, "encryptionAlgorithm": "RSA-4096"}}
-	followed := inventory.ControlPlane{Etcd: inventory.Args{"heartbeat-interval": "200"}, Kubeadm: cluster.Merge(running.Kubeadm, inventory.Overlay{
+	followed := inventory.ControlPlane{Etcd: inventory.Args{"heartbeat-interval": "200"}, Kubeadm: overlay.Merge(running.Kubeadm, inventory.Overlay{
 		"apiServer": table{"certSANs": []any{"a"}, "extraVolumes": []any{table{"name": "audit"}}},
 		"etcd":      table{"local": table{"extraEnvs": []any{table{"name": "A"}}}},
 	})}
@@ -58,11 +60,11 @@ func TestOnlyChangedComponentsRestart(t *testing.T) {
 	ran := inventory.ControlPlane{APIServer: inventory.Args{"v": "2"}, Scheduler: inventory.Args{"v": "2"}}
 	asked := inventory.ControlPlane{APIServer: ran.APIServer, Etcd: inventory.Args{"log-level": "warn"}}
 	n := &node.Node{Host: new(inventory.Host), Cluster: cluster.New(&inventory.Inventory{Cluster: inventory.Cluster{ControlPlane: asked}}, 0)}
-	marks := map[node.MarkKey]string{node.MarkCluster: "ca"}
+	marks := map[facts.MarkKey]string{facts.MarkCluster: "ca"}
 	for _, part := range components() {
 		marks[part.mark(ran).Key] = part.mark(ran).Value
 	}
-	n.Facts.Journal.Marks = node.ParseMarks(marks)
+	n.Facts.Journal.Marks = facts.ParseMarks(marks)
 	change := checkControlPlane(n)
 	assert.Equal(t, []string{"etcd", "kube-scheduler"}, change.Restarts)
 	diffs, err := change.Diffs(t.Context())

@@ -13,7 +13,10 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
@@ -40,12 +43,12 @@ func needsKubeadm(n *node.Node) bool {
 
 // keepUpgraded takes what kubeadm has written for the new references.
 func keepUpgraded(n *node.Node) []script.Line {
-	return append(script.Each(script.Keep, generatedFiles(n)...), script.Mark(string(node.MarkKubeadm), n.Cluster.Spec.Kubernetes))
+	return append(script.Each(script.Keep, generatedFiles(n)...), script.Mark(string(facts.MarkKubeadm), n.Cluster.Spec.Kubernetes))
 }
 
 // mendKubeletFiles keeps an edit by hand from becoming the reference.
-func mendKubeletFiles(n *node.Node) node.Resource {
-	return keptForKubelet(slices.DeleteFunc(n.Facts.KeptPaths(), func(path string) bool { return !slices.Contains(generatedFiles(n), path) }))
+func mendKubeletFiles(n *node.Node) resource.Resource {
+	return keptForKubelet(slices.DeleteFunc(n.Facts.ReferencePaths(), func(path string) bool { return !slices.Contains(generatedFiles(n), path) }))
 }
 
 // socketAnnotation is where kubeadm kept a node's CRI socket before 1.34.
@@ -109,7 +112,7 @@ func publishSpec(ctx context.Context, n *node.Node, spec cluster.Spec) error {
 
 func beginMasterUpgrade(ctx context.Context, n *node.Node) error {
 	if !n.IsMidUpgrade() {
-		if err := n.Converge(ctx, node.Group{mendKubeletFiles(n), keptManifests(n, components())}); err != nil {
+		if err := n.Converge(ctx, resource.Group{mendKubeletFiles(n), keptManifests(n, components())}); err != nil {
 			return err
 		}
 	}
@@ -125,7 +128,7 @@ func beginMasterUpgrade(ctx context.Context, n *node.Node) error {
 	if err := n.Cluster.Record(ctx); err != nil {
 		return err
 	}
-	return n.Converge(ctx, node.Mark{Key: node.MarkUpgrading, Value: n.Cluster.Spec.Kubernetes})
+	return n.Converge(ctx, resource.Mark{Key: facts.MarkUpgrading, Value: n.Cluster.Spec.Kubernetes})
 }
 
 // UpgradeMaster has kubeadm replace the static pods. Each master runs "upgrade apply", which bears repeating,
@@ -157,7 +160,7 @@ func upgradeMaster(ctx context.Context, n *node.Node) error {
 	lines := slices.Concat([]script.Line{script.UpgradeMaster()}, keepUpgraded(n))
 	for _, part := range components() {
 		mark := part.mark(n.Cluster.RecordedControlPlane())
-		lines = append(lines, script.Mark(string(mark.Key), mark.Value))
+		lines = append(lines, mark.Line())
 	}
 	// In the same script, or a later run could roll the references back behind the manifests.
 	if err := n.ChangeAndCommit(ctx, append(upgradeFile(n, patchFolder), patch...), lines...); err != nil {
@@ -173,7 +176,7 @@ func membershipPatch(ctx context.Context, n *node.Node) ([]byte, error) {
 		return nil, err
 	}
 	operations := []map[string]string{}
-	for _, flag := range cluster.Flags(membership) {
+	for _, flag := range overlay.Flags(membership) {
 		operations = append(operations, map[string]string{"op": "add", "path": "/spec/containers/0/command/-", "value": flag})
 	}
 	patch, err := json.Marshal(operations)

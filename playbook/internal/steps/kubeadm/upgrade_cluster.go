@@ -13,6 +13,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
@@ -129,7 +130,7 @@ func (u *Upgrade) ReplaceProxy() node.Step {
 }
 
 func hasOldKubelet(n *node.Node) bool {
-	return slices.ContainsFunc(n.Moves(), func(m node.Move) bool { return m.Part == node.MarkKubelet })
+	return slices.ContainsFunc(n.Moves(), func(m node.Move) bool { return m.Part == facts.MarkKubelet })
 }
 
 func isSilent(ctx context.Context, n *node.Node) bool {

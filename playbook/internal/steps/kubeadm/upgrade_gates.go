@@ -14,6 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
@@ -44,7 +45,7 @@ func (u *Upgrade) Prepare() node.Step {
 		Check: func(n *node.Node) playbook.Change {
 			var parts []string
 			for _, move := range n.Moves() {
-				if move.Part != node.MarkKubeadm {
+				if move.Part != facts.MarkKubeadm {
 					parts = append(parts, move.String())
 				}
 			}
@@ -72,7 +73,7 @@ func drains(n *node.Node) bool {
 	if n.Host.DrainOnUpgrade != nil {
 		wanted = *n.Host.DrainOnUpgrade
 	}
-	return wanted && n.Object() != nil && slices.ContainsFunc(n.Moves(), func(m node.Move) bool { return m.Part != node.MarkHub })
+	return wanted && n.Object() != nil && slices.ContainsFunc(n.Moves(), func(m node.Move) bool { return m.Part != facts.MarkHub })
 }
 
 func (u *Upgrade) prepare(ctx context.Context, n *node.Node) (err error) {

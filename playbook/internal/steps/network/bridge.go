@@ -10,6 +10,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
@@ -25,10 +26,10 @@ type conflist struct{ IPAM, Range string }
 
 // InstallPlugins installs the CNI plugins that every network builds on.
 func InstallPlugins() node.Step {
-	return node.Ensure("install-cni-plugins", func(n *node.Node) node.Resource {
+	return node.Ensure("install-cni-plugins", func(n *node.Node) resource.Resource {
 		plugins := n.Binaries(pluginFolder, n.Release().CNIPlugins(n.Arch()))
 		if n.Host.Role == inventory.Edge {
-			plugins = append(plugins, node.File{Path: pluginFolder + "/" + steadyIPAM, Content: templates.Render("units/yurtfleet-ipam.sh", nil), Executable: true})
+			plugins = append(plugins, resource.File{Path: pluginFolder + "/" + steadyIPAM, Content: templates.Render("units/yurtfleet-ipam.sh", nil), Executable: true})
 		}
 		return plugins
 	})
@@ -61,7 +62,7 @@ type bridgeUnit struct{ Script, Interface, PodCIDR string }
 
 // StartBridge sets up the network that needs no image, for hosts on one subnet.
 func StartBridge() node.Step {
-	return node.Ensure("start-bridge", func(n *node.Node) node.Resource {
+	return node.Ensure("start-bridge", func(n *node.Node) resource.Resource {
 		if n.Cluster.Spec.CNI != inventory.Bridge {
 			return nil
 		}
@@ -72,20 +73,20 @@ func StartBridge() node.Step {
 		if n.Host.Role == inventory.Edge {
 			config.IPAM = steadyIPAM
 		}
-		return node.Group{
-			node.Service{
+		return resource.Group{
+			resource.Service{
 				Unit: name,
 				Claims: []script.Line{
 					script.ClaimRoute(unit.PodCIDR),
 					script.ClaimSysctl("net/ipv4/conf/" + unit.Interface + "/proxy_arp"),
 					script.ClaimSysctl("net/ipv4/neigh/" + unit.Interface + "/proxy_delay"),
 				},
-				Parts: node.Group{
-					node.File{Path: unit.Script, Content: templates.Render("units/yurtfleet-bridge.sh", templates.Render("units/yurtfleet-filter.sh", nil))},
-					node.File{Path: "/etc/systemd/system/" + name, Content: templates.Render("units/"+name, unit)},
+				Parts: resource.Group{
+					resource.File{Path: unit.Script, Content: templates.Render("units/yurtfleet-bridge.sh", templates.Render("units/yurtfleet-filter.sh", nil))},
+					resource.File{Path: "/etc/systemd/system/" + name, Content: templates.Render("units/"+name, unit)},
 				},
 			},
-			node.File{Path: "/etc/cni/net.d/10-yurtfleet.conflist", Content: templates.Render("configs/bridge.conflist", config)},
+			resource.File{Path: "/etc/cni/net.d/10-yurtfleet.conflist", Content: templates.Render("configs/bridge.conflist", config)},
 		}
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
@@ -62,11 +63,11 @@ func InstallFlannel(controlPlane *playbook.Gate) cluster.Step {
 
 // ConfigureFlannel gives an edge node a configuration that sorts ahead of Flannel's own, and differs in keeping the pods' addresses.
 func ConfigureFlannel() node.Step {
-	return node.Ensure("configure-flannel", func(n *node.Node) node.Resource {
+	return node.Ensure("configure-flannel", func(n *node.Node) resource.Resource {
 		if !n.Release().Flannel || n.Host.Role != inventory.Edge {
 			return nil
 		}
-		return node.File{Path: "/etc/cni/net.d/09-yurtfleet.conflist", Content: templates.Render("configs/flannel.conflist", conflist{IPAM: steadyIPAM})}
+		return resource.File{Path: "/etc/cni/net.d/09-yurtfleet.conflist", Content: templates.Render("configs/flannel.conflist", conflist{IPAM: steadyIPAM})}
 	})
 }
 

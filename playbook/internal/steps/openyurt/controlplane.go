@@ -14,6 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 )
 
 type image struct {
@@ -61,7 +62,7 @@ func InstallManager() cluster.Step {
 func managerRelease(c *cluster.Cluster, replicas int) kube.Release {
 	own := imageOf(c.Spec)
 	images := inventory.Overlay{"registry": own.Registry, "tag": own.Tag}
-	values := cluster.Merge(c.ManagerValues, inventory.Overlay{ // ours win
+	values := overlay.Merge(c.ManagerValues, inventory.Overlay{ // ours win
 		"image": images, "replicaCount": replicas, "disableIndependentWebhooks": cluster.EndpointWebhooks,
 		"nodeServant": inventory.Overlay{"image": images}, // or the chart takes "latest"
 	})
@@ -83,7 +84,7 @@ func managerRelease(c *cluster.Cluster, replicas int) kube.Release {
 // valuesDiff shows what becomes of the user's values.
 func valuesDiff(c *cluster.Cluster) func(context.Context) ([]playbook.Diff, error) {
 	return func(context.Context) ([]playbook.Diff, error) {
-		return []playbook.Diff{{Name: "yurt-manager's values", Old: cluster.YAML(c.Owned().ManagerValues), New: cluster.YAML(c.ManagerValues)}}, nil
+		return []playbook.Diff{{Name: "yurt-manager's values", Old: overlay.YAML(c.Owned().ManagerValues), New: overlay.YAML(c.ManagerValues)}}, nil
 	}
 }
 

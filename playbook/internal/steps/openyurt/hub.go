@@ -10,8 +10,10 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/keeper"
 	"github.com/yurtfleet/yurtfleet/templates"
@@ -31,7 +33,7 @@ func StageHub() node.Step { return node.Stage("upload-hub", hub) }
 // StartHub runs yurthub, now and at every boot.
 func StartHub() node.Step { return node.Ensure(startHubStep, hub) }
 
-func hub(n *node.Node) node.Resource {
+func hub(n *node.Node) resource.Resource {
 	if !n.NeedsHub() {
 		return nil
 	}
@@ -41,17 +43,17 @@ func hub(n *node.Node) node.Resource {
 	if n.HasForeignHub() { // whose drop-in would override our command
 		emptied = append(emptied, claimed.HubDropIns)
 	}
-	var itsKeeper node.Resource
+	var itsKeeper resource.Resource
 	if n.IsInherited() {
 		itsKeeper = keeper.Service(n)
 	}
-	return node.Group{n.VersionMark(node.MarkHub), itsKeeper, node.Service{
+	return resource.Group{n.VersionMark(facts.MarkHub), itsKeeper, resource.Service{
 		Unit: node.HubUnit, Verify: script.HastenHub(),
 		Claims: append(script.Each(script.ClaimFresh, emptied...),
 			script.ClaimLink(claimed.HubLink), script.ClaimSysctl("net/ipv4/ip_nonlocal_bind")),
-		Parts: node.Group{
+		Parts: resource.Group{
 			n.Binaries("/usr/local/bin", n.Hub()),
-			node.File{Path: "/etc/systemd/system/" + node.HubUnit, Content: templates.Render("units/"+node.HubUnit, unit)},
+			resource.File{Path: "/etc/systemd/system/" + node.HubUnit, Content: templates.Render("units/"+node.HubUnit, unit)},
 		},
 	}}
 }
@@ -70,7 +72,7 @@ func hubFlags(n *node.Node) []string {
 		"v":              "2",
 	}
 	maps.Copy(args, n.Host.HubArgs)
-	return cluster.Flags(args)
+	return overlay.Flags(args)
 }
 
 // RenewHubCertificate has yurt-manager sign a new one.

@@ -6,23 +6,24 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
 // RouteKubelet makes the kubelet reach the API through the hub.
 func RouteKubelet() node.Step {
-	step := node.Ensure(routeKubeletStep, func(n *node.Node) node.Resource {
+	step := node.Ensure(routeKubeletStep, func(n *node.Node) resource.Resource {
 		if !n.NeedsHub() {
 			return nil
 		}
-		config := node.File{Path: hubKubeconfig, Content: templates.Render("configs/hub-kubelet.conf", nil)}
-		flags := node.File{Path: flagsFile, Content: routedFlags(flagsOf(n), n.RegistrationLabels())}
+		config := resource.File{Path: hubKubeconfig, Content: templates.Render("configs/hub-kubelet.conf", nil)}
+		flags := resource.File{Path: flagsFile, Content: routedFlags(flagsOf(n), n.RegistrationLabels())}
 		if n.IsInherited() {
 			return kubeletWith(n, script.ThroughHub, config, flags)
 		}
-		kept := []node.KeptFile{node.KeptFile(config), node.KeptFile(flags)}
-		if n.KeepsKubernetes() && n.Facts.Keeps(kept[0]) && n.Facts.Keeps(kept[1]) { // install-kubelet has mended any drift
+		kept := []resource.FileWithReference{resource.FileWithReference(config), resource.FileWithReference(flags)}
+		if n.KeepsKubernetes() && kept[0].HasCurrentReference(&n.Facts) && kept[1].HasCurrentReference(&n.Facts) { // install-kubelet has mended any drift
 			return nil
 		}
 		return kubeletWith(n, script.ThroughHub, kept[0], kept[1])
@@ -41,16 +42,16 @@ func RouteKubelet() node.Step {
 
 // UnrouteKubelet has the kubelet reach the API by itself again. A kubelet that cannot is put back.
 func UnrouteKubelet() node.Step {
-	step := node.Ensure(unrouteKubeletStep, func(n *node.Node) node.Resource {
+	step := node.Ensure(unrouteKubeletStep, func(n *node.Node) resource.Resource {
 		if !isRouted(n.Facts.LiveKubeletFlags) && !isRouted(flagsOf(n)) {
 			return nil
 		}
-		flags := node.File{Path: flagsFile, Content: unroutedFlags(flagsOf(n))}
-		var file node.Resource = node.KeptFile(flags)
+		flags := resource.File{Path: flagsFile, Content: unroutedFlags(flagsOf(n))}
+		var file resource.Resource = resource.FileWithReference(flags)
 		if n.IsInherited() {
 			file = flags
 		}
-		return node.Group{node.RoutedMark(false), kubeletWith(n, script.Direct, file)}
+		return resource.Group{resource.RoutedMark(false), kubeletWith(n, script.Direct, file)}
 	})
 	step.Commit, step.Apply = true, (&turn{to: script.Direct}).proving(step.Apply)
 	return step
@@ -64,8 +65,8 @@ func flagsOf(n *node.Node) string {
 	return n.Facts.KubeletFlags
 }
 
-func kubeletWith(n *node.Node, way script.Route, files ...node.Resource) node.Resource {
-	return node.Service{Unit: node.KubeletUnit, Parts: files, Verify: script.KubeletUses(n.Cluster.ReadyTimeout, way)}
+func kubeletWith(n *node.Node, way script.Route, files ...resource.Resource) resource.Resource {
+	return resource.Service{Unit: node.KubeletUnit, Parts: files, Verify: script.KubeletUses(n.Cluster.ReadyTimeout, way)}
 }
 
 // RouteSystemPods restarts kube-proxy and the CNI's pod on a node that is joining. They started with
@@ -90,5 +91,5 @@ func owesRestarts(n *node.Node) bool {
 }
 
 func markRouted(ctx context.Context, n *node.Node) error {
-	return n.Converge(ctx, node.RoutedMark(true))
+	return n.Converge(ctx, resource.RoutedMark(true))
 }

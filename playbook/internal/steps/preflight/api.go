@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/transport"
@@ -72,7 +73,7 @@ func checkAPI(ctx context.Context, n *node.Node) (findings, error) {
 
 func checkAdvertised(n *node.Node) findings {
 	wanted := n.Host.AdvertiseAddress
-	if wanted == "" || slices.ContainsFunc(n.Facts.Addresses, func(a node.Address) bool { return a.IP.String() == wanted }) {
+	if wanted == "" || slices.ContainsFunc(n.Facts.Addresses, func(a facts.Address) bool { return a.IP.String() == wanted }) {
 		return nil
 	}
 	return findings{{"AdvertiseAddress", "advertiseAddress is " + wanted + ", which the host does not have, so etcd could not listen there",

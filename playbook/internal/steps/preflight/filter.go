@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/netfilter"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/firewall/netfilter"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
@@ -18,10 +19,10 @@ type flow struct {
 	iptables, nft string
 }
 
-func flows(n *node.Node, address node.Address) (all []flow) {
+func flows(n *node.Node, address facts.Address) (all []flow) {
 	for _, port := range n.InboundPorts() {
 		all = append(all, flow{
-			fmt.Sprintf("%s (%s)", port, port.For),
+			port.Describe(),
 			netfilter.Packet{Hook: netfilter.Input, In: address.Interface, To: address.IP, Protocol: port.Protocol, Port: port.Number},
 			fmt.Sprintf("-p %s --dport %d", port.Protocol, port.Number), fmt.Sprintf("%s dport %d", port.Protocol, port.Number),
 		})
@@ -48,7 +49,7 @@ func flows(n *node.Node, address node.Address) (all []flow) {
 
 // checkFilterRules reads rules that were written by hand or came with an image. We do not know
 // where those are kept, so they are never changed for the user. Only what is sure to be refused counts.
-func checkFilterRules(n *node.Node, address node.Address, seen inspection) (found findings) {
+func checkFilterRules(n *node.Node, address facts.Address, seen inspection) (found findings) {
 	if n.Host.Firewall == inventory.FirewallIgnore {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
@@ -28,7 +29,7 @@ func inspect(ctx context.Context, n *node.Node, needs []spaceNeed) (inspection, 
 	if err != nil {
 		return inspection{}, fmt.Errorf("inspect the host: %w", err)
 	}
-	return inspection{values: node.ParseValues(string(output)), asked: asked, answered: time.Now()}, nil
+	return inspection{values: facts.ParseValues(string(output)), asked: asked, answered: time.Now()}, nil
 }
 
 func (i inspection) text(key string) string { return strings.Join(i.values[key], "\n") }

@@ -7,16 +7,17 @@ import (
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
 func checkModules(n *node.Node) (found findings) {
 	for _, name := range n.NeededModules() {
 		switch n.Facts.System.Modules[name] {
-		case node.ModuleMissing:
+		case facts.ModuleMissing:
 			found = append(found, finding{"Module-" + name, "the kernel has no module " + name,
 				"reboot if the kernel was upgraded; else " + installHint(n, `linux-modules-extra-"$(uname -r)"`, `kernel-modules-extra-"$(uname -r)"`)})
-		case node.ModuleForbidden:
+		case facts.ModuleForbidden:
 			found = append(found, finding{"Module-" + name, "the host forbids loading the module " + name,
 				"remove its install line from /etc/modprobe.d, or load it before kernel.modules_disabled is set"})
 		}

@@ -9,12 +9,13 @@ import (
 	"strings"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/firewall"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // checkPorts looks through the host's processes only if a port is taken.
-func checkPorts(ctx context.Context, n *node.Node, seen inspection, ports []node.Port) (findings, error) {
+func checkPorts(ctx context.Context, n *node.Node, seen inspection, ports []firewall.Port) (findings, error) {
 	taken := takenPorts(ports, seen)
 	if len(taken) == 0 {
 		return nil, nil
@@ -34,8 +35,8 @@ func checkPorts(ctx context.Context, n *node.Node, seen inspection, ports []node
 }
 
 // takenPorts gives the inode of the socket on each.
-func takenPorts(ports []node.Port, seen inspection) map[node.Port]string {
-	taken := map[node.Port]string{}
+func takenPorts(ports []firewall.Port, seen inspection) map[firewall.Port]string {
+	taken := map[firewall.Port]string{}
 	for _, port := range ports {
 		for _, line := range seen.values["listener"] {
 			if inode, ok := strings.CutPrefix(line, fmt.Sprintf("%s %04X ", port.Protocol, port.Number)); ok {
@@ -58,7 +59,7 @@ func ownerOf(inode, owners string) string {
 func checkRanges(n *node.Node, seen inspection) (found findings) {
 	spec := n.Cluster.Spec
 	for _, ours := range []struct{ check, key, cidr string }{{"PodCIDR", "podCIDR", spec.PodCIDR}, {"ServiceCIDR", "serviceCIDR", spec.ServiceCIDR}} {
-		if theirs := overlaps(node.ParseRange(ours.cidr), seen); theirs != nil {
+		if theirs := overlaps(firewall.ParseRange(ours.cidr), seen); theirs != nil {
 			found = append(found, finding{ours.check, fmt.Sprintf("network.%s, %s, overlaps the host's %s", ours.key, ours.cidr, strings.Join(theirs, ", ")),
 				"choose another range for a new cluster; for one that runs, renumber that network"})
 		}
@@ -71,13 +72,13 @@ func overlaps(ours netip.Prefix, seen inspection) (theirs []string) {
 	var networks []netip.Prefix
 	for _, line := range seen.values["network"] {
 		link, cidr, _ := strings.Cut(line, " ")
-		if network := node.ParseRange(cidr); network.Overlaps(ours) {
+		if network := firewall.ParseRange(cidr); network.Overlaps(ours) {
 			networks, theirs = append(networks, network), append(theirs, fmt.Sprintf("address %s on %s", cidr, link))
 		}
 	}
 	for _, line := range seen.values["route"] {
 		destination, _, _ := strings.Cut(line, " ")
-		if route := node.ParseRange(destination); route.Overlaps(ours) && route.Bits() >= ours.Bits() && !slices.Contains(networks, route) {
+		if route := firewall.ParseRange(destination); route.Overlaps(ours) && route.Bits() >= ours.Bits() && !slices.Contains(networks, route) {
 			theirs = append(theirs, "route to "+destination)
 		}
 	}
@@ -88,7 +89,7 @@ func checkResolver(n *node.Node) findings {
 	_, inConfig := n.Host.Kubelet.Config["resolvConf"]
 	_, inArgs := n.Host.Kubelet.Args["resolv-conf"]
 	servers := n.Facts.NameServers
-	if inConfig || inArgs || len(servers) == 0 || slices.ContainsFunc(servers, func(s string) bool { return !node.ParseRange(s).Addr().IsLoopback() }) {
+	if inConfig || inArgs || len(servers) == 0 || slices.ContainsFunc(servers, func(s string) bool { return !firewall.ParseRange(s).Addr().IsLoopback() }) {
 		return nil
 	}
 	return findings{{"ResolvConf", n.Facts.ResolvConf + " names only " + strings.Join(servers, ", ") + ", where CoreDNS would be asking itself",
@@ -108,7 +109,7 @@ func checkFirewall(n *node.Node) (found findings) {
 	if n.Host.Firewall == inventory.FirewallIgnore {
 		return nil
 	}
-	var firewall string
+	var name string
 	var closed, commands []string
 	for _, rule := range n.MissingRules() {
 		switch {
@@ -116,11 +117,11 @@ func checkFirewall(n *node.Node) (found findings) {
 		case rule.Denied:
 			found = append(found, finding{"Firewall", fmt.Sprintf("a rule in %s denies %s", rule.Firewall, rule.Admits), "delete that rule, or put one that allows it first"})
 		case n.Host.Firewall != inventory.FirewallOpen:
-			firewall, closed, commands = rule.Firewall, append(closed, rule.Admits), append(commands, rule.Command)
+			name, closed, commands = rule.Firewall, append(closed, rule.Admits), append(commands, rule.Command)
 		}
 	}
 	if closed != nil {
-		found = append(found, finding{"Firewall", firewall + " keeps out " + strings.Join(closed, ", "), "set firewall: open, or run: " + strings.Join(commands, "; ")})
+		found = append(found, finding{"Firewall", name + " keeps out " + strings.Join(closed, ", "), "set firewall: open, or run: " + strings.Join(commands, "; ")})
 	}
 	return found
 }

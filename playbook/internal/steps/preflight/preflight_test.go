@@ -11,20 +11,21 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
 // seenAs parses lines in which | stands for a tab.
 func seenAs(lines ...string) inspection {
-	return inspection{values: node.ParseValues(strings.ReplaceAll(strings.Join(lines, "\n"), "|", "\t"))}
+	return inspection{values: facts.ParseValues(strings.ReplaceAll(strings.Join(lines, "\n"), "|", "\t"))}
 }
 
 func newNode(role inventory.Role) *node.Node {
 	c := cluster.New(&inventory.Inventory{}, 0)
 	c.Spec = cluster.Spec{Name: "shops", OpenYurt: "1.7.0", BindPort: 6443, CNI: inventory.Flannel, PodCIDR: "10.244.0.0/16", ServiceCIDR: "10.96.0.0/12"}
 	c.Masters = []cluster.Master{{Name: "m1", Address: "10.0.2.15", PublicAddress: "m1.test", PublicIP: "203.0.113.1"}}
-	return &node.Node{Name: "new", Host: &inventory.Host{Role: role}, Cluster: c, Facts: node.Facts{
-		ResolvConf: "/etc/resolv.conf", Addresses: []node.Address{{Interface: "eth0", IP: netip.MustParseAddr("10.0.2.15")}},
+	return &node.Node{Name: "new", Host: &inventory.Host{Role: role}, Cluster: c, Facts: facts.Facts{
+		ResolvConf: "/etc/resolv.conf", Addresses: []facts.Address{{Interface: "eth0", IP: netip.MustParseAddr("10.0.2.15")}},
 	}}
 }
 
@@ -70,8 +71,8 @@ func TestCgroups(t *testing.T) {
 
 func TestModulesAndSwap(t *testing.T) {
 	n := newNode(inventory.Edge)
-	n.Facts.System = node.System{SwapUsed: 950 << 20, MemoryAvailable: 1000 << 20, Modules: map[string]node.ModuleState{
-		"overlay": node.ModuleForbidden, "br_netfilter": node.ModuleLoadable, "vxlan": node.ModuleMissing,
+	n.Facts.System = facts.System{SwapUsed: 950 << 20, MemoryAvailable: 1000 << 20, Modules: map[string]facts.ModuleState{
+		"overlay": facts.ModuleForbidden, "br_netfilter": facts.ModuleLoadable, "vxlan": facts.ModuleMissing,
 	}}
 	assert.Equal(t, []string{"Module-overlay", "Module-vxlan"}, checkModules(n).names())
 	assert.Equal(t, []string{"Swap"}, checkSwap(n).names())
@@ -83,7 +84,7 @@ func TestModulesAndSwap(t *testing.T) {
 func TestRuntime(t *testing.T) {
 	n, seen := newNode(inventory.Edge), seenAs("cri|disabled", "confined|yes")
 	assert.Empty(t, checkRuntime(n, seen), "ours")
-	n.Facts.CRISockets = map[string]bool{node.ContainerdSocket: true}
+	n.Facts.CRISockets = map[string]bool{facts.ContainerdSocket: true}
 	assert.Equal(t, []string{"CRI", "SELinux"}, checkRuntime(n, seen).names())
 	assert.Empty(t, checkRuntime(n, seenAs("cri|ok")))
 }

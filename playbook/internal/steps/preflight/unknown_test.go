@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 )
 
 func TestStoppedRuntimeIsNotTakenForNone(t *testing.T) {
@@ -15,7 +15,7 @@ func TestStoppedRuntimeIsNotTakenForNone(t *testing.T) {
 	assert.Empty(t, checkStoppedRuntime(n))
 	n.Facts.OtherRuntimes = []string{"crio"}
 	assert.Equal(t, []string{"StoppedRuntime"}, checkStoppedRuntime(n).names())
-	n.Host.CRISocket = node.ContainerdSocket
+	n.Host.CRISocket = facts.ContainerdSocket
 	assert.Empty(t, checkStoppedRuntime(n), "the user has chosen")
 	n.Host.CRISocket, n.Facts.CRISockets = "", map[string]bool{"unix:///run/crio/crio.sock": true}
 	assert.Empty(t, checkStoppedRuntime(n), "it runs")
@@ -24,7 +24,7 @@ func TestStoppedRuntimeIsNotTakenForNone(t *testing.T) {
 func TestSilentSystemdAndFirewall(t *testing.T) {
 	n := newNode(inventory.Edge)
 	require.NoError(t, checkAnswers(n))
-	n.Facts.Unknown = node.Unknown{Units: true, Firewalls: []string{"ufw"}}
-	require.ErrorIs(t, checkAnswers(n), node.ErrUnitsUnknown)
+	n.Facts.Unknown = facts.Unknown{Units: true, Firewalls: []string{"ufw"}}
+	require.ErrorIs(t, checkAnswers(n), facts.ErrUnitsUnknown)
 	assert.Equal(t, []string{"Firewall"}, checkFirewallAnswers(n).names())
 }

@@ -18,7 +18,9 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -26,11 +28,11 @@ func isOn(c *cluster.Cluster) bool { return c.KeepsEdge() && c.Spec.Raven != "" 
 
 // PrepareMaster claims what Raven's server will change there.
 func PrepareMaster() node.Step {
-	return node.Ensure("prepare-raven", func(n *node.Node) node.Resource {
+	return node.Ensure("prepare-raven", func(n *node.Node) resource.Resource {
 		if !n.IsMaster() || n.Cluster.Spec.Raven == "" {
 			return nil
 		}
-		return node.Prepared{By: script.ClaimRaven(), Resource: node.Mark{Key: node.MarkRaven, Value: n.Cluster.Spec.Raven}}
+		return resource.Prepared{By: script.ClaimRaven(), Resource: resource.Mark{Key: facts.MarkRaven, Value: n.Cluster.Spec.Raven}}
 	})
 }
 

@@ -1,13 +1,16 @@
-package node
+package resource
 
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
@@ -37,12 +40,31 @@ func TestPlans(t *testing.T) {
 		"current hosts":   {HostsBlock{"a"}, []string{"hosts|a"}, ""},
 		"marks":           {Group{nil, Mark{"same", "1"}, Mark{"new", "2"}, Mark{"empty", ""}}, []string{journal, "journal|mark|same|1|s"}, "mark new 2"},
 	} {
-		p := planOf(factsOf(t, c.facts...), c.resource)
+		p := PlanOf(factsOf(t, c.facts...), c.resource)
 		var lines []string
-		for _, line := range p.lines {
+		for _, line := range p.Lines {
 			lines = append(lines, strings.ReplaceAll(line.String(), "'", ""))
 		}
 		assert.Equal(t, c.want, strings.Join(lines, "; "), name)
-		assert.Equal(t, c.want == "", len(p.changes) == 0, name)
+		assert.Equal(t, c.want == "", len(p.Changes) == 0, name)
 	}
+}
+
+func TestSwapGoesOffOnlyIfItFits(t *testing.T) {
+	turnsOff := func(facts ...string) bool {
+		return slices.Contains(PlanOf(factsOf(t, facts...), SwapOff{}).Lines, script.TurnSwapOff())
+	}
+	assert.False(t, turnsOff("memory-available|1000"))
+	assert.True(t, turnsOff("memory-available|1000", "swap|/a 500 -2"))
+	assert.False(t, turnsOff("memory-available|1000", "swap|/a 500 -2", "swap|/dev/zram0 450 100"))
+	assert.Empty(t, PlanOf(factsOf(t), SwapAllowed{}).Changes)
+	assert.NotEmpty(t, PlanOf(factsOf(t, "file|644 abc "+swapDropIn), SwapAllowed{}).Changes)
+}
+
+// factsOf parses lines in which | stands for a tab.
+func factsOf(t *testing.T, lines ...string) *facts.Facts {
+	t.Helper()
+	parsed, err := facts.Parse(strings.ReplaceAll(strings.Join(lines, "\n"), "|", "\t"))
+	require.NoError(t, err)
+	return &parsed
 }

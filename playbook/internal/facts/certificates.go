@@ -1,7 +1,6 @@
-package node
+package facts
 
 import (
-	"context"
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
@@ -9,8 +8,6 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/cert"
-
-	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // A Certificate is one that a part of the node needs in order to work.
@@ -23,13 +20,25 @@ type Certificate struct {
 // HasExpired goes by the workstation's clock, as an edge host's may be anywhere.
 func HasExpired(c *x509.Certificate) bool { return c != nil && time.Now().After(c.NotAfter) }
 
-// Certificates reads the host's.
-func (n *Node) Certificates(ctx context.Context) (found []Certificate, err error) {
-	output, err := n.Query(ctx, script.Certificates())
+// firstCertificate is nil if there is none.
+func firstCertificate(pem string) *x509.Certificate {
+	parsed, err := cert.ParseCertsPEM([]byte(pem))
 	if err != nil {
-		return nil, fmt.Errorf("read the certificates: %w", err)
+		return nil
 	}
-	for line := range strings.Lines(string(output)) {
+	return parsed[0]
+}
+
+func nodeNamedBy(certificate *x509.Certificate) string {
+	if certificate == nil {
+		return ""
+	}
+	return strings.TrimPrefix(certificate.Subject.CommonName, "system:node:")
+}
+
+// ParseCertificates reads lines of "NAME PATH BASE64".
+func ParseCertificates(output string) (found []Certificate, err error) {
+	for line := range strings.Lines(output) {
 		fields := append(strings.Fields(line), "", "", "")
 		text, _ := base64.StdEncoding.DecodeString(fields[2]) // then it is no certificate either
 		parsed := firstCertificate(string(text))
@@ -39,13 +48,4 @@ func (n *Node) Certificates(ctx context.Context) (found []Certificate, err error
 		found = append(found, Certificate{Name: fields[0], Path: fields[1], Certificate: parsed})
 	}
 	return found, nil
-}
-
-// firstCertificate is nil if there is none.
-func firstCertificate(pem string) *x509.Certificate {
-	parsed, err := cert.ParseCertsPEM([]byte(pem))
-	if err != nil {
-		return nil
-	}
-	return parsed[0]
 }

@@ -1,15 +1,18 @@
-package node
+// Package facts parses what the read-only script facts.sh prints about a host, including its journal. It does no I/O.
+package facts
 
 import (
 	"crypto/x509"
-	"fmt"
-	"io/fs"
-	"net/netip"
-	"strconv"
 	"strings"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 )
+
+// StateFolder holds the journal, the uploads and all else of ours on a host.
+const StateFolder = "/var/lib/yurtfleet"
+
+// ContainerdSocket is where containerd listens by default.
+const ContainerdSocket = "unix:///run/containerd/containerd.sock"
 
 // Facts are what one read-only script finds on a host.
 type Facts struct {
@@ -29,17 +32,17 @@ type Facts struct {
 	HasState bool
 	// Resetting is true from a reset's point of no return to its end.
 	Resetting bool
-	// leavingUID is the UID of the Node that the reset is to delete.
-	leavingUID string
+	// ResetNodeUID is the UID of the Node that the reset is to delete.
+	ResetNodeUID string
 	// CA is the hash of the CA that the host trusts now, or "" if it has none that can be read.
 	CA string
 	// LockHolder names the run that has a lease on the host, which may have lapsed.
 	LockHolder string
 	// Stored holds the digests of the uploads that the host has.
 	Stored   map[string]bool
-	hasStore bool
-	// adminConf is a master's kubeconfig, which is secret.
-	adminConf string
+	HasStore bool
+	// AdminConf is a master's kubeconfig, which is secret.
+	AdminConf string
 
 	// Files, Sysctls and Units cover what the journal claims, and the units of containerd and the kubelet.
 	Files      map[string]FileState
@@ -70,18 +73,6 @@ type Facts struct {
 	HasHubUnit, HasHubPod bool
 }
 
-// An Address is a global IPv4 address, and the interface that has it.
-type Address struct {
-	Interface string
-	IP        netip.Addr
-}
-
-// A FileState is all that a check compares.
-type FileState struct {
-	Mode   fs.FileMode
-	SHA256 string
-}
-
 // A UnitState is a systemd unit's. One that systemd did not tell of counts as installed, so that nothing is installed over it.
 type UnitState struct{ Installed, Active, Enabled bool }
 
@@ -95,7 +86,9 @@ func ParseValues(output string) map[string][]string {
 	return values
 }
 
-func parseFacts(values map[string][]string) (Facts, error) {
+// Parse reads the script's output, and verifies the journal against the rest of it.
+func Parse(output string) (Facts, error) {
+	values := ParseValues(output)
 	text := func(key string) string { return strings.Join(values[key], "\n") }
 	journal, err := parseJournal(values["journal"])
 	if err != nil {
@@ -106,57 +99,26 @@ func parseFacts(values map[string][]string) (Facts, error) {
 		return Facts{}, err
 	}
 	ca, _ := kube.HashCA([]byte(text("ca"))) // a damaged one is drift
-	lease, _ := parseLease(text("lease"))
+	lease, _ := ParseLease(text("lease"))
 	kubelets := firstCertificate(text("kubelet-certificate"))
-	return Facts{
+	facts := Facts{
 		KubeletCertificate: kubelets, APICertificate: firstCertificate(text("api-certificate")),
-		CA: ca, leavingUID: text("resetting"), Resetting: text("resetting") != "", LockHolder: lease.who,
+		CA: ca, ResetNodeUID: text("resetting"), Resetting: text("resetting") != "", LockHolder: lease.Who,
 		Hostname: text("hostname"), Machine: text("machine"), MachineID: text("machine-id"), BootID: text("boot-id"),
 		Has32BitUserland: text("bits") == "32",
 		Lacks:            setOf(values["lacks"]), Addresses: parseAddresses(values["address"]), ResolvConf: text("resolv-conf"),
 		NameServers: values["nameserver"], PackageManager: text("package-manager"),
 		System:  parseSystem(values),
-		Journal: journal, HasState: text("state") != "", Stored: setOf(values["stored"]), hasStore: text("store") != "", adminConf: text("admin-conf"),
+		Journal: journal, HasState: text("state") != "", Stored: setOf(values["stored"]), HasStore: text("store") != "", AdminConf: text("admin-conf"),
 		Files: files, Sysctls: pairs(values["sysctl"]), Units: parseUnits(values), HostsBlock: values["hosts"],
 		Owners: parseOwners(values["owner"]), Unknown: parseUnknown(values), OtherRuntimes: values["other-runtime"],
 		CRISockets: setOf(values["cri-socket"]), Images: setOf(values["image"]),
 		HasKubeletConf: text("kubelet-conf") != "", KubeletFlags: text("kubelet-flags"), LiveKubeletFlags: text("live-kubelet-flags"),
 		KubeletName: nodeNamedBy(kubelets), KubeletServer: text("kubelet-server"), APIServer: text("api-server"),
 		HasHubUnit: setOf(values["hub"])["unit"], HasHubPod: setOf(values["hub"])["pod"],
-	}, nil
-}
-
-func nodeNamedBy(certificate *x509.Certificate) string {
-	if certificate == nil {
-		return ""
 	}
-	return strings.TrimPrefix(certificate.Subject.CommonName, "system:node:")
-}
-
-func parseFiles(lines []string) (map[string]FileState, error) {
-	files := map[string]FileState{}
-	for _, line := range lines {
-		mode, rest, _ := strings.Cut(line, " ")
-		digest, path, _ := strings.Cut(rest, " ")
-		bits, err := strconv.ParseUint(mode, 8, 32)
-		if err != nil {
-			return nil, fmt.Errorf("the host describes a file as %q", line)
-		}
-		files[path] = FileState{Mode: fs.FileMode(bits), SHA256: digest}
-	}
-	return files, nil
-}
-
-func parseAddresses(lines []string) []Address {
-	var addresses []Address
-	for _, line := range lines {
-		name, cidr, _ := strings.Cut(line, " ")
-		text, _, _ := strings.Cut(cidr, "/") // a point-to-point address has no mask
-		if ip, err := netip.ParseAddr(text); err == nil {
-			addresses = append(addresses, Address{Interface: name, IP: ip})
-		}
-	}
-	return addresses
+	facts.Journal = verifyJournal(&facts, values)
+	return facts, nil
 }
 
 func parseUnits(values map[string][]string) map[string]UnitState {

@@ -1,4 +1,4 @@
-package node
+package facts
 
 import (
 	"net/netip"
@@ -7,16 +7,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
 // factsOf parses lines in which | stands for a tab.
 func factsOf(t *testing.T, lines ...string) *Facts {
 	t.Helper()
-	facts, err := parseFacts(ParseValues(strings.ReplaceAll(strings.Join(lines, "\n"), "|", "\t")))
+	parsed, err := Parse(strings.ReplaceAll(strings.Join(lines, "\n"), "|", "\t"))
 	require.NoError(t, err)
-	return &facts
+	return &parsed
 }
 
 func TestParseFacts(t *testing.T) {
@@ -33,7 +31,7 @@ func TestParseFacts(t *testing.T) {
 	assert.True(t, facts.HasKubeletConf)
 	assert.False(t, facts.HasState || facts.Journal.Exists)
 
-	_, err := parseFacts(ParseValues("file\trwx abc /f\n"))
+	_, err := Parse("file\trwx abc /f\n")
 	assert.ErrorContains(t, err, "rwx abc /f")
 }
 
@@ -51,7 +49,7 @@ func TestChooseAddress(t *testing.T) {
 		{have: 3, ip: "10.0.3.1", link: "eth0", cause: "should be 10.0.3.1 on eth0"},
 		{have: 1, cause: "no IPv4 address"},
 	} {
-		address, err := chooseAddress(all[:c.have], c.ip, c.link, c.ssh)
+		address, err := ChooseAddress(all[:c.have], c.ip, c.link, c.ssh)
 		if c.cause != "" {
 			require.ErrorContains(t, err, c.cause)
 		} else {
@@ -61,29 +59,6 @@ func TestChooseAddress(t *testing.T) {
 	}
 }
 
-func TestFindRuntime(t *testing.T) {
-	const crio, running = "unix:///run/crio/crio.sock", "cri-socket|" + ContainerdSocket
-	for name, c := range map[string]struct {
-		facts         []string
-		chosen, cause string
-		want          Runtime
-	}{
-		"bare":                {want: Runtime{ContainerdSocket, true, true}},
-		"ours":                {facts: []string{running, "journal|format|1", "journal|path|" + ContainerdBinary + "|-|s"}, want: Runtime{ContainerdSocket, true, true}},
-		"theirs":              {facts: []string{running}, want: Runtime{ContainerdSocket, false, true}},
-		"theirs, stopped":     {facts: []string{"unit|containerd.service inactive,disabled"}, want: Runtime{ContainerdSocket, false, true}},
-		"theirs, with no ctr": {facts: []string{running, "lacks|ctr"}, want: Runtime{Socket: ContainerdSocket}},
-		"another":             {facts: []string{"cri-socket|" + crio}, want: Runtime{Socket: crio}},
-		"two":                 {facts: []string{running, "cri-socket|" + crio}, cause: "choose one with criSocket"},
-		"two, one chosen":     {facts: []string{running, "cri-socket|" + crio}, chosen: crio, want: Runtime{Socket: crio}},
-		"chosen, but absent":  {chosen: crio, cause: "no container runtime listens"},
-	} {
-		runtime, err := (&Node{Host: &inventory.Host{CRISocket: c.chosen}, Facts: *factsOf(t, c.facts...)}).FindRuntime()
-		if c.cause != "" {
-			require.ErrorContains(t, err, c.cause, name)
-		} else {
-			require.NoError(t, err, name)
-		}
-		assert.Equal(t, c.want, runtime, name)
-	}
+func TestSilentFirewall(t *testing.T) {
+	assert.Equal(t, []string{"firewalld"}, factsOf(t, "unknown|firewalld", "unknown|images").Unknown.Firewalls)
 }

@@ -1,4 +1,4 @@
-package node
+package facts
 
 import (
 	"fmt"
@@ -36,7 +36,7 @@ func verifyJournal(facts *Facts, values map[string][]string) Journal {
 	if journal.Damage != "" {
 		return salvage(sound, journal.Damage, facts)
 	}
-	journal.Repairable = state == "repairable" || journal.padded
+	journal.Repairable = state == "repairable" || journal.HasRepeats
 	return journal
 }
 
@@ -56,7 +56,7 @@ func (j Journal) withoutRepeats() Journal {
 		return j
 	}
 	cleaned := journalOf(slices.Concat(committed, open), j.baseline)
-	cleaned.Damage, cleaned.padded = j.Damage, true
+	cleaned.Damage, cleaned.HasRepeats = j.Damage, true
 	return cleaned
 }
 
@@ -77,8 +77,8 @@ func sizeProblem(lines []string, size string) string {
 
 // lossOfLines tells a journal that has lost some from one that a run, or a reset, has left half done.
 func (j Journal) lossOfLines(facts *Facts) string {
-	const keptFlags = keptFolder + "/var/lib/kubelet/kubeadm-flags.env"
-	if facts.KubeletFlags != "" && !j.claims[claim{"path", keptFlags}] {
+	const keptFlags = ReferenceFolder + "/var/lib/kubelet/kubeadm-flags.env"
+	if facts.KubeletFlags != "" && !j.ClaimsPath(keptFlags) {
 		return "it does not list the node that yurtfleet has set up here"
 	}
 	if facts.Resetting || len(j.entries) == 0 {
@@ -99,7 +99,7 @@ func (j Journal) lossOfLines(facts *Facts) string {
 			return "it lacks the node's " + string(key)
 		}
 	}
-	if !j.ClaimsPods() || !j.claims[claim{"tree", "/etc/kubernetes"}] {
+	if !j.ClaimsPods() || !j.ClaimsKubeadmFiles() {
 		return "it lacks what kubeadm has made"
 	}
 	return ""
@@ -117,12 +117,15 @@ func (j Journal) startsLikeFirstTransaction() bool {
 // contradiction compares the marks that say what the node is with the node's own files.
 func (j Journal) contradiction(facts *Facts) string {
 	const caPath = "/etc/kubernetes/pki/ca.crt"
-	if _, kept := facts.Files[keptFolder+caPath]; !kept || facts.HasDrifted(caPath) { // not ours, or moved to another cluster by hand
+	if _, kept := facts.Files[ReferenceFolder+caPath]; !kept || facts.HasDrifted(caPath) { // not ours, or moved to another cluster by hand
 		return ""
 	}
-	for _, actual := range []Mark{{MarkCluster, facts.CA}, {MarkName, facts.KubeletName}, {MarkAPIServer, facts.APIServer}} {
-		if marked := j.Committed.all[actual.Key]; marked != "" && actual.Value != "" && marked != actual.Value {
-			return fmt.Sprintf("it has the %s %q, and the node %q", actual.Key, marked, actual.Value)
+	for _, actual := range []struct {
+		key   MarkKey
+		value string
+	}{{MarkCluster, facts.CA}, {MarkName, facts.KubeletName}, {MarkAPIServer, facts.APIServer}} {
+		if marked := j.Committed.all[actual.key]; marked != "" && actual.value != "" && marked != actual.value {
+			return fmt.Sprintf("it has the %s %q, and the node %q", actual.key, marked, actual.value)
 		}
 	}
 	return ""

@@ -1,4 +1,4 @@
-package node
+package facts
 
 import (
 	"maps"
@@ -67,7 +67,7 @@ func (h joinedHost) read(text string) (Journal, error) {
 	marks := h.whole.Committed
 	facts := Facts{
 		HasKubeletConf: true, KubeletFlags: "flags", CA: marks.Cluster, KubeletName: marks.Name, APIServer: marks.APIServer,
-		Files: map[string]FileState{ca: {}, keptFolder + ca: {}},
+		Files: map[string]FileState{ca: {}, ReferenceFolder + ca: {}},
 	}
 	var err error
 	facts.Journal, err = parseJournal(values["journal"])
@@ -80,7 +80,7 @@ func TestReleasedJournalsOpenWhole(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, journal.Damage)
 		assert.False(t, journal.Open || journal.Repairable)
-		assert.Equal(t, h.text, "format\t1\n"+journal.text()+"\n")
+		assert.Equal(t, h.text, "format\t1\n"+journal.Text()+"\n")
 
 		interrupted, err := h.read(h.text + "unit\tkubelet.service\tactive,enabled\tinstall-kubelet\n")
 		require.NoError(t, err)

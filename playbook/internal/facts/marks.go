@@ -1,10 +1,10 @@
-package node
+package facts
 
 import (
 	"encoding/json"
+	"maps"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
 // A MarkKey names something that the journal remembers about the host.
@@ -60,27 +60,19 @@ func ParseMarks(all map[MarkKey]string) Marks {
 	}
 }
 
-// Has tells whether the journal has the mark, with that value.
-func (m Marks) Has(mark Mark) bool { return m.all[mark.Key] == mark.Value }
+// Get returns a mark's value, or "" if it is not set.
+func (m Marks) Get(key MarkKey) string { return m.all[key] }
+
+// With returns a copy that has the given marks too.
+func (m Marks) With(changed map[MarkKey]string) Marks {
+	all := map[MarkKey]string{}
+	maps.Copy(all, m.all)
+	maps.Copy(all, changed)
+	return ParseMarks(all)
+}
 
 // Settings are those that a component's manifest was made from. A damaged mark reads as none.
 func (m Marks) Settings(component string) (settings inventory.Overlay) {
 	_ = json.Unmarshal([]byte(m.all[MarkKey(component)]), &settings)
 	return settings
 }
-
-// SettingsMark is what Settings reads.
-func SettingsMark(component string, settings inventory.Overlay) Mark {
-	return Mark{MarkKey(component), cluster.JSON(settings)}
-}
-
-// RoutedMark sets Routed.
-func RoutedMark(routed bool) Mark {
-	return Mark{MarkRouted, map[bool]string{true: "yes", false: "no"}[routed]}
-}
-
-// Owed notes that the hooks of MarkAfterHooks or MarkUpgradeHooks are due.
-func Owed(hooks MarkKey) Mark { return Mark{hooks, "owed"} }
-
-// Done notes that hooks have run.
-func Done(hooks MarkKey) Mark { return Mark{hooks, "done"} }

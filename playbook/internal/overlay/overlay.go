@@ -1,4 +1,5 @@
-package cluster
+// Package overlay merges, compares and prints the free-form settings that an inventory has for a component.
+package overlay
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package node
+package firewall
 
 import (
 	"cmp"
@@ -71,7 +71,7 @@ func (all zones) ofLink(link string) string {
 	return all.binding("interfaces", func(name string) bool { return name == link })
 }
 
-func (f firewalld) admits(z zone, port Port, t traffic) bool {
+func (f firewalld) admits(z zone, port Port, t Traffic) bool {
 	open := slices.Clone(z.settings["ports"])
 	for _, service := range z.settings["services"] {
 		open = append(open, f.services[service]...)
@@ -87,25 +87,25 @@ func (f firewalld) admits(z zone, port Port, t traffic) bool {
 	})
 }
 
-func (f firewalld) missing(t traffic) (rules Rules) {
+func (f firewalld) Missing(t Traffic) (rules []Rule) {
 	// A rule must hold now, and after a reload or a boot.
 	need := func(rule Rule, zone string, kind script.ZoneSetting, value string, has func(zones) bool) {
 		var commands []string
 		option := fmt.Sprintf("--zone=%s --add-%s=%s", zone, kind, value)
 		if !has(f.runtime) {
-			commands, rule.lines = append(commands, "firewall-cmd "+option), append(rule.lines, script.AddFirewalld(script.Runtime, zone, kind, value))
+			commands, rule.Lines = append(commands, "firewall-cmd "+option), append(rule.Lines, script.AddFirewalld(script.Runtime, zone, kind, value))
 		}
 		if !has(f.permanent) {
-			commands, rule.lines = append(commands, "firewall-cmd --permanent "+option), append(rule.lines, script.AddFirewalld(script.Permanent, zone, kind, value))
+			commands, rule.Lines = append(commands, "firewall-cmd --permanent "+option), append(rule.Lines, script.AddFirewalld(script.Permanent, zone, kind, value))
 		}
 		if rule.Firewall, rule.Command = "firewalld", strings.Join(commands, "; "); commands != nil {
 			rules = append(rules, rule)
 		}
 	}
 	// NetworkManager puts a link in its zone at runtime only.
-	linkZone := cmp.Or(f.runtime.ofLink(t.link), f.defaultZone)
-	for _, port := range t.ports {
-		need(Rule{Admits: port.describe(), Optional: t.canDoWithout(port)}, linkZone, script.ZonePort, port.String(), func(all zones) bool {
+	linkZone := cmp.Or(f.runtime.ofLink(t.Link), f.defaultZone)
+	for _, port := range t.Ports {
+		need(Rule{Admits: port.Describe(), Optional: t.isOptional(port)}, linkZone, script.ZonePort, port.String(), func(all zones) bool {
 			return slices.ContainsFunc(all, func(z zone) bool {
 				return (z.name == linkZone || slices.ContainsFunc(z.settings["sources"], t.comesFrom)) && f.admits(z, port, t)
 			})
@@ -114,8 +114,8 @@ func (f firewalld) missing(t traffic) (rules Rules) {
 	if linkZone == "trusted" && f.defaultZone == "trusted" {
 		return rules
 	}
-	need(Rule{Admits: "pods' traffic"}, "trusted", script.ZoneSource, t.pods.String(), func(all zones) bool { return all.binding("sources", t.podsAreIn) != "" })
-	if t.bridged { // other hosts then reach pods from their own addresses, and a zone forwards between its links
+	need(Rule{Admits: "pods' traffic"}, "trusted", script.ZoneSource, t.Pods.String(), func(all zones) bool { return all.binding("sources", t.podsAreIn) != "" })
+	if t.Bridged { // other hosts then reach pods from their own addresses, and a zone forwards between its links
 		need(Rule{Admits: "forwarding to pods", Optional: true}, linkZone, script.ZoneInterface, "cni0", func(all zones) bool { return all.ofLink("cni0") != "" })
 	}
 	return rules
