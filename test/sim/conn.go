@@ -41,6 +41,9 @@ func (w *World) Dial(ctx context.Context, target transport.Target) (*Conn, error
 }
 
 func sleep(ctx context.Context, duration time.Duration) error {
+	if duration == 0 { // under synctest, timers that are due at once can crash the race detector
+		return context.Cause(ctx)
+	}
 	select {
 	case <-time.After(duration):
 	case <-ctx.Done():
