@@ -33,51 +33,59 @@ const apiPatience = 30 * time.Second
 
 // Status looks at the selected hosts and their Nodes. An unhealthy host has the result Failed.
 func Status(ctx context.Context, options Options) (Summary, error) {
-	var unlisted []NodeStatus
+	var s status
 	summary, err := play(ctx, options, func(r *run) []stage {
-		r.Cluster.ReadyTimeout = min(r.Cluster.ReadyTimeout, apiPatience)
-		return []stage{r.gather.Patiently, func(ctx context.Context) error {
-			drift := driftInFiles
-			err := r.gather.FindCluster(ctx) // the hosts have something to say without it
-			if err == nil {
-				drift = r.driftFinder(ctx)
-			}
-			r.gather.Each(ctx, r.Hosts.Selected(), func(h *fleet.Host, _ error) { r.lookAt(ctx, h, drift) })
-			if options.Selection.IsZero() {
-				unlisted = r.unlistedNodes()
-			}
-			return err
-		}}
+		s.run, r.Cluster.ReadyTimeout = r, min(r.Cluster.ReadyTimeout, apiPatience)
+		return []stage{r.gather.Patiently, s.tryCluster, s.examineHosts, s.findUnlisted, func(context.Context) error { return s.apiErr }}
 	})
-	summary.Unlisted = unlisted
+	summary.Unlisted = s.unlisted
 	return summary, err
 }
 
-func (r *run) lookAt(ctx context.Context, h *fleet.Host, drift func(*fleet.Host) []string) {
-	details := r.details[h]
-	if object := h.Object(); object != nil && (!h.HasFacts() || h.OwnsObject()) {
-		details.Node = statusOf(object)
-		if details.Node.Ready {
-			details.Node.Logs = new(r.Cluster.API().ReachKubelet(ctx, h.Name) == nil)
-		}
-	}
-	if h.HasFacts() {
-		h.Outcome = fleet.OutcomeOf("status", errors.Join(r.examine(ctx, h, drift), judge(h, details)))
-	}
+type status struct {
+	*run
+	apiErr   error
+	drift    func(*fleet.Host) []string
+	unlisted []NodeStatus
 }
 
-// unlistedNodes recognises a host whose name is not known by its address.
-func (r *run) unlistedNodes() (unlisted []NodeStatus) {
+// tryCluster goes on without the API, as the hosts have something to say all the same.
+func (s *status) tryCluster(ctx context.Context) error {
+	s.drift, s.apiErr = driftInFiles, s.gather.FindCluster(ctx)
+	if s.apiErr == nil {
+		s.drift = s.driftFinder(ctx)
+	}
+	return nil
+}
+
+func (s *status) examineHosts(ctx context.Context) error {
+	s.gather.Each(ctx, s.Hosts.Selected(), func(h *fleet.Host, _ error) {
+		details := s.details[h]
+		if object := h.Object(); object != nil && (!h.HasFacts() || h.OwnsObject()) {
+			details.Node = statusOf(object)
+			if details.Node.Ready {
+				details.Node.Logs = new(s.Cluster.API().ReachKubelet(ctx, h.Name) == nil)
+			}
+		}
+		if h.HasFacts() {
+			h.Outcome = fleet.OutcomeOf("status", errors.Join(s.examine(ctx, h, s.drift), judge(h, details)))
+		}
+	})
+	return nil
+}
+
+// findUnlisted recognises a host whose name is not known by its address.
+func (s *status) findUnlisted(context.Context) error {
 	names, addresses := map[string]bool{}, map[string]bool{}
-	for _, h := range r.Hosts {
+	for _, h := range s.Hosts {
 		names[h.Name], addresses[h.Host.Address] = true, addresses[h.Host.Address] || h.Name == ""
 	}
-	for _, object := range r.Cluster.Nodes() {
-		if !names[object.Name] && !addresses[kube.InternalIP(object)] {
-			unlisted = append(unlisted, *statusOf(object))
+	for _, object := range s.Cluster.Nodes() {
+		if s.Selection.IsZero() && !names[object.Name] && !addresses[kube.InternalIP(object)] {
+			s.unlisted = append(s.unlisted, *statusOf(object))
 		}
 	}
-	return unlisted
+	return nil
 }
 
 func statusOf(object *corev1.Node) *NodeStatus {

@@ -27,15 +27,17 @@ type Login struct {
 // Validate checks, without any connection, what loading the inventory could not, and resolves each host's login.
 func Validate(ctx context.Context, options Options) (Summary, error) {
 	return play(ctx, options, func(r *run) []stage {
-		r.assume(playbook.Outcome{Result: playbook.OK})
-		return []stage{r.validate}
+		return []stage{r.assume(playbook.OK, nil), r.validate}
 	})
 }
 
-// assume gives the pending hosts the outcome that they have if nothing more is found.
-func (r *run) assume(outcome playbook.Outcome) {
-	for _, h := range r.Hosts.Pending() {
-		h.Outcome = outcome
+// assume makes a stage that gives the pending hosts the outcome that they have if nothing more is found.
+func (r *run) assume(result playbook.Result, err error) stage {
+	return func(context.Context) error {
+		for _, h := range r.Hosts.Pending() {
+			h.Outcome = playbook.Outcome{Result: result, Err: err}
+		}
+		return nil
 	}
 }
 
@@ -50,13 +52,10 @@ func Preflight(ctx context.Context, options Options) (Summary, error) {
 			})}
 		}
 		c := r.convergence(decide.Apply)
-		return []stage{r.validate, r.gather.Patiently, func(ctx context.Context) error {
-			r.assume(playbook.Outcome{Result: playbook.Skipped, Err: errors.New("its login works, and preflight did not run")})
-			return inOrder(ctx, r.prepare, c.findCluster, c.decideCluster)
-		}, func(ctx context.Context) error {
-			r.assume(playbook.Outcome{Result: playbook.OK})
-			return r.decideAndRun(decide.Checks)(ctx)
-		}}
+		return []stage{
+			r.validate, r.gather.Patiently, r.assume(playbook.Skipped, errors.New("its login works, and preflight did not run")),
+			r.prepare, c.findCluster, c.decideCluster, r.assume(playbook.OK, nil), r.decideAndRun(decide.Checks),
+		}
 	})
 }
 
