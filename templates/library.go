@@ -3,7 +3,6 @@ package templates
 import (
 	"io/fs"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 )
@@ -18,29 +17,42 @@ var (
 // first that fails. Of the library it has only the functions that they can
 // reach, since it crosses the host's link each time.
 func Script(lines ...string) string {
-	variables, all := library()
-	functions := slices.Clone(all) // each is struck out as it is included
+	variables, functions := library()
 	body := strings.Join(lines, "\n") + "\n"
 	var script strings.Builder
 	script.WriteString("set -eu\n" + variables)
-	var include func(caller string)
-	include = func(caller string) {
-		for _, name := range word.FindAllString(caller, -1) {
-			prefix, isPattern := strings.CutSuffix(name, "$")
-			for i, f := range functions {
-				if f.text != "" && (f.name == prefix || (isPattern && strings.HasPrefix(f.name, prefix))) {
-					functions[i].text = ""
-					script.WriteString(f.text)
-					include(f.text)
-				}
+	included := make([]bool, len(functions))
+	var include func(callees []int)
+	include = func(callees []int) {
+		for _, i := range callees {
+			if !included[i] {
+				included[i] = true
+				script.WriteString(functions[i].text)
+				include(functions[i].callees)
 			}
 		}
 	}
-	include(body)
+	include(calleesOf(body, functions))
 	return script.String() + body
 }
 
-type function struct{ name, text string }
+type function struct {
+	name, text string
+	callees    []int
+}
+
+// calleesOf returns the indexes of the functions that the text may call.
+func calleesOf(text string, functions []function) (callees []int) {
+	for _, name := range word.FindAllString(text, -1) {
+		prefix, isPattern := strings.CutSuffix(name, "$")
+		for i, f := range functions {
+			if f.name == prefix || (isPattern && strings.HasPrefix(f.name, prefix)) {
+				callees = append(callees, i)
+			}
+		}
+	}
+	return callees
+}
 
 var library = sync.OnceValues(parseLibrary) //nolint:gochecknoglobals // parsed once from embedded files, and never changed
 
@@ -58,12 +70,15 @@ func parseLibrary() (variables string, functions []function) {
 				functions[len(functions)-1].text += line
 				inside = line[0] != '}' && line[0] != ')'
 			case match != nil:
-				functions = append(functions, function{match[1], line})
+				functions = append(functions, function{name: match[1], text: line})
 				inside = match[0]+"\n" == line
 			case line != "\n" && line[0] != '#':
 				variables += line
 			}
 		}
+	}
+	for i, f := range functions {
+		functions[i].callees = calleesOf(f.text, functions)
 	}
 	return variables, functions
 }
