@@ -56,7 +56,7 @@ func Checks(s fleet.State) (Plan, error) {
 
 func intake(s fleet.State, stepsOf func(*fleet.Host) []node.Step) (Plan, error) {
 	hosts := s.Hosts.Pending().Answered()
-	return planOf(Stage{Name: "intake", Hosts: hosts, Steps: stepsOf, Interim: true}, Stage{Name: "verdict", Requires: func() error {
+	return planOf(Stage{Name: "intake", Hosts: hosts, Steps: stepsOf, Interim: true, Repairs: true}, Stage{Name: "verdict", Requires: func() error {
 		for _, h := range hosts {
 			if bad, is := errors.AsType[artifact.BundleError](h.Outcome.Err); is {
 				return fleet.Refuse(bad)

@@ -157,3 +157,8 @@ func TestMayUninstall(t *testing.T) {
 		expect(t, decide.MayUninstall(*f.State), "", c.failure)
 	}
 }
+
+func TestAPlanShowsAForeignHostsPreflightOnce(t *testing.T) {
+	f := stub.Gathered(t, "e1=k3s").Running()
+	assert.Len(t, decide.Request{}.Preview(*f.State)(f.Hosts[0]), 1)
+}

@@ -25,7 +25,7 @@ func Revival(s fleet.State) Stage { return mend(s, "revive masters", kubeadm.Rev
 
 // mend has only those hosts that need the step, which must need no API.
 func mend(s fleet.State, name string, step node.Step) Stage {
-	return Stage{Name: name, Interim: true, Steps: always(steps{step}), Hosts: s.Hosts.Pending().Where(func(h *fleet.Host) bool {
+	return Stage{Name: name, Interim: true, Repairs: true, Steps: always(steps{step}), Hosts: s.Hosts.Pending().Where(func(h *fleet.Host) bool {
 		_, foreign := h.ForeignInstall()
 		return h.IsMember() && !foreign && playbook.HasWork(h.Node, step)
 	})}
@@ -33,7 +33,7 @@ func mend(s fleet.State, name string, step node.Step) Stage {
 
 // ExpiredMasters renews, all at once, masters whose API has stopped over its certificates: none can wait for another, as the API needs a quorum.
 func ExpiredMasters(masters fleet.Hosts) Stage {
-	return Stage{Name: "expired masters", Hosts: masters, Steps: always(steps{kubeadm.Recover(nil), kubeadm.RenewMaster(true)}), Interim: true}
+	return Stage{Name: "expired masters", Hosts: masters, Steps: always(steps{kubeadm.Recover(nil), kubeadm.RenewMaster(true)}), Interim: true, Repairs: true}
 }
 
 // Renewal takes the masters one at a time, and then the workers.

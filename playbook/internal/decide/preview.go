@@ -5,6 +5,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/addons"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/containerd"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/preflight"
@@ -19,7 +20,10 @@ func NeedsRecovery(h *fleet.Host) bool {
 func (r Request) Preview(s fleet.State) func(*fleet.Host) []playbook.Planned {
 	p := r.planner(s)
 	return func(h *fleet.Host) []playbook.Planned {
-		later := append(steps{preflight.Step()}, p.stepsOf(h)...)
+		later := p.stepsOf(h)
+		if h.Kind() != node.KindForeign { // which gets nothing else
+			later = append(steps{preflight.Step()}, later...)
+		}
 		if !NeedsRecovery(h) {
 			return playbook.Plan(h.Node, later)
 		}

@@ -64,6 +64,13 @@ func stateOf(h *stub.Host) string {
 
 func TestFiftyPoolsAreUpgradedInNearlyTheIdealTime(t *testing.T) { upgradePools(t, 50, concurrency) }
 
+func TestAThousandPoolsAreUpgradedInNearlyTheIdealTime(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the scheduler's own test has this size")
+	}
+	upgradePools(t, 1000, 50)
+}
+
 // upgradePools has pools of three hosts, of which a tenth are off. The plan's stages and rollouts are the real ones, and the steps are stubs.
 func upgradePools(t *testing.T, pools, concurrency int) {
 	const workTime = 30 * time.Second
@@ -230,5 +237,18 @@ func TestAStageThatLacksWhatItRequiresEndsTheRun(t *testing.T) {
 		plan := decide.Plan{Stages: []decide.Stage{{Requires: func() error { return lack }}, {Hosts: f.Hosts, Steps: doing(nothing)}}}
 		require.ErrorIs(t, e.Run(t.Context(), plan), lack)
 		assert.Equal(t, "e1=skipped", f.Results())
+	})
+}
+
+func TestASpentBudgetDoesNotKeepAMasterFromRecovering(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := stub.New(t, "m1=ours,open e1=refusing")
+		scheduler := schedule.New(schedule.Limits{Budget: func(int) error { return errors.New("--max-failures 0") }})
+		require.NoError(t, (&gather.Gatherer{State: f.State, Scheduler: scheduler}).Promptly(t.Context()))
+		e, stage := execute.New(f.State, scheduler, false), decide.Recovery(*f.State)
+		defer e.Close(1)
+		stage.Steps = doing(nothing)
+		require.NoError(t, e.Stage(t.Context(), stage))
+		assert.True(t, f.Host("m1").Changed, f.Host("m1").Outcome.Err)
 	})
 }

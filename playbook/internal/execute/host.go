@@ -27,7 +27,7 @@ func (e *Executor) job(stage decide.Stage, h *fleet.Host, onlyMasterFailed func(
 			e.reach(ctx, turn, h, h.Ping)
 		}
 		if !h.Ended {
-			e.atSite(h, func() { e.walk(ctx, turn, h, stage.Steps, !stage.Interim) })
+			e.atSite(h, func() { e.walk(ctx, turn, stage, h) })
 		}
 		if h.IsMaster() && h.Outcome.Err != nil && len(e.Hosts.Masters()) == 1 && e.Cluster.API() != nil && !slices.ContainsFunc(e.Cluster.Nodes(), kube.IsReady) {
 			onlyMasterFailed()
@@ -47,7 +47,7 @@ func (e *Executor) catchUp(ctx context.Context, turn *schedule.Turn, stage decid
 	}
 	e.atSite(h, func() {
 		if gather.Read(ctx, h) == nil && stage.CatchUp != nil {
-			e.walk(ctx, turn, h, stage.CatchUp, false)
+			e.walk(ctx, turn, decide.Stage{Steps: stage.CatchUp, Interim: true}, h)
 		}
 	})
 	if h.Ended || ctx.Err() != nil {
@@ -67,30 +67,33 @@ func (e *Executor) reach(ctx context.Context, turn *schedule.Turn, h *fleet.Host
 	return err == nil
 }
 
-// walk takes the host through some steps. It ends the host if they fail, or are its last.
-func (e *Executor) walk(ctx context.Context, turn *schedule.Turn, h *fleet.Host, steps func(*fleet.Host) []node.Step, last bool) {
+// walk takes the host through the stage's steps. It ends the host if they fail, or are its last.
+func (e *Executor) walk(ctx context.Context, turn *schedule.Turn, stage decide.Stage, h *fleet.Host) {
 	if ctx.Err() != nil {
 		h.End(playbook.Outcome{Result: playbook.Skipped, Step: playbook.ObserveStep, Err: context.Cause(ctx)})
 		return
 	}
 	outcome := playbook.Track[*node.Node]{
 		Target: h.Node,
-		Steps:  func() []node.Step { return steps(h) },
-		Admit:  func() error { return e.admit(ctx, h) },
+		Steps:  func() []node.Step { return stage.Steps(h) },
+		Admit:  func() error { return e.admit(ctx, stage, h) },
 		Yield:  turn.Yield,
 	}.Walk(ctx, e.Engine)
 	if h.Touched() {
 		e.staleFacts.Store(true)
 	}
 	h.Changed = h.Changed || outcome.Result == playbook.Changed
-	if last || outcome.Err != nil {
+	if !stage.Interim || outcome.Err != nil {
 		h.End(outcome)
 	}
 }
 
-func (e *Executor) admit(ctx context.Context, h *fleet.Host) error {
-	if err := e.Scheduler.Admit(); err != nil || e.BeforeChange == nil {
+func (e *Executor) admit(ctx context.Context, stage decide.Stage, h *fleet.Host) error {
+	if err := e.Scheduler.Admit(); err != nil && !stage.Repairs {
 		return err
+	}
+	if e.BeforeChange == nil {
+		return nil
 	}
 	return e.BeforeChange(ctx, h.String())
 }
