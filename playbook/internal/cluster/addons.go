@@ -1,10 +1,9 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,11 +12,6 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
-)
-
-const (
-	addonsKey    = "addons.json"
-	addonsFormat = 1
 )
 
 // An Addon is one of the inventory's, ready to be installed. One that is not enabled has no chart.
@@ -120,12 +114,8 @@ type addonsRecord struct {
 }
 
 func (c *Cluster) installedAddons(ctx context.Context) (map[string]InstalledAddon, error) {
-	record := addonsRecord{Addons: map[string]InstalledAddon{}}
-	text, err := c.API().ReadConfig(ctx, recordName, addonsKey)
-	if err == nil {
-		err = parseRecord(cmp.Or(text, "{}"), &record, &record.Format, addonsFormat)
-	}
-	return record.Addons, err
+	record, err := readRecord[addonsRecord](ctx, c, addonsKey, addonsFormat)
+	return maps.Collect(maps.All(record.Addons)), err // never nil
 }
 
 // RecordAddon sets an add-on's entry. The zero one removes it.
@@ -140,9 +130,5 @@ func (c *Cluster) RecordAddon(ctx context.Context, name string, entry InstalledA
 	if len(installed) == 0 {
 		return c.API().DeleteConfig(ctx, recordName, addonsKey)
 	}
-	text, err := json.MarshalIndent(addonsRecord{Format: addonsFormat, Addons: installed}, "", "  ")
-	if err != nil {
-		return err
-	}
-	return c.API().WriteConfig(ctx, recordName, addonsKey, string(text))
+	return c.writeRecord(ctx, addonsKey, addonsRecord{Format: addonsFormat, Addons: installed})
 }

@@ -65,7 +65,7 @@ func (c *Cluster) Connect(ctx context.Context, access Access) (err error) {
 	return nil
 }
 
-// open asks at once all that every run needs to know, since each question costs a round trip.
+// open asks at once all that every run needs to know, since each request costs a round trip.
 func (c *connection) open(ctx context.Context) error {
 	// This one goes alone. It opens the connection that the others share, and a watch would hide its error.
 	record, err := c.api.ConfigMap(ctx, recordName)
@@ -98,12 +98,17 @@ func (c *connection) open(ctx context.Context) error {
 	return group.Wait()
 }
 
-// ask has the group put the answer to a question into a variable.
-func ask[T any](ctx context.Context, group *errgroup.Group, into *T, question func(context.Context) (T, error)) {
+// ask has the group put the answer to a request into a variable.
+func ask[T any](ctx context.Context, group *errgroup.Group, into *T, request func(context.Context) (T, error)) {
 	group.Go(func() (err error) {
-		*into, err = question(ctx)
+		*into, err = request(ctx)
 		return err
 	})
+}
+
+// askAbout is ask for a request with one argument.
+func askAbout[A, T any](ctx context.Context, group *errgroup.Group, into *T, request func(context.Context, A) (T, error), subject A) {
+	ask(ctx, group, into, func(ctx context.Context) (T, error) { return request(ctx, subject) })
 }
 
 // live is blank while there is no API.
@@ -140,18 +145,4 @@ func (c *Cluster) Lock(ctx context.Context) error {
 		return lock(ctx)
 	}
 	return nil
-}
-
-// InMastersTurn runs change while no other master changes, in this run or in another.
-func (c *Cluster) InMastersTurn(ctx context.Context, change func() error) error {
-	if err := c.Lock(ctx); err != nil {
-		return err
-	}
-	select {
-	case c.mastersTurn <- struct{}{}:
-		defer func() { <-c.mastersTurn }()
-		return change()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

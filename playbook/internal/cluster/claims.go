@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
@@ -44,12 +43,14 @@ func (c *Claims) Add(what string, claimant Claimant) {
 func (c *Claims) Rivals(what string, of *inventory.Host) []Claimant {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if rivals := without(c.claimants[what], of); len(rivals) > 0 {
-		return rivals
-	}
-	return nil
+	return without(c.claimants[what], of)
 }
 
-func without(claimants []Claimant, host *inventory.Host) []Claimant {
-	return slices.DeleteFunc(slices.Clone(claimants), func(c Claimant) bool { return c.Host == host })
+func without(claimants []Claimant, host *inventory.Host) (others []Claimant) {
+	for _, c := range claimants {
+		if c.Host != host {
+			others = append(others, c)
+		}
+	}
+	return others
 }

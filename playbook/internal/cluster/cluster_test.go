@@ -16,20 +16,20 @@ const format1 = `{"format":1,"name":"shops","kubernetes":"1.34.3","openyurt":"1.
 "openyurtRepository":"o.test","flannelRepository":"f.test","etcdTag":"3.6.5-0","corednsTag":"v1.12.1", "containerd": "2.2.7", "runc": "1.4.3", "cniPlugins": "1.9.1"}`
 
 func TestParseSpec(t *testing.T) {
-	spec, err := parseSpec(format1)
+	spec, err := parseRecord[Spec](format1, specFormat)
 	require.NoError(t, err)
 	written, err := json.Marshal(spec)
 	require.NoError(t, err)
 	assert.JSONEq(t, format1, string(written))
 
 	for record, cause := range map[string]string{`{"format":2,"name":{}}`: "use a newer yurtfleet", `{"format":`: "is damaged"} {
-		_, err := parseSpec(record)
+		_, err := parseRecord[Spec](record, specFormat)
 		assert.ErrorContains(t, err, cause)
 	}
 }
 
 func TestConflicts(t *testing.T) {
-	spec, err := parseSpec(format1)
+	spec, err := parseRecord[Spec](format1, specFormat)
 	require.NoError(t, err)
 	require.NoError(t, spec.Conflicts(inventory.Cluster{}), "an omitted setting keeps what runs")
 	require.NoError(t, spec.Conflicts(inventory.Cluster{Name: "shops", Kubernetes: "1.34.3"}))

@@ -3,10 +3,12 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 )
 
@@ -21,8 +23,7 @@ type recordedSettings struct {
 
 // ControlPlane is the settings that the record had.
 func (f Found) ControlPlane() (inventory.ControlPlane, error) {
-	var settings recordedSettings
-	err := parseRecord(cmp.Or(f.record[controlPlaneKey], "{}"), &settings, new(0), 0)
+	settings, err := parseRecord[recordedSettings](cmp.Or(f.record[controlPlaneKey], "{}"), controlPlaneFormat)
 	return inventory.ControlPlane(settings), err
 }
 
@@ -47,17 +48,19 @@ func (c *Cluster) RecordControlPlane(ctx context.Context) error {
 	return nil
 }
 
-// RollOut changes one master in its turn, unless the change has failed on another.
-func (c *Cluster) RollOut(ctx context.Context, master string, change func() error) error {
-	return c.InMastersTurn(ctx, func() error {
-		if c.failedOn != "" && c.failedOn != master {
-			return fmt.Errorf("this master is left as it is, since the change failed on %s", c.failedOn)
-		}
-		err := change()
-		c.failedOn = ""
-		if err != nil {
-			c.failedOn = master
-		}
-		return err
+// ControlPlane is the inventory's settings for it, with those that Raven needs: the API server
+// dials kubelets by name, and looks those names up in a resolv.conf that the keeper writes.
+func (c *Cluster) ControlPlane() inventory.ControlPlane {
+	settings := c.Inventory.Cluster.ControlPlane
+	if c.Spec.Raven == "" {
+		return settings
+	}
+	args := inventory.Args{"kubelet-preferred-address-types": "Hostname"}
+	maps.Copy(args, settings.APIServer)
+	volumes, _ := overlay.At(settings.Kubeadm, "apiServer", "extraVolumes").([]any)
+	volumes = append(slices.Clone(volumes), inventory.Overlay{
+		"name": "raven-dns", "hostPath": claimed.KeeperFolder + "/api-resolv.conf", "mountPath": "/etc/resolv.conf", "readOnly": true, "pathType": "File",
 	})
+	settings.APIServer, settings.Kubeadm = args, overlay.Merge(settings.Kubeadm, inventory.Overlay{"apiServer": inventory.Overlay{"extraVolumes": volumes}})
+	return settings
 }

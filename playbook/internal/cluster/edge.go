@@ -3,16 +3,13 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
-	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
@@ -115,33 +112,16 @@ func (c *Cluster) observeEdge(ctx context.Context, group *errgroup.Group, facts 
 		}
 		return api.Find(ctx, c.EdgeDNSManifest(domain))
 	})
-	ask(ctx, group, &facts.DNSDaemon, func(ctx context.Context) (kube.Daemon, error) { return api.Daemon(ctx, EdgeDNS()) })
+	askAbout(ctx, group, &facts.DNSDaemon, api.Daemon, EdgeDNS())
 	if c.Spec.Foreign {
 		return
 	}
-	ask(ctx, group, &facts.NodePolicy, func(ctx context.Context) (kube.Presence, error) { return api.Find(ctx, NodePolicy()) })
-	ask(ctx, group, &facts.Raven, func(ctx context.Context) (kube.Presence, error) { return api.Find(ctx, c.RavenManifest()) })
+	askAbout(ctx, group, &facts.NodePolicy, api.Find, NodePolicy())
+	askAbout(ctx, group, &facts.Raven, api.Find, c.RavenManifest())
 	if c.Spec.Raven != "" {
-		ask(ctx, group, &facts.HasRavenChart, func(ctx context.Context) (bool, error) { return api.HasRelease(ctx, RavenChart()) })
-		ask(ctx, group, &facts.RavenIsNodeLocal, func(ctx context.Context) (bool, error) { return api.IsNodeLocal(ctx, RavenService()) })
+		askAbout(ctx, group, &facts.HasRavenChart, api.HasRelease, RavenChart())
+		askAbout(ctx, group, &facts.RavenIsNodeLocal, api.IsNodeLocal, RavenService())
 		ask(ctx, group, &facts.RavenIPs, func(ctx context.Context) (string, error) { return api.DaemonFlag(ctx, RavenServers(), RavenIPsFlag) })
 		ask(ctx, group, &facts.Gateways, api.Gateways)
 	}
-}
-
-// ControlPlane is the inventory's settings for it, with those that Raven needs: the API server
-// dials kubelets by name, and looks those names up in a resolv.conf that the keeper writes.
-func (c *Cluster) ControlPlane() inventory.ControlPlane {
-	settings := c.Inventory.Cluster.ControlPlane
-	if c.Spec.Raven == "" {
-		return settings
-	}
-	args := inventory.Args{"kubelet-preferred-address-types": "Hostname"}
-	maps.Copy(args, settings.APIServer)
-	volumes, _ := overlay.At(settings.Kubeadm, "apiServer", "extraVolumes").([]any)
-	volumes = append(slices.Clone(volumes), inventory.Overlay{
-		"name": "raven-dns", "hostPath": claimed.KeeperFolder + "/api-resolv.conf", "mountPath": "/etc/resolv.conf", "readOnly": true, "pathType": "File",
-	})
-	settings.APIServer, settings.Kubeadm = args, overlay.Merge(settings.Kubeadm, inventory.Overlay{"apiServer": inventory.Overlay{"extraVolumes": volumes}})
-	return settings
 }

@@ -51,8 +51,8 @@ func checkEtcdUpgrade(from, to string) error {
 		return hint.Add(fmt.Errorf("etcd would go from %s to %s, and no minor release can be skipped", from, to),
 			"set cluster.images.etcdTag")
 	case leaves35Before(etcdMendsLearners, from, to):
-		return hint.Addf(fmt.Errorf("etcd would go from %s to %s, which may not start unless the members have run %s or later", from, to, etcdMendsLearners),
-			"%s", etcdUpgradeHint)
+		return hint.Add(fmt.Errorf("etcd would go from %s to %s, which may not start unless the members have run %s or later", from, to, etcdMendsLearners),
+			etcdUpgradeHint)
 	}
 	return Spec{EtcdTag: to}.CheckNewEtcd()
 }

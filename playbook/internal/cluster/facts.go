@@ -40,16 +40,16 @@ func (c *Cluster) Observe(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx) // all in one round trip
 	if c.KeepsSystemPods() {
 		flannel := kube.Workload{Namespace: Flannel().Namespace, Name: c.Spec.Release().FlannelChart().Name}
-		ask(ctx, group, &facts.HasFlannel, func(ctx context.Context) (bool, error) { return api.HasRelease(ctx, flannel) })
-		ask(ctx, group, &facts.DNSReady, func(ctx context.Context) (bool, error) { return api.IsAvailable(ctx, DNS()) })
-		ask(ctx, group, &facts.Edge.CoreDNSIsPlaced, func(ctx context.Context) (bool, error) { return api.IsPlaced(ctx, DNS()) })
-		ask(ctx, group, &facts.ProxyConfig, func(ctx context.Context) (*corev1.ConfigMap, error) { return api.ConfigMap(ctx, Proxy().Name) })
-		ask(ctx, group, &facts.Proxy, func(ctx context.Context) (kube.Daemon, error) { return api.Daemon(ctx, Proxy()) })
+		askAbout(ctx, group, &facts.HasFlannel, api.HasRelease, flannel)
+		askAbout(ctx, group, &facts.DNSReady, api.IsAvailable, DNS())
+		askAbout(ctx, group, &facts.Edge.CoreDNSIsPlaced, api.IsPlaced, DNS())
+		askAbout(ctx, group, &facts.ProxyConfig, api.ConfigMap, Proxy().Name)
+		askAbout(ctx, group, &facts.Proxy, api.Daemon, Proxy())
 	}
 	ask(ctx, group, &facts.Addons, c.installedAddons)
 	facts.HasAddon = make([]bool, len(c.Addons))
 	for i, addon := range c.Addons {
-		ask(ctx, group, &facts.HasAddon[i], func(ctx context.Context) (bool, error) { return api.HasRelease(ctx, addon.Workload()) })
+		askAbout(ctx, group, &facts.HasAddon[i], api.HasRelease, addon.Workload())
 	}
 	if c.Spec.HasOpenYurt() {
 		ask(ctx, group, &facts.HasManager, c.hasManager)
@@ -120,3 +120,17 @@ func (c *Cluster) Rollback(context.Context) error { return nil }
 
 // Commit implements playbook.Target.
 func (c *Cluster) Commit(context.Context) error { return nil }
+
+// An Absent is a node whose host cannot be reached, as a target: only the cluster's side of it can be changed.
+type Absent struct {
+	*Cluster
+	Node string
+}
+
+func (a Absent) String() string { return a.Node }
+
+// Lock has nothing to lock.
+func (Absent) Lock(context.Context) error { return nil }
+
+// Observe has nothing to gather: the view of the Nodes is live.
+func (Absent) Observe(context.Context) error { return nil }

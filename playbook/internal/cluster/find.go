@@ -44,7 +44,7 @@ func NothingFound() Found {
 // FoundIn reads a cluster's record, which may be a backup's.
 func FoundIn(record map[string]string) (found Found, err error) {
 	found = NothingFound()
-	if found.Spec, err = parseSpec(record[recordKey]); err != nil {
+	if found.Spec, err = parseRecord[Spec](record[specKey], specFormat); err != nil {
 		return found, err
 	}
 	return found, found.readOwned(record)
@@ -53,7 +53,7 @@ func FoundIn(record map[string]string) (found Found, err error) {
 // readOwned goes by our record of an installation, which may be unfinished.
 func (f *Found) readOwned(record map[string]string) (err error) {
 	f.record, f.BuiltRepository = record, f.Spec.OpenYurtRepository
-	if f.Owned, err = parseOwned(record[ownedKey]); f.Owned.OpenYurt != "" {
+	if f.Owned, err = parseRecord[Owned](cmp.Or(record[ownedKey], "{}"), ownedFormat); f.Owned.OpenYurt != "" {
 		f.Spec.OpenYurt, f.Spec.OpenYurtRepository = f.Owned.OpenYurt, f.Owned.Repository
 	}
 	return err
@@ -66,8 +66,8 @@ func (c *Cluster) Find(ctx context.Context, access Access) (err error) {
 	}
 	live, found := c.live(), NothingFound()
 	found.ID, found.Version, found.HasOperator = live.id, live.version, live.hasOperator
-	if record := live.record[recordKey]; record != "" {
-		found.Spec, err = parseSpec(record)
+	if record := live.record[specKey]; record != "" {
+		found.Spec, err = parseRecord[Spec](record, specFormat)
 		live.spec.Store(new(found.Spec))
 	} else {
 		err = c.discover(ctx, &found)

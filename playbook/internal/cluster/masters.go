@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -81,4 +83,33 @@ func (c *Cluster) CertSANs(more ...Master) []string {
 	}
 	slices.Sort(sans)
 	return slices.Compact(sans)
+}
+
+// InMastersTurn runs change while no other master changes, in this run or in another.
+func (c *Cluster) InMastersTurn(ctx context.Context, change func() error) error {
+	if err := c.Lock(ctx); err != nil {
+		return err
+	}
+	select {
+	case c.mastersTurn <- struct{}{}:
+		defer func() { <-c.mastersTurn }()
+		return change()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// RollOut changes one master in its turn, unless the change has failed on another.
+func (c *Cluster) RollOut(ctx context.Context, master string, change func() error) error {
+	return c.InMastersTurn(ctx, func() error {
+		if c.failedOn != "" && c.failedOn != master {
+			return fmt.Errorf("this master is left as it is, since the change failed on %s", c.failedOn)
+		}
+		err := change()
+		c.failedOn = ""
+		if err != nil {
+			c.failedOn = master
+		}
+		return err
+	})
 }

@@ -3,16 +3,10 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
-)
-
-const (
-	ownedKey    = "openyurt.json"
-	ownedFormat = 1
 )
 
 // Owned is what yurtfleet has put in the cluster for OpenYurt, and so may take out. Each part is recorded before it is made.
@@ -41,29 +35,16 @@ func (o Owned) IsZero() bool { return o.Format == 0 }
 // Owned is what the cluster's record says by now.
 func (c *Cluster) Owned() Owned { return *cmp.Or(c.live().owned.Load(), &c.Found.Owned) }
 
-func parseOwned(text string) (owned Owned, err error) {
-	err = parseRecord(cmp.Or(text, "{}"), &owned, &owned.Format, ownedFormat)
-	return owned, err
-}
-
 // Own adds to the record. Only the cluster's own track may call it.
 func (c *Cluster) Own(ctx context.Context, add func(*Owned)) error {
-	latest, err := c.API().ReadConfig(ctx, recordName, ownedKey)
-	if err != nil {
-		return err
-	}
-	owned, err := parseOwned(latest)
+	owned, err := readRecord[Owned](ctx, c, ownedKey, ownedFormat)
 	if err != nil {
 		return err
 	}
 	add(&owned)
 	owned.Format = ownedFormat
 	owned.Definitions, owned.Pools = slices.Compact(slices.Sorted(slices.Values(owned.Definitions))), slices.Compact(slices.Sorted(slices.Values(owned.Pools)))
-	text, err := json.MarshalIndent(owned, "", "  ")
-	if err != nil {
-		return err
-	}
-	if err := c.API().WriteConfig(ctx, recordName, ownedKey, string(text)); err != nil {
+	if err := c.writeRecord(ctx, ownedKey, owned); err != nil {
 		return fmt.Errorf("write the ConfigMap kube-system/%s: %w", recordName, err)
 	}
 	c.live().owned.Store(&owned)
@@ -75,7 +56,7 @@ func (c *Cluster) Disown(ctx context.Context) error {
 	if !c.Spec.Foreign {
 		plain := c.Spec
 		plain.OpenYurt = inventory.None
-		if err := c.write(ctx, plain); err != nil {
+		if err := c.writeSpec(ctx, plain); err != nil {
 			return err
 		}
 	}

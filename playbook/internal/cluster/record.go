@@ -4,36 +4,71 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"math"
+
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
-// The ConfigMap in kube-system that is the cluster's record, and its keys. controlPlaneKey has the user's settings that last worked on a master.
+// recordName is the ConfigMap in kube-system that is the cluster's record.
+const recordName = "yurtfleet"
+
+// The record's keys, each with the newest format that we read.
 const (
-	recordName      = "yurtfleet"
-	recordKey       = "cluster.json"
-	controlPlaneKey = "control-plane.json"
+	specKey, specFormat     = "cluster.json", 1
+	ownedKey, ownedFormat   = "openyurt.json", 1
+	addonsKey, addonsFormat = "addons.json", 1
+	// This one has the user's settings that last worked on a master, and no format.
+	controlPlaneKey, controlPlaneFormat = "control-plane.json", math.MaxInt
 )
+
+// parseRecord decodes one value of the record. A newer format explains any other error.
+func parseRecord[T any](text string, newest int) (value T, err error) {
+	var header struct{ Format int }
+	if _ = json.Unmarshal([]byte(text), &header); header.Format > newest { // damage shows below
+		return value, hint.Add(fmt.Errorf("the cluster's record has format %d, and this yurtfleet reads up to %d", header.Format, newest),
+			"use a newer yurtfleet")
+	}
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		return value, fmt.Errorf("the ConfigMap kube-system/%s is damaged: %w", recordName, err)
+	}
+	return value, nil
+}
+
+// readRecord fetches one value of the record. A missing one is zero.
+func readRecord[T any](ctx context.Context, c *Cluster, key string, newest int) (value T, err error) {
+	text, err := c.API().ReadConfig(ctx, recordName, key)
+	if err != nil || text == "" {
+		return value, err
+	}
+	return parseRecord[T](text, newest)
+}
+
+func (c *Cluster) writeRecord(ctx context.Context, key string, value any) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return c.API().WriteConfig(ctx, recordName, key, string(text))
+}
 
 // Recorded is the Spec as the cluster's record has it by now. Without a record, it is the wanted one.
 func (c *Cluster) Recorded() Spec { return *cmp.Or(c.live().spec.Load(), &c.Spec) }
 
 // Record stores the Spec in a cluster that we have just built, or begin to upgrade.
 func (c *Cluster) Record(ctx context.Context) error {
-	if err := c.write(ctx, c.Spec); err != nil {
+	if err := c.writeSpec(ctx, c.Spec); err != nil {
 		return err
 	}
 	return c.API().ShowToJoiners(ctx, recordName)
 }
 
-func (c *Cluster) write(ctx context.Context, spec Spec) error {
-	record, err := json.MarshalIndent(spec, "", "  ")
-	if err != nil {
-		return err
+func (c *Cluster) writeSpec(ctx context.Context, spec Spec) error {
+	err := c.writeRecord(ctx, specKey, spec)
+	if err == nil {
+		c.live().spec.Store(&spec)
 	}
-	if err := c.API().WriteConfig(ctx, recordName, recordKey, string(record)); err != nil {
-		return err
-	}
-	c.live().spec.Store(&spec)
-	return nil
+	return err
 }
 
 // RawRecord reads all of the cluster's record, for a backup.

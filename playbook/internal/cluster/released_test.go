@@ -18,7 +18,7 @@ func TestReleasedRecordOpensWhole(t *testing.T) {
 	require.NoError(t, json.Unmarshal(released.Read(t, released.First, "record.json"), &record))
 	c, err := FoundIn(record)
 	require.NoError(t, err)
-	for key, read := range map[string]any{recordKey: c.Spec, ownedKey: c.Owned} {
+	for key, read := range map[string]any{specKey: c.Spec, ownedKey: c.Owned} {
 		written, err := json.Marshal(read)
 		require.NoError(t, err)
 		assert.JSONEq(t, record[key], string(written), key)
@@ -28,7 +28,7 @@ func TestReleasedRecordOpensWhole(t *testing.T) {
 func TestReleasedRecordOutlastsNewDefaults(t *testing.T) {
 	var record map[string]string
 	require.NoError(t, json.Unmarshal(released.Read(t, released.First, "record.json"), &record))
-	spec, err := parseSpec(record[recordKey])
+	spec, err := parseRecord[Spec](record[specKey], specFormat)
 	require.NoError(t, err)
 	for _, asked := range []inventory.Cluster{{}, {Kubernetes: "1.34.3", ContainerdVersion: "2.2.7"}} {
 		applied, err := spec.UpgradedTo(asked)

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -13,8 +12,6 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
-
-const specFormat = 1
 
 // Flannel's chart takes a port that many applications want. A new cluster gets one among Kubernetes' own.
 const (
@@ -87,24 +84,6 @@ func specOf(c inventory.Cluster) Spec {
 		ImageRepository: c.ImageRepository, OpenYurtRepository: c.Images.OpenYurtRepository, FlannelRepository: c.Images.FlannelRepository,
 		EtcdTag: c.Images.EtcdTag, CoreDNSTag: c.Images.CoreDNSTag, Containerd: c.ContainerdVersion,
 	}
-}
-
-func parseSpec(text string) (spec Spec, err error) {
-	err = parseRecord(text, &spec, &spec.Format, specFormat)
-	return spec, err
-}
-
-// parseRecord reads a value of the cluster's record. A newer format explains any other error.
-func parseRecord(text string, into any, format *int, newest int) error {
-	err := json.Unmarshal([]byte(text), into)
-	switch {
-	case *format > newest:
-		return hint.Add(fmt.Errorf("the cluster's record has format %d, and this yurtfleet reads up to %d", *format, newest),
-			"use a newer yurtfleet")
-	case err != nil:
-		return fmt.Errorf("the ConfigMap kube-system/%s is damaged: %w", recordName, err)
-	}
-	return nil
 }
 
 // Conflicts names each setting that asks a running cluster to be something else.

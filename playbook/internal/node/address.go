@@ -2,16 +2,11 @@ package node
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"net"
-	"time"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
-	"github.com/yurtfleet/yurtfleet/transport"
 )
 
 // Address returns the node's IP and its interface. Once the host has joined, only one that FollowsLease can have another.
@@ -66,26 +61,10 @@ func (n *Node) AsMaster() cluster.Master {
 	return master
 }
 
-// DialAPI connects to the API server on this master, at server (ip:port) as
-// the master sees it: through SSH, or directly where sshd forbids that.
-func (n *Node) DialAPI(ctx context.Context, server string) (net.Conn, error) {
-	conn, err := n.conn.DialContext(ctx, "tcp", server)
-	if !errors.Is(err, transport.ErrForwardingDenied) {
-		return conn, err
-	}
-	_, port, _ := net.SplitHostPort(server)
-	const timeout = 10 * time.Second
-	conn, err = (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", net.JoinHostPort(n.route.Host, port))
-	if err != nil {
-		return nil, fmt.Errorf("sshd forbids forwarding, and the API's port is not open either: %w", err)
-	}
-	return conn, nil
-}
-
 // DirectAddress is the best guess at how the workstation reaches a master without SSH.
 func (n *Node) DirectAddress() string {
-	if route := n.route; route.Jump == "" {
-		return cmp.Or(n.Host.PublicAddress, route.Host)
+	if n.route.Jump == "" {
+		return cmp.Or(n.Host.PublicAddress, n.route.Host)
 	}
 	return cmp.Or(n.Host.PublicAddress, n.APIAddress())
 }

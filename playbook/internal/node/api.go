@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
+	"github.com/yurtfleet/yurtfleet/transport"
 )
 
 // AdminKubeconfig is the administrator's credentials, as a master's facts have them.
@@ -79,4 +82,50 @@ func (n *Node) Certificates(ctx context.Context) ([]facts.Certificate, error) {
 		return nil, fmt.Errorf("read the certificates: %w", err)
 	}
 	return facts.ParseCertificates(string(output))
+}
+
+// AsNode makes requests in the node's name: by impersonation or, without the right to that, with the kubelet's own keys.
+func (n *Node) AsNode(ctx context.Context, requests func(*kube.Client) error) error {
+	if n.Cluster.Token() == nil && !n.Cluster.Operator {
+		api, err := n.Cluster.API().Impersonating(n.Name)
+		if err != nil {
+			return err
+		}
+		if err := requests(api); !apierrors.IsForbidden(err) {
+			return err
+		}
+	}
+	keys, err := n.Query(ctx, script.KubeletKeys())
+	if err != nil {
+		return fmt.Errorf("read the kubelet's certificate: %w", err)
+	}
+	api, err := n.Cluster.API().WithKeys(keys)
+	if err != nil {
+		return err
+	}
+	return requests(api)
+}
+
+// WithAPI makes requests about the node that a bootstrap token may not, but the node itself may.
+func (n *Node) WithAPI(ctx context.Context, requests func(*kube.Client) error) error {
+	if n.Cluster.Token() != nil {
+		return n.AsNode(ctx, requests)
+	}
+	return requests(n.Cluster.API())
+}
+
+// DialAPI connects to the API server on this master, at server (ip:port) as
+// the master sees it: through SSH, or directly where sshd forbids that.
+func (n *Node) DialAPI(ctx context.Context, server string) (net.Conn, error) {
+	conn, err := n.conn.DialContext(ctx, "tcp", server)
+	if !errors.Is(err, transport.ErrForwardingDenied) {
+		return conn, err
+	}
+	_, port, _ := net.SplitHostPort(server)
+	const timeout = 10 * time.Second
+	conn, err = (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", net.JoinHostPort(n.route.Host, port))
+	if err != nil {
+		return nil, fmt.Errorf("sshd forbids forwarding, and the API's port is not open either: %w", err)
+	}
+	return conn, nil
 }

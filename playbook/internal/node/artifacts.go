@@ -50,12 +50,7 @@ func (n *Node) neededImages() []artifact.Ref {
 	}
 	var images []artifact.Ref
 	release := n.Release()
-	switch {
-	case !n.KeepsKubernetes():
-		if n.IsMaster() && n.Cluster.OwnsManager() {
-			images = append(images, release.ManagerImage(n.Arch()))
-		}
-	default:
+	if n.KeepsKubernetes() {
 		if n.Cluster.Found.HasForeignManager {
 			release.OpenYurt = ""
 		}
@@ -63,6 +58,8 @@ func (n *Node) neededImages() []artifact.Ref {
 		if n.IsMaster() {
 			images = append(images, release.MasterImages(n.Arch())...)
 		}
+	} else if n.IsMaster() && n.Cluster.OwnsManager() {
+		images = append(images, release.ManagerImage(n.Arch()))
 	}
 	for _, name := range cluster.ExtraImages(n.Cluster.Inventory, n.Cluster.Addons) {
 		// The play has checked the names.

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 )
@@ -146,3 +149,19 @@ func revertKeys(now, before, after map[string]string) map[string]string {
 	}
 	return reverted
 }
+
+// OpenYurtLabels are the labels that place a node in OpenYurt. They must
+// always appear together: either alone sets off yurt-manager's conversion Job.
+func (n *Node) OpenYurtLabels() labels.Set {
+	if !n.Cluster.Spec.HasOpenYurt() || (!n.IsMaster() && !n.NeedsHub()) {
+		return nil
+	}
+	set := labels.Set{kube.EdgeLabel: strconv.FormatBool(n.Host.Role == inventory.Edge)}
+	if n.Host.Pool != "" {
+		set[kube.PoolLabel] = n.Host.Pool
+	}
+	return set
+}
+
+// RegistrationLabels is the value of the kubelet's --node-labels.
+func (n *Node) RegistrationLabels() string { return n.OpenYurtLabels().String() }

@@ -6,14 +6,12 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 )
 
-// hubUnitFile is where upstream's tools put it too.
-const hubUnitFile = "/etc/systemd/system/" + HubUnit
-
-// HubUnit is yurthub's.
-const HubUnit = "yurthub.service"
-
-// KubeletUnit is the kubelet's, whoever installed it.
-const KubeletUnit = "kubelet.service"
+// The systemd units of yurthub and the kubelet. Upstream's tools use the same names and paths.
+const (
+	HubUnit     = "yurthub.service"
+	KubeletUnit = "kubelet.service"
+	hubUnitFile = "/etc/systemd/system/" + HubUnit
+)
 
 // A Kind says what a host is to the cluster, and so which steps it gets.
 type Kind string

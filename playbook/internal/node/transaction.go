@@ -98,11 +98,7 @@ func (s *Session) ChangeAndCommit(ctx context.Context, secrets []byte, lines ...
 	if err := s.checkLogin(ctx); err != nil {
 		return err
 	}
-	err := s.ChangeWithSecrets(ctx, secrets, append(lines, script.Commit())...)
-	if err == nil {
-		s.noteCommit()
-	}
-	return err
+	return s.noteCommit(s.ChangeWithSecrets(ctx, secrets, append(lines, script.Commit())...))
 }
 
 // Commit implements playbook.Target.
@@ -113,14 +109,20 @@ func (s *Session) Commit(ctx context.Context) error {
 	if err := s.checkLogin(ctx); err != nil {
 		return fmt.Errorf("%w: %w", playbook.ErrCommitRefused, err)
 	}
-	switch err := s.runDetached(ctx, nil, append(s.resumeTransaction(), script.Commit())); {
-	case errors.Is(err, errUndoneAlone):
+	err := s.noteCommit(s.runDetached(ctx, nil, append(s.resumeTransaction(), script.Commit())))
+	if errors.Is(err, errUndoneAlone) {
 		return fmt.Errorf("%w: %w", playbook.ErrCommitRefused, err)
-	case err != nil:
-		return err
 	}
-	s.noteCommit()
-	return nil
+	return err
+}
+
+// noteCommit ends the transaction if its commit has succeeded, and returns the commit's error.
+func (s *Session) noteCommit(err error) error {
+	if err == nil {
+		s.transaction.committed = s.transaction.id
+		s.endTransaction()
+	}
+	return err
 }
 
 // checkLogin makes sure that the user's files and hooks have left the next run a way in.
@@ -133,11 +135,6 @@ func (s *Session) checkLogin(ctx context.Context) error {
 	}
 	s.transaction.customStep = "" // a commit that is sent again may have taken effect, and must not be refused then
 	return nil
-}
-
-func (s *Session) noteCommit() {
-	s.transaction.committed = s.transaction.id
-	s.endTransaction()
 }
 
 func (s *Session) endTransaction() {
