@@ -97,8 +97,8 @@ func statusOf(object *corev1.Node) *NodeStatus {
 
 func judge(h *fleet.Host, details *HostSummary) error {
 	switch {
-	case h.Clash() != nil:
-		return h.Clash()
+	case h.CheckUnique() != nil:
+		return h.CheckUnique()
 	case h.CheckJournal() != nil:
 		return h.CheckJournal()
 	case h.Facts.Resetting:

@@ -71,7 +71,7 @@ func (r *run) validate(ctx context.Context) error {
 	if _, err := cluster.LoadAddons(ctx, local, nil, spec.Kubernetes); err != nil {
 		return UsageError{err}
 	}
-	for _, warning := range network.Doubts(r.Inventory) {
+	for _, warning := range network.Warnings(r.Inventory) {
 		r.Cluster.Warn("%s", warning)
 	}
 	for _, h := range r.Hosts.Selected() {

@@ -19,12 +19,12 @@ const (
 	ravenTree = "/var/lib/raven"
 )
 
-// RuntimeTrees are containerd's.
+// RuntimeTrees lists containerd's folders.
 func RuntimeTrees() []string {
 	return []string{"/var/lib/containerd", "/run/containerd", "/opt/containerd", "/etc/cni/net.d", "/run/nri"}
 }
 
-// NodeTrees are those of kubeadm, the kubelet and the system pods.
+// NodeTrees lists the folders of kubeadm, the kubelet and the system pods.
 func NodeTrees() []string {
 	return []string{
 		"/etc/kubernetes", "/etc/kubernetes/manifests", "/etc/kubernetes/pki", "/var/lib/kubelet", "/var/lib/kubelet/pki", "/var/lib/kubelet/pods",
@@ -33,19 +33,19 @@ func NodeTrees() []string {
 	}
 }
 
-// MasterTrees are etcd's.
+// MasterTrees lists etcd's folders.
 func MasterTrees() []string { return []string{"/etc/kubernetes/pki/etcd", "/var/lib/etcd"} }
 
-// HubTrees hold the hub's certificates and cache.
+// HubTrees lists the folders of the hub's certificates and cache.
 func HubTrees() []string { return []string{"/var/lib/yurthub", "/etc/kubernetes/cache"} }
 
-// Trees lists them all.
+// Trees lists all the folders.
 func Trees() []string {
 	return slices.Concat(RuntimeTrees(), NodeTrees(), MasterTrees(), HubTrees(), []string{HubDropIns, ravenTree, KeeperFolder})
 }
 
-// NodeLinks are those of the pod network and kube-proxy.
+// NodeLinks lists the network links of the pod network and kube-proxy.
 func NodeLinks() []string { return []string{"cni0", "flannel.1", "kube-ipvs0"} }
 
-// Links lists them all.
+// Links lists all the network links.
 func Links() []string { return append(NodeLinks(), HubLink) }

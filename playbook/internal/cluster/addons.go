@@ -14,7 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
-// An Addon is one of the inventory's, ready to be installed. One that is not enabled has no chart.
+// An Addon is an add-on of the inventory, ready to be installed. One that is not enabled has no chart.
 type Addon struct {
 	inventory.Addon
 	Release kube.Release
@@ -32,7 +32,7 @@ func ChartOf(a inventory.Addon) (artifact.Ref, bool) {
 	return artifact.Ref{Kind: artifact.Chart, Name: a.ChartURL, Version: a.Version}, a.Enabled && a.ChartURL != ""
 }
 
-// LoadAddons makes the inventory's ready to be installed.
+// LoadAddons loads the charts of the inventory's add-ons.
 func LoadAddons(ctx context.Context, listed []inventory.Addon, source artifact.Source, kubernetes string) (loaded []Addon, err error) {
 	loaded = make([]Addon, len(listed))
 	for i := range listed {
@@ -93,7 +93,7 @@ func packageOf(ctx context.Context, a inventory.Addon, source artifact.Source) (
 	return kube.PackObjects(a.Name, all)
 }
 
-// ExtraImages are those that every host gets besides the system's.
+// ExtraImages lists the inventory's and the add-ons' images, which every host gets besides the system's.
 func ExtraImages(inv *inventory.Inventory, addons []Addon) []string {
 	images := inv.Cluster.Images.Extra
 	for _, addon := range addons {
@@ -102,7 +102,7 @@ func ExtraImages(inv *inventory.Inventory, addons []Addon) []string {
 	return images
 }
 
-// An InstalledAddon is recorded before its install begins, and has a Digest once that has succeeded.
+// An InstalledAddon is an add-on's entry in the record. It is written before the install, and has a Digest once that has succeeded.
 type InstalledAddon struct {
 	Namespace string `json:"namespace"`
 	Digest    string `json:"digest,omitempty"`
@@ -118,7 +118,7 @@ func (c *Cluster) installedAddons(ctx context.Context) (map[string]InstalledAddo
 	return maps.Collect(maps.All(record.Addons)), err // never nil
 }
 
-// RecordAddon sets an add-on's entry. The zero one removes it.
+// RecordAddon sets an add-on's entry in the record. A zero entry removes it.
 func (c *Cluster) RecordAddon(ctx context.Context, name string, entry InstalledAddon) error {
 	installed, err := c.installedAddons(ctx)
 	if err != nil {

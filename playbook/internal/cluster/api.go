@@ -14,7 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
-// Access is a way to the API.
+// Access holds the credentials for the API, and how to dial it.
 type Access struct {
 	Kubeconfig *clientcmdapi.Config
 	// Dial is nil if the kubeconfig reaches the API as it is.
@@ -47,7 +47,7 @@ type connection struct {
 	controlPlane atomic.Pointer[inventory.ControlPlane]
 }
 
-// Connect makes API usable.
+// Connect connects to the API, and starts to watch the Nodes.
 func (c *Cluster) Connect(ctx context.Context, access Access) (err error) {
 	fresh := &connection{Access: access, stop: func() {}}
 	if fresh.api, err = kube.New(access.Kubeconfig, access.Dial); err != nil {
@@ -65,7 +65,7 @@ func (c *Cluster) Connect(ctx context.Context, access Access) (err error) {
 	return nil
 }
 
-// open asks at once all that every run needs to know, since each request costs a round trip.
+// open reads the record, the version and the Nodes, in parallel where it can, to save round trips.
 func (c *connection) open(ctx context.Context) error {
 	// This one goes alone. It opens the connection that the others share, and a watch would hide its error.
 	record, err := c.api.ConfigMap(ctx, recordName)
@@ -98,7 +98,7 @@ func (c *connection) open(ctx context.Context) error {
 	return group.Wait()
 }
 
-// ask has the group put the answer to a request into a variable.
+// ask runs a request in the group, and stores its result.
 func ask[T any](ctx context.Context, group *errgroup.Group, into *T, request func(context.Context) (T, error)) {
 	group.Go(func() (err error) {
 		*into, err = request(ctx)
@@ -111,7 +111,7 @@ func askAbout[A, T any](ctx context.Context, group *errgroup.Group, into *T, req
 	ask(ctx, group, into, func(ctx context.Context) (T, error) { return request(ctx, subject) })
 }
 
-// live is blank while there is no API.
+// live returns the connection, or an empty one while there is no API.
 func (c *Cluster) live() *connection {
 	if current := c.connection.Load(); current != nil {
 		return current
@@ -119,16 +119,16 @@ func (c *Cluster) live() *connection {
 	return &connection{stop: func() {}}
 }
 
-// API is nil until the control plane is up.
+// API returns the client, or nil until the control plane is up.
 func (c *Cluster) API() *kube.Client { return c.live().api }
 
 // ID is the hash of the API's CA.
 func (c *Cluster) ID() string { return c.live().id }
 
-// Token is nil unless that is all that the run has to show the API.
+// Token returns the bootstrap token if that is the run's only credential, and else nil.
 func (c *Cluster) Token() *Token { return c.live().Token }
 
-// Nodes are in name order, and none while there is no API.
+// Nodes lists the Nodes by name. There are none while there is no API.
 func (c *Cluster) Nodes() []*corev1.Node {
 	if api := c.API(); api != nil {
 		return api.Nodes.List()

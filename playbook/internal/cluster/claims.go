@@ -7,7 +7,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
-// Claims records which hosts of a run have something that only one should. It is safe for concurrent use.
+// Claims finds hosts of a run that share what must be unique, such as a name. It is safe for concurrent use.
 type Claims struct {
 	mutex     sync.Mutex
 	claimants map[string][]Claimant
@@ -19,7 +19,7 @@ type Claimant struct {
 	Joined bool
 }
 
-// String tells hosts apart even where their names or addresses are alike.
+// String names the host with its address, as either alone may be ambiguous.
 func (c Claimant) String() string {
 	unnamed := *c.Host
 	unnamed.Name = ""

@@ -41,9 +41,9 @@ type Cluster struct {
 	Tell func(playbook.Event)
 
 	connection atomic.Pointer[connection]
-	// mastersTurn is held while a master changes. It guards failedOn, the master on which new settings have failed.
-	mastersTurn chan struct{}
-	failedOn    string
+	// masterLock is held while a master changes. It guards failedOn, the master on which new settings have failed.
+	masterLock chan struct{}
+	failedOn   string
 }
 
 // Wanted is what a run is to bring about.
@@ -68,10 +68,10 @@ type Wanted struct {
 
 // New returns a cluster of which nothing is known yet.
 func New(inv *inventory.Inventory, readyTimeout time.Duration) *Cluster {
-	return &Cluster{Inventory: inv, Found: NothingFound(), Wanted: Wanted{Name: inv.Cluster.Name}, ReadyTimeout: readyTimeout, mastersTurn: make(chan struct{}, 1)}
+	return &Cluster{Inventory: inv, Found: defaultFound(), Wanted: Wanted{Name: inv.Cluster.Name}, ReadyTimeout: readyTimeout, masterLock: make(chan struct{}, 1)}
 }
 
-// AsFound wants the cluster to stay what it is.
+// AsFound returns the Wanted that leaves the cluster as it is.
 func (c *Cluster) AsFound() Wanted {
 	if c.Found.Owned.OpenYurt == "" {
 		return Wanted{Name: c.Name, Spec: c.Found.Spec, ManagerValues: c.Inventory.Cluster.ManagerValues}
@@ -79,10 +79,10 @@ func (c *Cluster) AsFound() Wanted {
 	return Wanted{Name: c.Name, Spec: c.Found.Spec, ManagerValues: c.Found.Owned.ManagerValues}
 }
 
-// LeavesNodesToOperator reports whether OpenYurt's part of the nodes is, for this run, someone else's business.
+// LeavesNodesToOperator reports whether this run leaves OpenYurt's part of the nodes to the cluster's operator.
 func (c *Cluster) LeavesNodesToOperator() bool { return c.Found.HasOperator && !c.Operator }
 
-// KeepsSystemPods reports whether kube-proxy, CoreDNS and the pod network are this run's to see to.
+// KeepsSystemPods reports whether this run manages kube-proxy, CoreDNS and the pod network.
 func (c *Cluster) KeepsSystemPods() bool { return c.Kubernetes && !c.Spec.Foreign }
 
 // OwnsManager reports whether yurt-manager is ours, or about to be.
@@ -128,7 +128,7 @@ func RoleOf(object *corev1.Node) inventory.Role {
 // Warn tells the user something about the cluster.
 func (c *Cluster) Warn(format string, args ...any) { c.Tell(playbook.Warn(c, format, args...)) }
 
-// Within gives a wait ReadyTimeout, and says what was expected if that runs out.
+// Within runs wait with ReadyTimeout as its limit. On a timeout, the error says what was expected.
 func (c *Cluster) Within(ctx context.Context, expected string, wait func(context.Context) error) error {
 	bounded, cancel := context.WithTimeout(ctx, c.ReadyTimeout)
 	defer cancel()

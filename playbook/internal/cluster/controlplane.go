@@ -21,19 +21,19 @@ type recordedSettings struct {
 	Etcd              inventory.Args    `json:"etcd,omitempty"`
 }
 
-// ControlPlane is the settings that the record had.
+// ControlPlane returns the control plane's settings from the record.
 func (f Found) ControlPlane() (inventory.ControlPlane, error) {
 	settings, err := parseRecord[recordedSettings](cmp.Or(f.record[controlPlaneKey], "{}"), controlPlaneFormat)
 	return inventory.ControlPlane(settings), err
 }
 
-// RecordedControlPlane is what the cluster's record says by now.
+// RecordedControlPlane returns the control plane's recorded settings, with this run's writes.
 func (c *Cluster) RecordedControlPlane() inventory.ControlPlane {
 	found, _ := c.Found.ControlPlane() // a run that would use a damaged one has been refused
 	return *cmp.Or(c.live().controlPlane.Load(), &found)
 }
 
-// IsControlPlaneRecorded tells whether the record has the inventory's settings.
+// IsControlPlaneRecorded reports whether the record has the inventory's settings.
 func (c *Cluster) IsControlPlaneRecorded() bool {
 	return overlay.JSON(recordedSettings(c.RecordedControlPlane())) == overlay.JSON(recordedSettings(c.ControlPlane()))
 }
@@ -48,7 +48,7 @@ func (c *Cluster) RecordControlPlane(ctx context.Context) error {
 	return nil
 }
 
-// ControlPlane is the inventory's settings for it, with those that Raven needs: the API server
+// ControlPlane returns the inventory's settings for the control plane, with those that Raven needs: the API server
 // dials kubelets by name, and looks those names up in a resolv.conf that the keeper writes.
 func (c *Cluster) ControlPlane() inventory.ControlPlane {
 	settings := c.Inventory.Cluster.ControlPlane

@@ -41,7 +41,7 @@ func EdgeDNS() kube.Workload { return kube.Workload{Namespace: "kube-system", Na
 // RavenChart is the release that runs Raven's servers.
 func RavenChart() kube.Workload { return kube.Workload{Namespace: "kube-system", Name: "raven-agent"} }
 
-// RavenService is where the API servers meet those. yurt-manager makes it.
+// RavenService is the Service through which the API servers reach Raven's servers. yurt-manager makes it.
 func RavenService() kube.Workload {
 	return kube.Workload{Namespace: "kube-system", Name: "x-raven-proxy-internal-svc"}
 }
@@ -64,35 +64,35 @@ func (c *Cluster) RavenIPs() string {
 	return strings.Join(slices.Compact(ips), ",")
 }
 
-// DeploysRavenChart tells whether Raven's servers are missing, or made for other addresses.
+// DeploysRavenChart reports whether Raven's servers are missing, or made for other addresses.
 func (c *Cluster) DeploysRavenChart() bool {
 	return c.KeepsEdge() && c.Spec.Raven != "" && (!c.Facts.Edge.HasRavenChart || c.Facts.Edge.RavenIPs != c.RavenIPs())
 }
 
-// KeepsEdge tells whether this run is to see to EdgeFacts.
+// KeepsEdge reports whether this run manages edge DNS, the node policy and Raven.
 func (c *Cluster) KeepsEdge() bool {
 	return c.Spec.HasOpenYurt() && !c.Operator && c.Token() == nil && (!c.Spec.Foreign || c.Inventory.Cluster.Network.EdgeDNS != nil)
 }
 
-// Domain is that of the Services' names.
+// Domain returns the cluster's DNS domain.
 func (c *Cluster) Domain(ctx context.Context) (string, error) {
 	config, err := c.API().KubeadmConfig(ctx)
 	return cmp.Or(config.Networking.DNSDomain, "cluster.local"), err
 }
 
-// EdgeDNSManifest needs no true domain to tell which objects it has.
+// EdgeDNSManifest renders the edge nodes' DNS. To remove its objects, any domain will do.
 func (c *Cluster) EdgeDNSManifest(domain string) kube.Manifest {
 	return kube.Manifest(templates.Render("cluster/edge-dns.yaml", struct{ Address, Domain, Image, KeeperFolder string }{
 		c.Spec.DNSAddress(), domain, c.Spec.Release().CoreDNS("").Image(), claimed.KeeperFolder,
 	}))
 }
 
-// NodePolicy keeps a node from getting another's certificate.
+// NodePolicy returns the admission policy that keeps a node from getting another's certificate.
 func NodePolicy() kube.Manifest {
 	return kube.Manifest(templates.Render("cluster/node-certificates.yaml", nil))
 }
 
-// RavenManifest is all of Raven that its chart is not.
+// RavenManifest renders the objects that Raven needs besides its chart.
 func (c *Cluster) RavenManifest() kube.Manifest {
 	release := c.Spec.Release()
 	return kube.Manifest(templates.Render("cluster/raven.yaml", struct{ Image, DNSImage, DNSAddress, CloudGateway string }{

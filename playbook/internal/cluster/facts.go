@@ -12,7 +12,7 @@ import (
 
 // Facts are what the cluster's steps check. A new cluster's are zero until its first change, so zero must mean that there is work.
 type Facts struct {
-	// The first three tell whether that chart's work is done.
+	// The first three report whether that chart's work is done.
 	HasFlannel, HasManager, HasHubRole bool
 	ManagerReady, DNSReady             bool
 	Pools                              map[string]kube.PoolType
@@ -21,7 +21,7 @@ type Facts struct {
 	Proxy       kube.Daemon
 	// ManagerReplicas is how many yurt-manager is to have.
 	ManagerReplicas int
-	// Addons is the record of them, and HasAddon tells whether each listed one has a release.
+	// Addons is the record of them, and HasAddon reports whether each listed one has a release.
 	Addons   map[string]InstalledAddon
 	HasAddon []bool
 	Edge     EdgeFacts
@@ -76,7 +76,8 @@ func (c *Cluster) hasManager(ctx context.Context) (bool, error) {
 	return installed, err
 }
 
-// hasHubRole counts our own install only once it is whole. Which chart has the role depends on OpenYurt's version.
+// hasHubRole reports whether the hubs' permissions are installed. Our own install counts only once it is complete.
+// Which chart has the role depends on OpenYurt's version.
 func (c *Cluster) hasHubRole(ctx context.Context) (bool, error) {
 	if c.Owned().HubChart {
 		if installed, err := c.API().HasRelease(ctx, c.HubChart()); !apierrors.IsForbidden(err) {
@@ -86,7 +87,7 @@ func (c *Cluster) hasHubRole(ctx context.Context) (bool, error) {
 	return c.API().HasClusterRole(ctx, "yurt-hub")
 }
 
-// observePools needs yurt-manager, which converts NodePools between versions: without it they may not be readable.
+// observePools reads yurt-manager's state and the NodePools. It converts those between versions, so without it they may not be readable.
 func (c *Cluster) observePools(ctx context.Context, facts *Facts) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -107,7 +108,7 @@ func (c *Cluster) observePools(ctx context.Context, facts *Facts) error {
 }
 
 // The cluster has no journal. Each of its steps can be finished by
-// running it again, so its track goes forward only and these have nothing to do.
+// running it again, so they go forward only and these have nothing to do.
 
 // Begin implements playbook.Target.
 func (c *Cluster) Begin(string) {}
@@ -121,7 +122,7 @@ func (c *Cluster) Rollback(context.Context) error { return nil }
 // Commit implements playbook.Target.
 func (c *Cluster) Commit(context.Context) error { return nil }
 
-// An Absent is a node whose host cannot be reached, as a target: only the cluster's side of it can be changed.
+// An Absent is the target for a node whose host cannot be reached, so that only the cluster's side of it can be changed.
 type Absent struct {
 	*Cluster
 	Node string

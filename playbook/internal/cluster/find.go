@@ -36,21 +36,21 @@ type Found struct {
 	record map[string]string
 }
 
-// NothingFound has yurt-manager in the namespace that its Raven controllers assume.
-func NothingFound() Found {
+// defaultFound returns the defaults, with yurt-manager in the namespace that its Raven controllers assume.
+func defaultFound() Found {
 	return Found{Manager: kube.Workload{Namespace: "kube-system", Name: "yurt-manager"}}
 }
 
 // FoundIn reads a cluster's record, which may be a backup's.
 func FoundIn(record map[string]string) (found Found, err error) {
-	found = NothingFound()
+	found = defaultFound()
 	if found.Spec, err = parseRecord[Spec](record[specKey], specFormat); err != nil {
 		return found, err
 	}
 	return found, found.readOwned(record)
 }
 
-// readOwned goes by our record of an installation, which may be unfinished.
+// readOwned reads the record of our OpenYurt installation, which may be unfinished.
 func (f *Found) readOwned(record map[string]string) (err error) {
 	f.record, f.BuiltRepository = record, f.Spec.OpenYurtRepository
 	if f.Owned, err = parseRecord[Owned](cmp.Or(record[ownedKey], "{}"), ownedFormat); f.Owned.OpenYurt != "" {
@@ -64,7 +64,7 @@ func (c *Cluster) Find(ctx context.Context, access Access) (err error) {
 	if err := c.Connect(ctx, access); err != nil {
 		return err
 	}
-	live, found := c.live(), NothingFound()
+	live, found := c.live(), defaultFound()
 	found.ID, found.Version, found.HasOperator = live.id, live.version, live.hasOperator
 	if record := live.record[specKey]; record != "" {
 		found.Spec, err = parseRecord[Spec](record, specFormat)
@@ -125,7 +125,7 @@ func EndpointOf(server string) (string, error) {
 	return net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), "443")), nil
 }
 
-// ipv4Range picks from a dual-stack cluster's pair.
+// ipv4Range returns the IPv4 range of a list, as a dual-stack cluster has two.
 func ipv4Range(ranges string) string {
 	for text := range strings.SplitSeq(ranges, ",") {
 		if prefix, err := netip.ParsePrefix(strings.TrimSpace(text)); err == nil && prefix.Addr().Is4() {
@@ -135,7 +135,7 @@ func ipv4Range(ranges string) string {
 	return ""
 }
 
-// findOpenYurt goes by yurt-manager's image if we did not install it.
+// findOpenYurt finds OpenYurt's version: in our record, or else from yurt-manager's image.
 func (c *Cluster) findOpenYurt(ctx context.Context, found *Found) error {
 	if err := found.readOwned(c.live().record); err != nil || found.Owned.OpenYurt != "" {
 		return err
@@ -160,10 +160,10 @@ func (c *Cluster) findOpenYurt(ctx context.Context, found *Found) error {
 	return err
 }
 
-// recentAPI came with OpenYurt 1.7.
+// recentAPI is an API version that came with OpenYurt 1.7.
 const recentAPI = "apps.openyurt.io/v1beta2"
 
-// inferFromToken has only the token's server, and the API's list of resources, to go by.
+// inferFromToken fills in the endpoint and OpenYurt's version from all that a token shows: its server, and the API's list of resources.
 func (c *Cluster) inferFromToken(ctx context.Context, spec *Spec) error {
 	// A cluster of ours without a load balancer keeps its made-up name, which kube-proxy needs mapped too.
 	server := c.Token().Server
@@ -186,7 +186,7 @@ func (c *Cluster) inferFromToken(ctx context.Context, spec *Spec) error {
 	return nil
 }
 
-// NetworkImages lists those of a pod network that something else installed, as far as they can be fetched by name.
+// NetworkImages lists the images of a pod network that something else installed, as far as they can be fetched by name.
 func (c *Cluster) NetworkImages(arch string) (images []artifact.Ref) {
 	for _, name := range c.Found.Network.Images {
 		if image, err := artifact.ParseImage(name, arch); err == nil && !slices.Contains(images, image) {

@@ -27,7 +27,7 @@ const (
 	publicAnnotation  = "yurtfleet.io/public-address"
 )
 
-// MasterOf is the inverse of Annotate.
+// MasterOf reads the addresses that Annotate has written on a master's Node.
 func MasterOf(object *corev1.Node) Master {
 	return Master{
 		Name:          object.Name,
@@ -85,23 +85,23 @@ func (c *Cluster) CertSANs(more ...Master) []string {
 	return slices.Compact(sans)
 }
 
-// InMastersTurn runs change while no other master changes, in this run or in another.
-func (c *Cluster) InMastersTurn(ctx context.Context, change func() error) error {
+// WithMasterLock runs change while no other master changes, in this run or in another.
+func (c *Cluster) WithMasterLock(ctx context.Context, change func() error) error {
 	if err := c.Lock(ctx); err != nil {
 		return err
 	}
 	select {
-	case c.mastersTurn <- struct{}{}:
-		defer func() { <-c.mastersTurn }()
+	case c.masterLock <- struct{}{}:
+		defer func() { <-c.masterLock }()
 		return change()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-// RollOut changes one master in its turn, unless the change has failed on another.
+// RollOut runs change for one master at a time, and refuses once it has failed on another master.
 func (c *Cluster) RollOut(ctx context.Context, master string, change func() error) error {
-	return c.InMastersTurn(ctx, func() error {
+	return c.WithMasterLock(ctx, func() error {
 		if c.failedOn != "" && c.failedOn != master {
 			return fmt.Errorf("this master is left as it is, since the change failed on %s", c.failedOn)
 		}

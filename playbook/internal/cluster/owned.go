@@ -29,13 +29,13 @@ type Owned struct {
 	ManagerChanging bool              `json:"managerChanging,omitempty"`
 }
 
-// IsZero tells whether there is no record.
+// IsZero reports whether there is no record.
 func (o Owned) IsZero() bool { return o.Format == 0 }
 
-// Owned is what the cluster's record says by now.
+// Owned returns what the record lists as ours, with this run's writes.
 func (c *Cluster) Owned() Owned { return *cmp.Or(c.live().owned.Load(), &c.Found.Owned) }
 
-// Own adds to the record. Only the cluster's own track may call it.
+// Own edits the record of what is ours. Only the cluster's own steps may call it.
 func (c *Cluster) Own(ctx context.Context, add func(*Owned)) error {
 	owned, err := readRecord[Owned](ctx, c, ownedKey, ownedFormat)
 	if err != nil {

@@ -52,7 +52,7 @@ func (c *Cluster) writeRecord(ctx context.Context, key string, value any) error 
 	return c.API().WriteConfig(ctx, recordName, key, string(text))
 }
 
-// Recorded is the Spec as the cluster's record has it by now. Without a record, it is the wanted one.
+// Recorded returns the recorded Spec, with this run's writes. Without a record, it returns the wanted one.
 func (c *Cluster) Recorded() Spec { return *cmp.Or(c.live().spec.Load(), &c.Spec) }
 
 // Record stores the Spec in a cluster that we have just built, or begin to upgrade.

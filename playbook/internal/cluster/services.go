@@ -35,7 +35,7 @@ func SlicePolicy() kube.Manifest {
 	}{kube.TopologyAnnotation, kube.Topologies()}))
 }
 
-// KeepsServices reports whether this run is to see to ServiceFacts. With someone else's yurt-manager, they are that someone's.
+// KeepsServices reports whether this run manages what ServiceFacts cover, which it does only with our own yurt-manager.
 func (c *Cluster) KeepsServices() bool {
 	return c.OwnsManager() && !c.Facts.Services.Forbidden
 }

@@ -50,7 +50,7 @@ type Spec struct {
 
 // NewSpec describes a cluster that is yet to be built.
 func NewSpec(settings inventory.Cluster) (Spec, error) {
-	spec := specOf(settings.WithDefaults()).switchedAs(settings)
+	spec := specOf(settings.WithDefaults()).withSwitches(settings)
 	release := spec.Release().Resolved()
 	spec.ImageRepository, spec.OpenYurtRepository, spec.FlannelRepository = release.KubernetesRepository, release.OpenYurtRepository, release.FlannelRepository
 	spec.EtcdTag, spec.CoreDNSTag = release.EtcdTag, release.CoreDNSTag
@@ -64,8 +64,8 @@ func NewSpec(settings inventory.Cluster) (Spec, error) {
 // FlannelHealth is the port on which our Flannel answers probes. It never moves, as no node was checked for another.
 func (s Spec) FlannelHealth() int { return cmp.Or(s.FlannelHealthPort, chartsFlannelHealthPort) }
 
-// switchedAs takes the features that the inventory turns on or off.
-func (s Spec) switchedAs(asked inventory.Cluster) Spec {
+// withSwitches returns the spec with Raven and edge DNS on or off as the inventory says.
+func (s Spec) withSwitches(asked inventory.Cluster) Spec {
 	if on := asked.Raven; on != nil && *on {
 		s.Raven = cmp.Or(s.Raven, artifact.RavenVersion)
 	} else if on != nil {
@@ -88,7 +88,7 @@ func specOf(c inventory.Cluster) Spec {
 
 // Conflicts names each setting that asks a running cluster to be something else.
 func (s Spec) Conflicts(settings inventory.Cluster) error {
-	asked, switched := specOf(settings), s.switchedAs(settings)
+	asked, switched := specOf(settings), s.withSwitches(settings)
 	err := errors.Join(
 		conflict("raven", onOrOff(switched.Raven != ""), onOrOff(s.Raven != "")),
 		conflict("network.edgeDNS", onOrOff(!switched.NoEdgeDNS), onOrOff(!s.NoEdgeDNS)),
@@ -130,7 +130,7 @@ func conflict[T comparable](key string, asked, running T) error {
 	return fmt.Errorf("cluster.%s is %v, but the cluster runs with %s", key, asked, cmp.Or(fmt.Sprint(running), "none"))
 }
 
-// HasOpenYurt is false for plain Kubernetes.
+// HasOpenYurt reports whether the cluster has OpenYurt, and is not plain Kubernetes.
 func (s Spec) HasOpenYurt() bool { return s.OpenYurt != inventory.None }
 
 // Release lists the artifacts of such a cluster.
@@ -146,7 +146,7 @@ func (s Spec) Release() artifact.Release {
 	return release
 }
 
-// DNSAddress is the tenth of the Services' range, as kubeadm has it. It is empty if the range is unknown.
+// DNSAddress returns the tenth address of the Services' range, as kubeadm does, or "" if the range is unknown.
 func (s Spec) DNSAddress() string {
 	services, err := netip.ParsePrefix(s.ServiceCIDR)
 	if err != nil {
@@ -162,7 +162,7 @@ func (s Spec) DNSAddress() string {
 // APINameSuffix follows the cluster's name in APIName.
 const APINameSuffix = ".yurtfleet.internal"
 
-// APIName stands in for a load balancer: each host's /etc/hosts maps it to the masters.
+// APIName returns the name that stands in for a load balancer: each host's /etc/hosts maps it to the masters.
 func (s Spec) APIName() string { return s.Name + APINameSuffix }
 
 // APIEndpoint is the host:port at which nodes reach the API.

@@ -18,9 +18,10 @@ import (
 // maxKubeletSkew is how many minor releases a kubelet may be behind the API server.
 const maxKubeletSkew = 3
 
-// UpgradedTo has the inventory's versions and switches. It takes along what goes with a new version, unless that is pinned or newer already.
+// UpgradedTo returns the spec with the inventory's versions and switches.
+// A new version takes along the components that go with it, unless they are pinned or newer already.
 func (s Spec) UpgradedTo(asked inventory.Cluster) (Spec, error) {
-	s = s.switchedAs(asked)
+	s = s.withSwitches(asked)
 	from, to := s.Kubernetes, cmp.Or(asked.Kubernetes, s.Kubernetes)
 	usual := artifact.Release{Kubernetes: to}.Resolved()
 	if err := RefuseDowngrade("kubernetes", to, from); err != nil {
@@ -46,7 +47,7 @@ func (s Spec) UpgradedTo(asked inventory.Cluster) (Spec, error) {
 	return s, nil
 }
 
-// RefuseDowngrade compares two versions of the inventory's key.
+// RefuseDowngrade fails if the version that the inventory asks for under key is older than the running one.
 func RefuseDowngrade(key, asked, running string) error {
 	if !artifact.IsOlder(asked, running) {
 		return nil
@@ -55,7 +56,7 @@ func RefuseDowngrade(key, asked, running string) error {
 		"leave it out to keep what runs; only a restore goes back")
 }
 
-// CheckSkew goes by the Nodes, so it counts those that are offline or not listed.
+// CheckSkew fails if a kubelet would be too far behind the target version. It checks Nodes, so offline and unlisted hosts count too.
 func CheckSkew(target string, nodes []*corev1.Node) error {
 	var errs []error
 	for _, object := range nodes {
@@ -81,20 +82,20 @@ func KubeletVersion(object *corev1.Node) string {
 	return kube.ReleaseOf(object.Status.NodeInfo.KubeletVersion)
 }
 
-// IsUpToDate tells whether a node is Ready with the cluster's Kubernetes, and so has the images that go with that.
+// IsUpToDate reports whether a node is Ready with the cluster's Kubernetes, and so has the images that go with that.
 func (c *Cluster) IsUpToDate(name string) bool {
 	object := c.API().Nodes.Get(name)
 	return KubeletVersion(object) == c.Spec.Kubernetes && kube.IsReady(object)
 }
 
-// MastersLag is true from the start of an upgrade of Kubernetes until the last master has it.
+// MastersLag reports whether an upgrade of Kubernetes has begun, and some master does not have it yet.
 func (c *Cluster) MastersLag() bool {
 	return slices.ContainsFunc(c.Nodes(), func(object *corev1.Node) bool {
 		return kube.IsMaster(object) && artifact.IsOlder(KubeletVersion(object), c.Recorded().Kubernetes)
 	})
 }
 
-// UpgradesManager tells whether yurt-manager is ours, and older than it should be.
+// UpgradesManager reports whether yurt-manager is ours, and older than it should be.
 func (c *Cluster) UpgradesManager() bool {
 	return !c.NewManager && artifact.IsOlder(c.Owned().OpenYurt, c.Spec.OpenYurt)
 }
@@ -108,7 +109,7 @@ func (c *Cluster) Upgrades() string {
 	return strings.Join(parts, ", ")
 }
 
-// NewVersions are those of the Upgrades that cannot be switched back.
+// NewVersions lists those of the Upgrades that cannot be undone.
 func (c *Cluster) NewVersions() []string {
 	var parts []string
 	recorded := c.Recorded()

@@ -119,10 +119,10 @@ func TestOnlyAStatedSwitchChangesTheCluster(t *testing.T) {
 
 	older := plain
 	older.Raven = "0.4.1"
-	assert.Equal(t, older, older.switchedAs(inventory.Cluster{}))
-	assert.Equal(t, older, older.switchedAs(on), "a new yurtfleet upgrades nothing by itself")
+	assert.Equal(t, older, older.withSwitches(inventory.Cluster{}))
+	assert.Equal(t, older, older.withSwitches(on), "a new yurtfleet upgrades nothing by itself")
 	assert.Contains(t, older.Release().Charts(), older.Release().RavenChart())
-	assert.NotContains(t, older.switchedAs(off).Release().Charts(), older.Release().RavenChart())
+	assert.NotContains(t, older.withSwitches(off).Release().Charts(), older.Release().RavenChart())
 }
 
 func TestRavenAddsToTheUsersSettings(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 )
 
-// WebhookRetry covers the seconds between yurt-manager's being ready and its Service's reaching it.
+// WebhookRetry returns a policy that waits out the seconds between yurt-manager's being ready and its Service's reaching it.
 func WebhookRetry() playbook.Policy {
 	return playbook.Policy{Attempts: 30, Delay: 250 * time.Millisecond, MaxDelay: 2 * time.Second, Transient: kube.IsTransient}
 }
@@ -39,7 +39,7 @@ func (c *Cluster) NetworkDaemons() []kube.Workload {
 	return []kube.Workload{Proxy(), Flannel()}
 }
 
-// HasNetwork is false if only the user can make a new node Ready.
+// HasNetwork reports whether the cluster has or gets a pod network. Without one, only the user can make a new node Ready.
 func (c *Cluster) HasNetwork() bool {
 	return c.Spec.CNI != inventory.NoCNI || c.Found.Network.Name != "" || (c.Spec.Foreign && c.Token() != nil) ||
 		slices.ContainsFunc(c.Addons, func(a Addon) bool { return a.Enabled && a.PodNetwork })

@@ -205,7 +205,7 @@ func (p planner) conversionSteps(h *fleet.Host) []node.Step {
 func (p planner) clusterSteps() []cluster.Step {
 	openYurt := []cluster.Step{
 		edge.ConfineNodes(), edge.GuardHubs(), edge.InstallDNS(),
-		openyurt.InstallManager(), openyurt.AwaitManager(), openyurt.HeedReadiness(),
+		openyurt.InstallManager(), openyurt.AwaitManager(), openyurt.DisableEndpointWebhooks(),
 		openyurt.InstallHubChart(), openyurt.CreatePools(p.gates.services),
 	}
 	if p.Command == Convert {

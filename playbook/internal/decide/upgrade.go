@@ -21,7 +21,7 @@ func (r Request) mastersGoFirst(s fleet.State) bool {
 	}
 	return c.Upgrades() != "" || s.Hosts.Pending().Any(func(h *fleet.Host) bool {
 		if h.HasFacts() {
-			return h.IsBehind() || kubeadm.MovesInPublic(h.Node)
+			return h.IsBehind() || kubeadm.HasNewPublicAddress(h.Node)
 		}
 		return !c.Spec.Foreign && artifact.IsOlder(cluster.KubeletVersion(s.Node(h.Name)), c.Spec.Kubernetes)
 	})

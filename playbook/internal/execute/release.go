@@ -52,7 +52,7 @@ func (e *Executor) atSite(h *fleet.Host, work func()) {
 	s.mutex.Unlock()
 
 	work()
-	if !h.HoldsForSite() {
+	if !h.SuppliesSite() {
 		e.release(h, h.Ended)
 	}
 
@@ -60,7 +60,7 @@ func (e *Executor) atSite(h *fleet.Host, work func()) {
 	defer s.mutex.Unlock()
 	s.atWork--
 	if s.atWork == 0 {
-		for _, supplier := range s.hosts.Where((*fleet.Host).HoldsForSite) {
+		for _, supplier := range s.hosts.Where((*fleet.Host).SuppliesSite) {
 			e.release(supplier, len(s.hosts.Pending()) == 0)
 		}
 	}

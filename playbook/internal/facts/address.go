@@ -33,7 +33,7 @@ func parseAddresses(lines []string) []Address {
 // containerLinks matches the interfaces that container networks make.
 var containerLinks = regexp.MustCompile(`^(docker|br-|virbr|lxcbr|lxdbr|podman|cni|flannel|cali|tunl|vxlan\.calico|cilium|kube-|nodelocaldns|hub-dummy|veth)`)
 
-// ChooseAddress never guesses between equals: with several, only the one that SSH goes to stands out.
+// ChooseAddress picks the node's address: the wanted one, the one that SSH goes to, or the only one. It never guesses between several.
 func ChooseAddress(all []Address, wantIP, wantInterface, sshHost string) (Address, error) {
 	candidates := slices.DeleteFunc(slices.Clone(all), func(a Address) bool {
 		if wantIP == "" && wantInterface == "" {

@@ -17,10 +17,10 @@ type Certificate struct {
 	*x509.Certificate
 }
 
-// HasExpired goes by the workstation's clock, as an edge host's may be anywhere.
+// HasExpired reports whether the certificate has expired by the workstation's clock, as an edge host's may be wrong.
 func HasExpired(c *x509.Certificate) bool { return c != nil && time.Now().After(c.NotAfter) }
 
-// firstCertificate is nil if there is none.
+// firstCertificate returns the first certificate in the text, or nil.
 func firstCertificate(pem string) *x509.Certificate {
 	parsed, err := cert.ParseCertsPEM([]byte(pem))
 	if err != nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
 )
 
-// verifyJournal decides how far the journal can be trusted. Its copy vouches for it, where
-// it has a whole one. Without that, as in format 1, it must make sense and agree with the host.
+// verifyJournal checks the journal for damage. If its sealed copy is whole, that settles it.
+// Otherwise, as in format 1, the entries must be plausible and agree with the host.
 func verifyJournal(facts *Facts, values map[string][]string) Journal {
 	journal := facts.Journal
 	state := strings.Join(values["journal-state"], "")
@@ -19,7 +19,7 @@ func verifyJournal(facts *Facts, values map[string][]string) Journal {
 	if unverified {
 		journal = journal.withoutRepeats()
 		journal.noteDamage(sizeProblem(values["journal"], strings.Join(values["journal-size"], "")))
-		journal.noteDamage(journal.lossOfLines(facts))
+		journal.noteDamage(journal.missingLines(facts))
 		journal.noteDamage(journal.contradiction(facts))
 	}
 	saved := setOf(values["saved"])
@@ -27,7 +27,7 @@ func verifyJournal(facts *Facts, values map[string][]string) Journal {
 	for _, e := range journal.entries {
 		problem := e.missingFile(saved)
 		if unverified && problem == "" {
-			problem = e.nonsense()
+			problem = e.implausibility()
 		}
 		if journal.noteDamage(problem); problem == "" {
 			sound = append(sound, e)
@@ -40,7 +40,7 @@ func verifyJournal(facts *Facts, values map[string][]string) Journal {
 	return journal
 }
 
-// noteDamage keeps the first.
+// noteDamage records a problem, unless there is one already.
 func (j *Journal) noteDamage(problem string) {
 	if j.Damage == "" {
 		j.Damage = problem
@@ -75,8 +75,8 @@ func sizeProblem(lines []string, size string) string {
 	return ""
 }
 
-// lossOfLines tells a journal that has lost some from one that a run, or a reset, has left half done.
-func (j Journal) lossOfLines(facts *Facts) string {
+// missingLines describes how the journal shows that lines are missing, or returns "". One that a run or a reset left half done passes.
+func (j Journal) missingLines(facts *Facts) string {
 	const keptFlags = ReferenceFolder + "/var/lib/kubelet/kubeadm-flags.env"
 	if facts.KubeletFlags != "" && !j.ClaimsPath(keptFlags) {
 		return "it does not list the node that yurtfleet has set up here"
@@ -105,8 +105,8 @@ func (j Journal) lossOfLines(facts *Facts) string {
 	return ""
 }
 
-// startsLikeFirstTransaction is false once a commit has moved the marks to the end. A first one names the host, but for
-// the revert of another tool's hub, and for images that an inherited master gets ahead of an upgrade.
+// startsLikeFirstTransaction reports whether the journal could be one that was never committed, as a commit moves the marks to the end.
+// A first transaction starts by naming the host, but for the revert of another tool's hub, and for images that an inherited master gets ahead of an upgrade.
 func (j Journal) startsLikeFirstTransaction() bool {
 	if first := j.entries[0]; first.kind == "mark" {
 		return slices.Contains([]MarkKey{MarkTransaction, MarkName, MarkRouted}, MarkKey(first.name))
@@ -131,7 +131,7 @@ func (j Journal) contradiction(facts *Facts) string {
 	return ""
 }
 
-// savesPrior tells whether the entry's prior state is a file in saved/.
+// savesPrior reports whether the entry's prior state is a file in saved/.
 func (e entry) savesPrior() bool {
 	switch e.kind {
 	case "path", "tree":
@@ -149,8 +149,8 @@ func (e entry) missingFile(saved map[string]bool) string {
 	return ""
 }
 
-// nonsense is strictest with the kinds whose undo removes most.
-func (e entry) nonsense() string {
+// implausibility describes an entry that we would never write, or returns "". It is strictest with the kinds whose undo removes most.
+func (e entry) implausibility() string {
 	var plausible bool
 	isPath := path.IsAbs(e.name) && path.Clean(e.name) == e.name
 	switch e.kind {
@@ -172,7 +172,7 @@ func (e entry) nonsense() string {
 	return fmt.Sprintf("yurtfleet writes no entry such as %q", e.kind+" "+e.name)
 }
 
-// isRuntimeFolder allows for a root or a state that the inventory has moved.
+// isRuntimeFolder reports whether the entry may be containerd's root or state, which the inventory can move.
 func (e entry) isRuntimeFolder() bool {
 	holdsOthers := slices.ContainsFunc(claimed.Trees(), func(tree string) bool { return strings.HasPrefix(tree, strings.TrimSuffix(e.name, "/")+"/") })
 	return e.step == claimed.RuntimeStep && !holdsOthers

@@ -52,7 +52,7 @@ type Facts struct {
 	// Owners covers the files of a FileSet.
 	Owners map[string]Owner
 
-	// Unknown tells which looks failed. What they would have found is not to be taken for absent.
+	// Unknown lists the checks that failed. What they would have found is not to be taken for absent.
 	Unknown Unknown
 
 	CRISockets map[string]bool
@@ -73,7 +73,7 @@ type Facts struct {
 	HasHubUnit, HasHubPod bool
 }
 
-// A UnitState is a systemd unit's. One that systemd did not tell of counts as installed, so that nothing is installed over it.
+// An UnitState is the state of a systemd unit. One that systemd did not report counts as installed, so that nothing is installed over it.
 type UnitState struct{ Installed, Active, Enabled bool }
 
 // ParseValues reads a script's lines of "KEY<tab>VALUE".

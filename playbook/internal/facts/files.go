@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// A FileState is all that a check compares.
+// A FileState is a file's mode and digest.
 type FileState struct {
 	Mode   fs.FileMode
 	SHA256 string
@@ -52,7 +52,7 @@ func parseOwners(lines []string) map[string]Owner {
 // ReferenceFolder mirrors the files that a node needs in order to start, as they were when they last worked.
 const ReferenceFolder = StateFolder + "/kept"
 
-// HasDrifted tells whether the file has a reference copy, and differs from it.
+// HasDrifted reports whether the file has a reference copy, and differs from it.
 func (f *Facts) HasDrifted(path string) bool {
 	reference, kept := f.Files[ReferenceFolder+path]
 	return kept && f.Files[path] != reference

@@ -40,7 +40,7 @@ func (f *Facts) ForeignInstall(host string) (Foreign, bool) {
 	return foreign, true
 }
 
-// uninstaller is empty for installers that work through kubeadm, as we do.
+// uninstaller returns the command that removes an installer's work, or "" for those that work through kubeadm, as we do.
 func uninstaller(installer string) string {
 	return map[string]string{
 		"k3s":      "k3s-uninstall.sh (on an agent, k3s-agent-uninstall.sh)",

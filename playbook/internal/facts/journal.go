@@ -78,7 +78,7 @@ func (j Journal) claimed(kind string) (names []string) {
 // sealLine ends the journal's copy.
 var sealLine = regexp.MustCompile(`^[0-9a-f]{64}  -$`)
 
-// parseJournal fails only for a newer format. A line that cannot be read is Damage.
+// parseJournal reads the journal's lines. It fails only for a newer format: a line that cannot be read is Damage.
 func parseJournal(lines []string) (Journal, error) {
 	if len(lines) == 0 {
 		return journalOf(nil, 0), nil

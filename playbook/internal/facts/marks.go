@@ -48,7 +48,7 @@ type Marks struct {
 	all                                      map[MarkKey]string
 }
 
-// ParseMarks reads the journal's values, and keeps the map.
+// ParseMarks fills in Marks from the journal's values. It keeps the map.
 func ParseMarks(all map[MarkKey]string) Marks {
 	return Marks{
 		Name: all[MarkName], IP: all[MarkIP], Interface: all[MarkInterface], CRISocket: all[MarkCRISocket], CgroupDriver: all[MarkCgroupDriver],
@@ -71,7 +71,7 @@ func (m Marks) With(changed map[MarkKey]string) Marks {
 	return ParseMarks(all)
 }
 
-// Settings are those that a component's manifest was made from. A damaged mark reads as none.
+// Settings returns the settings that a component's manifest was made from. A damaged mark reads as none.
 func (m Marks) Settings(component string) (settings inventory.Overlay) {
 	_ = json.Unmarshal([]byte(m.all[MarkKey(component)]), &settings)
 	return settings

@@ -18,8 +18,8 @@ func (j Journal) SalvagedText(step, wipeSocket string, role inventory.Role) stri
 	return journalOf(entries, len(entries)).Text()
 }
 
-// salvage makes a journal of the entries that make sense. All count as committed, so that only a reset undoes them.
-// The node's own files say what it is, so a master is still known for one, and can be backed up.
+// salvage builds a journal from the sound entries. All count as committed, so that only a reset undoes them.
+// The identity marks come from the node's own files, so a master is still known for one, and can be backed up.
 func salvage(sound []entry, damage string, facts *Facts) Journal {
 	var entries []entry
 	for _, e := range sound {

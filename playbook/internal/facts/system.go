@@ -54,5 +54,5 @@ func kibibytes(text string) int64 {
 	return count << 10
 }
 
-// SwapFitsInMemory tells whether swap can be turned off, with a tenth of the available memory to spare.
+// SwapFitsInMemory reports whether swap can be turned off, with a tenth of the available memory to spare.
 func (s System) SwapFitsInMemory() bool { return s.SwapUsed <= s.MemoryAvailable/10*9 }

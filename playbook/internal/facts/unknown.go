@@ -8,14 +8,14 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
-// unknownUnit is the state of a unit that systemd did not tell of.
+// unknownUnit is the state of a unit that systemd did not report.
 const unknownUnit = "unknown"
 
 // ErrUnitsUnknown is for a host whose systemd does not answer.
 var ErrUnitsUnknown = hint.Add(errors.New("systemd did not tell the state of the host's units"),
 	"run this again once the host answers: systemctl status")
 
-// Unknown lists the looks at a host that failed or timed out.
+// Unknown lists the checks on a host that failed or timed out.
 type Unknown struct {
 	// Units is true if systemd did not tell the state of some unit.
 	Units bool

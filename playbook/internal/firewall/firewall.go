@@ -83,7 +83,7 @@ type Traffic struct {
 
 func (t Traffic) isOptional(port Port) bool { return port.Clients == OtherMasters && t.SingleMaster }
 
-// comesFrom tells whether a rule's source, an address or a range, covers other nodes.
+// comesFrom reports whether a rule's source, an address or a range, covers other nodes.
 func (t Traffic) comesFrom(source string) bool {
 	return slices.ContainsFunc(t.Peers, ParseRange(source).Contains)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 )
 
-// Address returns the node's IP and its interface. Once the host has joined, only one that FollowsLease can have another.
+// Address returns the node's IP and its interface. Once the host has joined, the IP changes only if it FollowsDHCP.
 func (n *Node) Address() (facts.Address, error) {
 	marks := n.Facts.Journal.Marks
 	joinedWith, reported := marks.IP, ""
@@ -20,24 +20,24 @@ func (n *Node) Address() (facts.Address, error) {
 		joinedWith = reported
 	}
 	address, err := facts.ChooseAddress(n.Facts.Addresses, cmp.Or(n.Host.NodeIP, joinedWith), n.Host.NodeInterface, n.route.Host)
-	if link := cmp.Or(n.Host.NodeInterface, marks.Interface); err != nil && n.FollowsLease() && marks.Interface == link && link != "" {
+	if link := cmp.Or(n.Host.NodeInterface, marks.Interface); err != nil && n.FollowsDHCP() && marks.Interface == link && link != "" {
 		return facts.ChooseAddress(n.Facts.Addresses, "", link, cmp.Or(reported, n.route.Host))
 	}
 	return address, err
 }
 
-// FollowsLease tells whether the node's IP is whichever its interface has. A master's is in certificates, and in etcd.
-func (n *Node) FollowsLease() bool { return !n.IsMaster() && !n.IsInherited() && n.Host.NodeIP == "" }
+// FollowsDHCP reports whether the node's IP is whichever its interface has now. A master's is fixed, as certificates and etcd hold it.
+func (n *Node) FollowsDHCP() bool { return !n.IsMaster() && !n.IsInherited() && n.Host.NodeIP == "" }
 
-// JoinedIP is what the node's files name. It stays the same when the node follows a lease.
+// JoinedIP returns the IP that the node's files name. It stays the same when DHCP gives the node another.
 func (n *Node) JoinedIP() string {
-	if n.FollowsLease() {
+	if n.FollowsDHCP() {
 		return cmp.Or(n.Facts.Journal.Marks.IP, n.IP())
 	}
 	return n.IP()
 }
 
-// IP is Address for steps, which run only after preflight has found one.
+// IP returns the node's IP. It ignores Address's error, which preflight has reported before any step runs.
 func (n *Node) IP() string {
 	address, _ := n.Address()
 	return address.IP.String()
@@ -52,7 +52,7 @@ func (n *Node) APIAddress() string {
 	return n.IP()
 }
 
-// AsMaster gives a master's addresses: once it has joined, those that its certificate was made for.
+// AsMaster returns a master's addresses: once it has joined, those that its certificate was made for.
 func (n *Node) AsMaster() cluster.Master {
 	master := cluster.Master{Name: n.Name, Address: n.APIAddress(), PublicAddress: n.Host.PublicAddress}
 	if n.HasJoined() {

@@ -18,12 +18,12 @@ import (
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
-// AdminKubeconfig is the administrator's credentials, as a master's facts have them.
+// AdminKubeconfig returns the administrator's credentials from a master's facts.
 func (n *Node) AdminKubeconfig() (*clientcmdapi.Config, error) {
 	return n.loadAdminConf(n.Facts.AdminConf)
 }
 
-// ReadAdminKubeconfig is AdminKubeconfig for a master that has got it since.
+// ReadAdminKubeconfig reads the administrator's credentials from the master, whose facts may predate kubeadm init.
 func (n *Node) ReadAdminKubeconfig(ctx context.Context) (*clientcmdapi.Config, error) {
 	output, err := n.Query(ctx, script.AdminFacts())
 	if err != nil {
@@ -75,7 +75,7 @@ func DialAny(servers ...APIServer) kube.DialFunc {
 	}
 }
 
-// Certificates reads the host's.
+// Certificates reads the host's certificates.
 func (n *Node) Certificates(ctx context.Context) ([]facts.Certificate, error) {
 	output, err := n.Query(ctx, script.Certificates())
 	if err != nil {
@@ -106,7 +106,7 @@ func (n *Node) AsNode(ctx context.Context, requests func(*kube.Client) error) er
 	return requests(api)
 }
 
-// WithAPI makes requests about the node that a bootstrap token may not, but the node itself may.
+// WithAPI makes requests about the node as the administrator or, if the run has only a bootstrap token, as the node itself.
 func (n *Node) WithAPI(ctx context.Context, requests func(*kube.Client) error) error {
 	if n.Cluster.Token() != nil {
 		return n.AsNode(ctx, requests)

@@ -28,14 +28,14 @@ func (n *Node) Arch() string {
 // Release is the catalogue of the cluster's artifacts.
 func (n *Node) Release() artifact.Release { return n.Cluster.Spec.Release() }
 
-// Hub names the node's yurthub.
+// Hub returns the artifact of the node's yurthub.
 func (n *Node) Hub() artifact.Ref {
 	release := n.Release()
 	release.OpenYurt = cmp.Or(n.Cluster.HubVersion, release.OpenYurt)
 	return release.Hub(n.Arch())
 }
 
-// NeedsPrivateCrictl tells whether the host is someone else's node, and has no crictl.
+// NeedsPrivateCrictl reports whether the host is someone else's node, and has no crictl.
 func (n *Node) NeedsPrivateCrictl() bool { return n.IsInherited() && n.Facts.Lacks["crictl"] }
 
 // MissingImages lists the images that the node needs, and that we can and must give it.
@@ -70,8 +70,8 @@ func (n *Node) neededImages() []artifact.Ref {
 	return images
 }
 
-// leaveToPull passes over those of a foreign cluster's images that we cannot get. Its nodes have their own way to them.
-func (n *Node) leaveToPull(ctx context.Context) {
+// markImagesToPull marks those of a foreign cluster's images that we cannot fetch, for the host to pull as that cluster's other nodes do.
+func (n *Node) markImagesToPull(ctx context.Context) {
 	n.pulls = map[artifact.Ref]bool{}
 	if !n.Cluster.Spec.Foreign {
 		return
@@ -92,7 +92,7 @@ func (n *Node) leaveToPull(ctx context.Context) {
 // FetchArtifacts brings what the host needs to the workstation, so that checks
 // know the digests, and a missing artifact shows before the first change.
 func (n *Node) FetchArtifacts(ctx context.Context) error {
-	n.leaveToPull(ctx)
+	n.markImagesToPull(ctx)
 	release, arch := n.Release(), n.Arch()
 	refs := n.MissingImages()
 	if n.KeepsKubernetes() {
@@ -146,7 +146,7 @@ func (n *Node) Binaries(folder string, refs ...artifact.Ref) (binaries resource.
 	return binaries
 }
 
-// FetchedArtifacts lists all that FetchArtifacts got.
+// FetchedArtifacts lists the artifacts that FetchArtifacts got.
 func (n *Node) FetchedArtifacts() []artifact.Artifact {
 	return slices.Collect(maps.Values(n.artifacts))
 }

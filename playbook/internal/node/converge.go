@@ -56,7 +56,7 @@ func (n *Node) Converge(ctx context.Context, want resource.Resource) error {
 	return nil
 }
 
-// ChangeFor is what Converge would do.
+// ChangeFor describes what Converge would do.
 func (n *Node) ChangeFor(want resource.Resource) playbook.Change {
 	p := resource.PlanOf(&n.Facts, want)
 	change := playbook.Change{Summary: strings.Join(p.Changes, ", "), Upload: n.BytesToUpload(p.Uploads...), Restarts: p.Restarts}
@@ -66,7 +66,7 @@ func (n *Node) ChangeFor(want resource.Resource) playbook.Change {
 	return change
 }
 
-// BytesToUpload counts the files that the host's store lacks.
+// BytesToUpload sums the sizes of the files that the host's store lacks.
 func (n *Node) BytesToUpload(files ...artifact.File) (total int64) {
 	for _, file := range files {
 		if !n.Facts.Stored[file.SHA256] {

@@ -14,8 +14,8 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 )
 
-// nowhere is the place of a process whose id tells others nothing.
-const nowhere = "-"
+// unknownPlace stands for an unknown PID namespace, in which case no other run can check that the process lives.
+const unknownPlace = "-"
 
 // ThisRun describes the process for the leases that it takes.
 func ThisRun() string {
@@ -28,19 +28,19 @@ func ThisRun() string {
 	return strings.Join(strings.Fields(fmt.Sprintln(thisPlace(), os.Getpid(), who)), " ")
 }
 
-// thisPlace is the same for processes that can see each other by their ids.
+// thisPlace identifies this machine's boot and PID namespace.
 func thisPlace() string {
 	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	namespace, namespaceErr := os.Readlink("/proc/self/ns/pid")
 	if bootErr != nil || namespaceErr != nil {
-		return nowhere
+		return unknownPlace
 	}
 	return fmt.Sprintf("%.8x", sha256.Sum256(append(boot, namespace...)))
 }
 
-// isGone spares the wait for a lease to lapse, where it is certain that its run has ended.
+// isGone reports whether the lease's process is certain to have ended, which saves waiting for the lease to lapse.
 func isGone(lease facts.Lease) bool {
-	if lease.Place == nowhere || lease.Place != thisPlace() || lease.PID <= 0 {
+	if lease.Place == unknownPlace || lease.Place != thisPlace() || lease.PID <= 0 {
 		return false
 	}
 	process, err := os.FindProcess(lease.PID)

@@ -10,7 +10,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 )
 
-// identify makes sure that this is the host we mean, and tells the run's other hosts what it goes by.
+// identify checks that this is the host we mean, and registers its name and machine id so that duplicates are found.
 func (n *Node) identify(found facts.Facts) error {
 	recorded := found.Journal.Marks.Name
 	if n.Name != "" && recorded != "" && recorded != n.Name {
@@ -36,9 +36,9 @@ func machineKey(f *facts.Facts) string { return "machine " + f.MachineID + f.Boo
 func nameKey(name string) string       { return "name " + name }
 func idKey(f *facts.Facts) string      { return "id " + f.MachineID }
 
-// Clash tells whether another host of the run is the same machine, or goes by the same name.
-// Both are at fault, unless only one has joined.
-func (n *Node) Clash() error {
+// CheckUnique fails if another host of the run is the same machine, or has the same name.
+// Both hosts fail, unless only one has joined.
+func (n *Node) CheckUnique() error {
 	self := cluster.Claimant{Host: n.Host}
 	if others := n.Cluster.Claims.Rivals(machineKey(&n.Facts), n.Host); others != nil {
 		return hint.Add(fmt.Errorf("%s and %s are the same machine", self, others[0]), "list it once")
@@ -52,9 +52,9 @@ func (n *Node) Clash() error {
 	return nil
 }
 
-// Twin names another machine, of this run or of the cluster, that has this one's id, as clones of one disk do.
-func (n *Node) Twin() string {
-	if n.Facts.MachineID == "" || n.Cluster.Claims.Rivals(machineKey(&n.Facts), n.Host) != nil { // Clash tells of that
+// MachineIDDuplicate names another machine, of this run or of the cluster, with the same machine id, as clones of one disk have.
+func (n *Node) MachineIDDuplicate() string {
+	if n.Facts.MachineID == "" || n.Cluster.Claims.Rivals(machineKey(&n.Facts), n.Host) != nil { // CheckUnique reports that
 		return ""
 	}
 	if others := n.Cluster.Claims.Rivals(idKey(&n.Facts), n.Host); others != nil {

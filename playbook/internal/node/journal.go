@@ -8,7 +8,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-// CheckJournal refuses a host whose journal is damaged, and names the way out.
+// CheckJournal fails if the host's journal is damaged, with a hint on how to recover.
 func (n *Node) CheckJournal() error {
 	damage := n.Facts.Journal.Damage
 	if damage == "" {
@@ -23,8 +23,8 @@ func (n *Node) CheckJournal() error {
 	return hint.Add(fmt.Errorf("%s is damaged, so nothing on this host is changed or undone: %s", facts.JournalPath, damage), advice)
 }
 
-// MendJournal lists what makes the host's journal agree with the facts, which must be fresh.
-func (n *Node) MendJournal() []script.Line {
+// RepairJournal returns the lines that drop repeated entries from the host's journal. The facts must be fresh.
+func (n *Node) RepairJournal() []script.Line {
 	if !n.Facts.Journal.HasRepeats {
 		return nil
 	}

@@ -24,8 +24,8 @@ const (
 	rebootGrace = 3 * time.Minute
 )
 
-// fenced is all that a script says when its fence stops it.
-const fenced = "this run has lost its lock on the host"
+// fenceMessage is all that a script says when its fence stops it.
+const fenceMessage = "this run has lost its lock on the host"
 
 // A LockedError means that another run is changing the host.
 type LockedError struct {
@@ -40,7 +40,7 @@ func (e LockedError) Error() string {
 	return "another run holds the lock: " + e.Holder
 }
 
-// lockedBy has advice only if the holder is known, and so may still be at work.
+// lockedBy returns a LockedError, with a hint if the holder is known and so may still be at work.
 func lockedBy(holder string) error {
 	if holder == "" {
 		return LockedError{}
@@ -50,10 +50,10 @@ func lockedBy(holder string) error {
 
 // A lease is this run's lock on one host. scripts/lease.sh has the host's side.
 type lease struct {
-	// taking keeps Lock and Unlock apart. The cluster's track locks masters too.
+	// taking keeps Lock and Unlock apart. The cluster's steps lock masters too.
 	taking       sync.Mutex
 	stopRenewing func()
-	// taken is true from the first Lock until the uploads are shed.
+	// taken is true from the first Lock until the uploads are deleted.
 	taken bool
 
 	mutex sync.Mutex
@@ -86,7 +86,7 @@ func (s *Session) lock(ctx context.Context) error {
 	return nil
 }
 
-// takeLease watches a lease that is in the way: a live run renews it, and a dead one lets it lapse.
+// takeLease takes the lock. If another run has it, it waits to see whether that run renews it or lets it lapse.
 func (s *Session) takeLease(ctx context.Context) error {
 	s.lease.mutex.Lock()
 	s.lease.id = cmp.Or(s.lease.id, rand.Text())
@@ -121,7 +121,7 @@ func (s *Session) takeLease(ctx context.Context) error {
 	}
 }
 
-// awaitJob waits out a script of the run before. It renews the lease itself, which also shows a lost one.
+// awaitJob waits for a script that an earlier run left running. Meanwhile it renews the lease, and fails if that is lost.
 func (s *Session) awaitJob(ctx context.Context) error {
 	s.waitingFor("a command that an earlier run left going")
 	for {
@@ -145,10 +145,10 @@ func (s *Session) renewLease(ctx context.Context) error {
 	return nil
 }
 
-// Unlock lets other runs at the host, until the next Lock.
+// Unlock releases the host's lock, until the next Lock.
 func (s *Session) Unlock(ctx context.Context) { s.unlock(ctx, false) }
 
-func (s *Session) unlock(ctx context.Context, shedUploads bool) {
+func (s *Session) unlock(ctx context.Context, deleteUploads bool) {
 	s.lease.taking.Lock()
 	defer s.lease.taking.Unlock()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unlockTimeout)
@@ -157,7 +157,7 @@ func (s *Session) unlock(ctx context.Context, shedUploads bool) {
 	if s.serving.Swap(false) {
 		lines = append(lines, script.StopServing())
 	}
-	if shedUploads && s.lease.taken {
+	if deleteUploads && s.lease.taken {
 		if s.lease.stopRenewing != nil || s.lock(ctx) == nil {
 			lines = append(lines, s.fence(), script.DropInstalled())
 		}
@@ -175,7 +175,7 @@ func (s *Session) unlock(ctx context.Context, shedUploads bool) {
 	s.lease.id, s.lease.stopRenewing = "", nil
 }
 
-// fence is the line that keeps a script from running once the lock is lost.
+// fence returns the line that stops a script if the lock is lost.
 func (s *Session) fence() script.Line {
 	return script.Fence(s.ownLease(), s.lease.bootID(), s.transaction.baseID())
 }
@@ -193,7 +193,7 @@ func (l *lease) hold(boot string) {
 	l.renewed = time.Now().Round(0) // by the wall clock, which runs on while a laptop sleeps
 }
 
-// bootID is empty once the grace for a reboot has run out.
+// bootID returns the host's boot id at the last renewal, or "" if that was more than rebootGrace ago.
 func (l *lease) bootID() string {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()

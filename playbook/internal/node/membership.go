@@ -12,7 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
-// ClusterName is that of the cluster to which we have joined the host, or in which we have adopted it. It is "" if that is unknown.
+// ClusterName returns the name of the cluster in which we have joined or adopted the host, or "" if it is unknown.
 func (n *Node) ClusterName() string {
 	if !n.HasJoined() && !n.IsAdopted() {
 		return ""
@@ -42,7 +42,7 @@ func (n *Node) apiAddresses() []string {
 	return addresses
 }
 
-// HasOtherClusterName tells whether the inventory names its cluster, and the host's is known to be named otherwise.
+// HasOtherClusterName reports whether the inventory names its cluster, and the host's is known to be named otherwise.
 func (n *Node) HasOtherClusterName() bool {
 	name, wanted := n.ClusterName(), n.Cluster.Name
 	return name != "" && wanted != "" && name != wanted
@@ -54,7 +54,7 @@ func (n *Node) JoinedID() string {
 	return cmp.Or(committed.Cluster, committed.Adopted)
 }
 
-// HasOtherCA tells whether that is another cluster than the one that the run has found.
+// HasOtherCA reports whether the host belongs to another cluster than the one that the run has found.
 func (n *Node) HasOtherCA() bool {
 	return n.JoinedID() != "" && n.Cluster.Found.ID != "" && n.JoinedID() != n.Cluster.Found.ID
 }

@@ -22,7 +22,7 @@ import (
 type Step = playbook.Step[*Node]
 
 // A Node is one host during one run: what is wanted of it, its facts, and a session with it.
-// Only its own track may use it, but for Connect, Lock, Query, RunOnce and DialAPI.
+// Only its own goroutine may use it, but for Connect, Lock, Query, RunOnce and DialAPI.
 type Node struct {
 	// Host, and the cluster's Wanted, say what it is to be.
 	Host    *inventory.Host
@@ -43,8 +43,8 @@ type Node struct {
 	// verified holds the digests of the artifacts that this run has put in the store, or found whole there.
 	verified sync.Map
 	// site is nil for a host without neighbours in this run.
-	site          *Site
-	neighbourhood neighbourhood
+	site      *Site
+	siteState siteState
 }
 
 // New returns a node that connects when it is first observed. Its locks name holder, from ThisRun.
@@ -59,7 +59,7 @@ func New(host *inventory.Host, c *cluster.Cluster, dial Dialer, holder string) *
 	return n
 }
 
-// Target says how SSH reaches the host.
+// Target returns the host's SSH settings for the transport.
 func Target(host *inventory.Host) transport.Target {
 	ssh := host.SSH
 	return transport.Target{
@@ -99,13 +99,13 @@ func (n *Node) Observe(ctx context.Context) error {
 // Warn tells the user something about the host.
 func (n *Node) Warn(format string, args ...any) { n.Cluster.Tell(playbook.Warn(n, format, args...)) }
 
-// Finish unlocks the host for the last time. A node that is as asked also sheds the uploads that this run has installed.
+// Finish unlocks the host for the last time. If the node is as asked, it also deletes the uploads that this run has installed.
 func (n *Node) Finish(ctx context.Context, asAsked bool) { n.unlock(ctx, asAsked && n.HasJoined()) }
 
-// IsMaster tells the host's role in the inventory.
+// IsMaster reports whether the inventory lists the host as a master.
 func (n *Node) IsMaster() bool { return n.Host.Role == inventory.Master }
 
-// IsUnreachable tells whether err means that a host did not answer.
+// IsUnreachable reports whether err means that a host did not answer.
 func IsUnreachable(err error) bool {
 	return errors.Is(err, transport.ErrUnreachable) || errors.Is(err, transport.ErrLinkLost)
 }

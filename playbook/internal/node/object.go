@@ -26,7 +26,7 @@ func (n *Node) Object() *corev1.Node {
 	return nil
 }
 
-// OwnsObject tells whether there is such a Node, and it was this machine that registered it.
+// OwnsObject reports whether the Node of the host's name exists, and was registered by this machine.
 func (n *Node) OwnsObject() bool {
 	object := n.Object()
 	if object == nil {
@@ -97,7 +97,7 @@ func (n *Node) updateObject(ctx context.Context, edit func(*corev1.Node)) error 
 	return n.WithAPI(ctx, func(api *kube.Client) error { return api.Nodes.Update(ctx, n.Name, edit) })
 }
 
-// settingsOf has a line for each thing that an edit may change.
+// settingsOf prints a Node's labels, annotations, taints and cordon, one to a line.
 func settingsOf(object *corev1.Node) string {
 	var lines []string
 	for key, value := range object.Labels {
@@ -116,7 +116,7 @@ func settingsOf(object *corev1.Node) string {
 	return strings.Join(lines, "")
 }
 
-// revert takes back what made after of before, and keeps what others have changed since.
+// revert undoes the edit that turned before into after, and keeps what others have changed since.
 func revert(object, before, after *corev1.Node) {
 	object.Labels = revertKeys(object.Labels, before.Labels, after.Labels)
 	object.Annotations = revertKeys(object.Annotations, before.Annotations, after.Annotations)

@@ -25,7 +25,7 @@ const (
 	KindForeign   Kind = "foreign"   // another cluster's or another installer's, which is not touched
 )
 
-// Kind goes by the last commit, so the rollback of an open transaction does not change it.
+// Kind classifies the host by its last commit, so the rollback of an open transaction does not change the result.
 func (n *Node) Kind() Kind {
 	_, installedByOthers := n.ForeignInstall()
 	switch joined := n.Facts.Journal.Committed.Cluster; {
@@ -43,7 +43,7 @@ func (n *Node) Kind() Kind {
 	return KindNew
 }
 
-// HasJoined tells whether kubeadm has made the host a node of some cluster, at our bidding.
+// HasJoined reports whether we have joined the host to some cluster.
 func (n *Node) HasJoined() bool { return n.Facts.Journal.Marks.Cluster != "" }
 
 // ClusterID is the hash of the CA of the cluster that the host is a node of, whoever made it one.
@@ -58,7 +58,7 @@ func (n *Node) joinedByOthers() bool {
 	return !n.HasJoined() && !n.Facts.Journal.ClaimsKubeadmFiles() && n.Facts.HasKubeletConf && n.Facts.CA != ""
 }
 
-// IsInherited tells whether something else has made the host a node of this cluster.
+// IsInherited reports whether something else has made the host a node of this cluster.
 func (n *Node) IsInherited() bool { return n.IsInheritedBy(n.Cluster.Found.ID) }
 
 // IsInheritedBy is IsInherited for the cluster whose CA has that hash.
@@ -66,16 +66,16 @@ func (n *Node) IsInheritedBy(clusterID string) bool {
 	return n.joinedByOthers() && n.Facts.CA == clusterID
 }
 
-// IsNode tells whether the host has joined, or is inherited.
+// IsNode reports whether the host has joined, or is inherited.
 func (n *Node) IsNode() bool { return n.HasJoined() || n.IsInherited() }
 
-// WasNode is IsNode, but for a join that is still under way.
+// WasNode reports whether the host was a node before the open transaction.
 func (n *Node) WasNode() bool { return n.Facts.Journal.Committed.Cluster != "" || n.IsInherited() }
 
-// IsAdopted tells whether an inherited node was put under our management. It stays true while a reset takes the journal away.
+// IsAdopted reports whether an inherited node was put under our management. It stays true while a reset takes the journal away.
 func (n *Node) IsAdopted() bool { return n.adopted }
 
-// IsManaged is false for an inherited node that was not adopted, on which only OpenYurt's part is ever ours.
+// IsManaged reports whether the whole node is ours to manage. On an inherited one that was not adopted, only OpenYurt's part is.
 func (n *Node) IsManaged() bool { return !n.IsInherited() || n.IsAdopted() }
 
 // IsExpected reports whether we may work on a node that another tool has joined: in a cluster that we built, only once the user has asked for that.
@@ -86,12 +86,12 @@ func (n *Node) IsExpected() bool {
 // KeepsKubernetes reports whether this run installs, mends and upgrades the host's Kubernetes.
 func (n *Node) KeepsKubernetes() bool { return n.Cluster.Kubernetes && !n.IsInherited() }
 
-// IsOursToChange is false for an inherited node that this run has no business with.
+// IsOursToChange reports whether this run has any work on the host: it is managed, or needs a hub or images.
 func (n *Node) IsOursToChange() bool {
 	return n.IsManaged() || n.NeedsHub() || len(n.MissingImages()) > 0
 }
 
-// APIServer is where a master's listens, as ip:port. It is empty on other hosts.
+// APIServer returns the ip:port of a master's API server, or "" on other hosts.
 func (n *Node) APIServer() string {
 	if n.joinedByOthers() {
 		return n.Facts.APIServer
@@ -99,15 +99,15 @@ func (n *Node) APIServer() string {
 	return n.Facts.Journal.Committed.APIServer
 }
 
-// HasOurHub tells whether we have installed yurthub, or begun to.
+// HasOurHub reports whether we have installed yurthub, or begun to.
 func (n *Node) HasOurHub() bool { return n.Facts.Journal.ClaimsPath(hubUnitFile) }
 
-// HasForeignHub tells whether yurtadm or yurt-manager has.
+// HasForeignHub reports whether yurtadm or yurt-manager has installed yurthub.
 func (n *Node) HasForeignHub() bool {
 	return n.Facts.HasHubPod || (n.Facts.HasHubUnit && !n.HasOurHub())
 }
 
-// NeedsHub tells whether this run is to keep the node's kubelet behind a yurthub of ours.
+// NeedsHub reports whether this run is to keep the node's kubelet behind a yurthub of ours.
 func (n *Node) NeedsHub() bool {
 	switch c := n.Cluster; {
 	case n.IsMaster() || !c.Spec.HasOpenYurt() || c.LeavesNodesToOperator():
@@ -119,10 +119,10 @@ func (n *Node) NeedsHub() bool {
 	}
 }
 
-// IsConverting tells whether a node that runs without a hub of ours is to get one.
+// IsConverting reports whether a node that runs without a hub of ours is to get one.
 func (n *Node) IsConverting() bool { return n.WasNode() && n.NeedsHub() && !n.HasOurHub() }
 
-// NeedsReset tells whether a reset has anything of ours to undo or to finish.
+// NeedsReset reports whether a reset has anything of ours to undo or to finish.
 func (n *Node) NeedsReset() bool { return n.Facts.Journal.Exists || n.Facts.Resetting }
 
 // ForeignInstall finds a Kubernetes on the host that we did not install.

@@ -17,9 +17,9 @@ func (s *Session) UndoStep(ctx context.Context) error { return s.undo(ctx, scrip
 // Rollback implements playbook.Target.
 func (s *Session) Rollback(ctx context.Context) error { return s.undo(ctx, script.UndoOpen) }
 
-// Recover is Rollback for what an earlier run left open. It repairs the journal first.
+// Recover repairs the journal, and rolls back what an earlier run left open.
 func (n *Node) Recover(ctx context.Context) error {
-	return n.undo(ctx, script.UndoOpen, n.MendJournal()...)
+	return n.undo(ctx, script.UndoOpen, n.RepairJournal()...)
 }
 
 // Restore undoes everything in the journal, after the given lines. Uploads that are not to be kept go first, as the disk may be full.

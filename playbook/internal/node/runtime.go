@@ -25,11 +25,11 @@ type Runtime struct {
 	Socket string
 	// Ours is false for one that was on the host before, which is left as it is.
 	Ours bool
-	// TakesImages tells whether we can load images into it; otherwise it pulls them.
+	// TakesImages reports whether we can load images into it; otherwise it pulls them.
 	TakesImages bool
 }
 
-// FindRuntime prefers a runtime that is on the host to installing one.
+// FindRuntime chooses the node's runtime. It prefers one that is on the host to installing containerd.
 func (n *Node) FindRuntime() (Runtime, error) {
 	found := &n.Facts
 	socket := cmp.Or(found.Journal.Marks.CRISocket, n.Host.CRISocket)
@@ -49,7 +49,7 @@ func (n *Node) FindRuntime() (Runtime, error) {
 	return Runtime{Socket: socket, Ours: ours, TakesImages: ours || (strings.Contains(socket, "containerd") && !found.Lacks["ctr"])}, nil
 }
 
-// Runtime is FindRuntime for steps, which run only after preflight has found one.
+// Runtime returns the node's runtime. It ignores FindRuntime's error, which preflight has reported before any step runs.
 func (n *Node) Runtime() Runtime {
 	runtime, _ := n.FindRuntime()
 	return runtime

@@ -55,7 +55,7 @@ func (s *Session) Connect(ctx context.Context) error {
 	return s.dialErr
 }
 
-// Conn is for work that is no step. It is set once Connect has succeeded.
+// Conn returns the connection, for work outside steps. It is nil until Connect has succeeded.
 func (s *Session) Conn() Conn { return s.conn }
 
 // LoginUser is the account that we log in to, once Connect has succeeded.
@@ -67,7 +67,7 @@ func (s *Session) Ping(ctx context.Context) error {
 	return err
 }
 
-// Close hangs up.
+// Close closes the connection.
 func (s *Session) Close() {
 	if s.conn != nil {
 		_ = s.conn.Close() // nothing is in flight
@@ -79,17 +79,17 @@ func (s *Session) Query(ctx context.Context, lines ...script.Line) ([]byte, erro
 	return run(ctx, s.conn.Query, nil, lines)
 }
 
-// RunOnce runs lines that the journal has no part in, but that must not start anew after a lost link.
+// RunOnce runs lines that the journal does not record, at most once even if the link is lost.
 func (s *Session) RunOnce(ctx context.Context, lines ...script.Line) error {
 	return s.runDetached(ctx, nil, append([]script.Line{script.HoldTimer()}, lines...))
 }
 
-// Tidy changes the host outside any transaction, as a reset does.
-func (s *Session) Tidy(ctx context.Context, lines ...script.Line) error {
+// ChangeWithoutUndo changes the host outside any transaction, so that no rollback undoes it. A reset works this way.
+func (s *Session) ChangeWithoutUndo(ctx context.Context, lines ...script.Line) error {
 	return s.runDetached(ctx, nil, append(s.prologue(), lines...))
 }
 
-// prologue starts every script that changes the host: it waits for its turn, and makes sure of the lock.
+// prologue starts every script that changes the host: it waits for any other such script, and checks the lock.
 func (s *Session) prologue() []script.Line { return []script.Line{script.Begin(s.step), s.fence()} }
 
 func (s *Session) runDetached(ctx context.Context, stdin []byte, lines []script.Line) error {
@@ -112,11 +112,11 @@ func run(ctx context.Context, how func(context.Context, transport.Command) (tran
 
 func scriptError(result transport.Result) error {
 	output := strings.TrimSpace(string(result.Stderr))
-	if output == fenced {
+	if output == fenceMessage {
 		return LockedError{}
 	}
-	if output == errUndoneAlone.Error() {
-		return errUndoneAlone
+	if output == errSelfRolledBack.Error() {
+		return errSelfRolledBack
 	}
 	if output == "" {
 		return fmt.Errorf("a command on the host failed with status %d, and said nothing", result.ExitCode)

@@ -23,14 +23,14 @@ const (
 
 // A Site is hosts that share an uplink. The first that needs an artifact gets it from the workstation, and the others from that one.
 type Site struct {
-	parcels sync.Map // SHA-256 to *parcel
+	files sync.Map // SHA-256 to *sharedFile
 }
 
-// A parcel is one file at a site.
-type parcel struct {
-	// turn is held while the file crosses the uplink.
-	turn     *semaphore.Weighted
-	supplier atomic.Pointer[supplier]
+// A sharedFile is an artifact that the hosts of a site pass to each other.
+type sharedFile struct {
+	// uploading is held while the file crosses the uplink.
+	uploading *semaphore.Weighted
+	supplier  atomic.Pointer[supplier]
 }
 
 // A supplier has a file at path, and can be reached at ip.
@@ -41,21 +41,21 @@ type supplier struct {
 	offers atomic.Int32
 }
 
-// neighbourhood is a node's part in its site. Other nodes' tracks use it too.
-type neighbourhood struct {
-	holds, cannotServe atomic.Bool
-	fetchFailures      atomic.Int32
-	offering, streams  *semaphore.Weighted
+// A siteState is a node's state as a sender and receiver within its site. Other nodes' goroutines use it too.
+type siteState struct {
+	supplies, cannotServe atomic.Bool
+	fetchFailures         atomic.Int32
+	offering, streams     *semaphore.Weighted
 }
 
-// JoinSite comes before the node's track starts.
+// JoinSite adds the node to a site. Call it before the node's steps start.
 func (n *Node) JoinSite(site *Site) {
-	n.site, n.neighbourhood.offering, n.neighbourhood.streams = site, semaphore.NewWeighted(1), semaphore.NewWeighted(maxStreams)
+	n.site, n.siteState.offering, n.siteState.streams = site, semaphore.NewWeighted(1), semaphore.NewWeighted(maxStreams)
 }
 
-func (s *Site) parcel(sum string) *parcel {
-	p, _ := s.parcels.LoadOrStore(sum, &parcel{turn: semaphore.NewWeighted(1)})
-	return p.(*parcel)
+func (s *Site) sharedFile(sum string) *sharedFile {
+	p, _ := s.files.LoadOrStore(sum, &sharedFile{uploading: semaphore.NewWeighted(1)})
+	return p.(*sharedFile)
 }
 
 // ShareWithSite lets the neighbours have the artifacts that the host has from earlier runs. It changes nothing until one asks.
@@ -65,8 +65,8 @@ func (n *Node) ShareWithSite() {
 	}
 	// Only artifacts are ever asked for, so it does not matter what else is listed.
 	share := func(sum, path string) {
-		if n.site.parcel(sum).supplier.CompareAndSwap(nil, &supplier{Node: n, ip: n.IP(), path: path}) {
-			n.neighbourhood.holds.Store(true)
+		if n.site.sharedFile(sum).supplier.CompareAndSwap(nil, &supplier{Node: n, ip: n.IP(), path: path}) {
+			n.siteState.supplies.Store(true)
 		}
 	}
 	for sum := range n.Facts.Stored {
@@ -79,11 +79,11 @@ func (n *Node) ShareWithSite() {
 	}
 }
 
-// HoldsForSite tells whether a neighbour may yet need the host's connection and lock.
-func (n *Node) HoldsForSite() bool { return n.neighbourhood.holds.Load() }
+// SuppliesSite reports whether a neighbour may still fetch from the host, which then needs its connection and lock.
+func (n *Node) SuppliesSite() bool { return n.siteState.supplies.Load() }
 
 func (t transfer) throughSite(ctx context.Context) error {
-	p, own := t.to.site.parcel(t.SHA256), &t.to.neighbourhood
+	p, own := t.to.site.sharedFile(t.SHA256), &t.to.siteState
 	for own.fetchFailures.Load() < maxFetchFailures {
 		from, err := t.findSupplier(ctx, p)
 		if from == nil {
@@ -93,7 +93,7 @@ func (t transfer) throughSite(ctx context.Context) error {
 		switch {
 		case err == nil || ctx.Err() != nil:
 			return err
-		case from.neighbourhood.cannotServe.Load():
+		case from.siteState.cannotServe.Load():
 			continue
 		case own.fetchFailures.Add(1) == 1:
 			t.to.Warn("it cannot fetch artifacts from %s, so they cross the uplink again: %s", from.Host, firstLine(err))
@@ -104,18 +104,18 @@ func (t transfer) throughSite(ctx context.Context) error {
 }
 
 // findSupplier returns a neighbour that has the file. With none, it uploads the file to this host, which is then the supplier.
-func (t transfer) findSupplier(ctx context.Context, p *parcel) (*supplier, error) {
-	if err := p.turn.Acquire(ctx, 1); err != nil {
+func (t transfer) findSupplier(ctx context.Context, p *sharedFile) (*supplier, error) {
+	if err := p.uploading.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer p.turn.Release(1)
-	if from := p.supplier.Load(); from != nil && from.Node != t.to && !from.neighbourhood.cannotServe.Load() {
+	defer p.uploading.Release(1)
+	if from := p.supplier.Load(); from != nil && from.Node != t.to && !from.siteState.cannotServe.Load() {
 		return from, nil
 	}
 	if err := t.direct(ctx); err != nil {
 		return nil, err
 	}
-	t.to.neighbourhood.holds.Store(true)
+	t.to.siteState.supplies.Store(true)
 	p.supplier.Store(&supplier{Node: t.to, ip: t.ip, path: storePath(t.SHA256)})
 	return nil, nil
 }
@@ -123,16 +123,16 @@ func (t transfer) findSupplier(ctx context.Context, p *parcel) (*supplier, error
 var errCannotServe = errors.New("it cannot serve")
 
 func (t transfer) fetchFrom(ctx context.Context, from *supplier) error {
-	if err := from.neighbourhood.streams.Acquire(ctx, 1); err != nil {
+	if err := from.siteState.streams.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer from.neighbourhood.streams.Release(1)
+	defer from.siteState.streams.Release(1)
 	fetch := func() error {
 		_, err := t.to.Query(ctx, script.FetchOffered(from.ip, sitePort, t.SHA256, t.Size))
 		return err
 	}
 	offers := from.offers.Load()
-	if offers > 0 && !from.neighbourhood.cannotServe.Load() && fetch() == nil {
+	if offers > 0 && !from.siteState.cannotServe.Load() && fetch() == nil {
 		return nil
 	}
 	// After a failure too, as its server may have ended with a lease that a bad link let lapse.
@@ -145,14 +145,14 @@ func (t transfer) fetchFrom(ctx context.Context, from *supplier) error {
 	return fetch()
 }
 
-// offer has the host serve the file for as long as this run holds its lock, unless another has seen to that since the count was taken.
+// offer makes the host serve the file while this run holds its lock. It does nothing if offers is past count, as another caller has done so.
 func (s *supplier) offer(ctx context.Context, sum string, count int32) error {
-	if err := s.neighbourhood.offering.Acquire(ctx, 1); err != nil {
+	if err := s.siteState.offering.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.neighbourhood.offering.Release(1)
+	defer s.siteState.offering.Release(1)
 	switch {
-	case s.neighbourhood.cannotServe.Load():
+	case s.siteState.cannotServe.Load():
 		return errCannotServe
 	case s.offers.Load() != count:
 		return nil
@@ -166,7 +166,7 @@ func (s *supplier) offer(ctx context.Context, sum string, count int32) error {
 	if err == nil {
 		s.offers.Add(1)
 	} else if ctx.Err() == nil {
-		s.neighbourhood.cannotServe.Store(true)
+		s.siteState.cannotServe.Store(true)
 	}
 	return err
 }

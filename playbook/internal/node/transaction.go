@@ -21,8 +21,8 @@ import (
 // It outlasts the transport's attempts to reconnect, so a link that drops and returns costs nothing.
 const undoAfter = 3 * time.Minute
 
-// errUndoneAlone is all that require_transaction says.
-var errUndoneAlone = errors.New("the host has rolled this run's changes back by itself, as the run was out of touch")
+// errSelfRolledBack has the exact text that the shell's require_transaction prints.
+var errSelfRolledBack = errors.New("the host has rolled this run's changes back by itself, as the run was out of touch")
 
 // A transaction is this run's changes to the host since the last commit. scripts/timer.sh has the host's side.
 type transaction struct {
@@ -46,7 +46,7 @@ func (s *Session) Begin(step string) { s.step = step }
 // Touched reports whether an earlier step had a change to make.
 func (s *Session) Touched() bool { return s.step != "" }
 
-// BeginCustom says that the current step is the user's own.
+// BeginCustom marks the current step as one of the user's files or hooks, so that the commit first tests a new login.
 func (s *Session) BeginCustom() { s.transaction.customStep = s.step }
 
 // Change runs lines that change the host, as part of the current step. They run once, whatever the link does.
@@ -54,7 +54,7 @@ func (s *Session) Change(ctx context.Context, lines ...script.Line) error {
 	return s.ChangeWithSecrets(ctx, nil, lines...)
 }
 
-// ChangeWithSecrets is Change with standard input, which keeps a secret out of the script too.
+// ChangeWithSecrets is Change with standard input, which keeps secrets out of the script's text.
 func (s *Session) ChangeWithSecrets(ctx context.Context, secrets []byte, lines ...script.Line) error {
 	if err := s.checkJournal(); err != nil {
 		return err
@@ -110,7 +110,7 @@ func (s *Session) Commit(ctx context.Context) error {
 		return fmt.Errorf("%w: %w", playbook.ErrCommitRefused, err)
 	}
 	err := s.noteCommit(s.runDetached(ctx, nil, append(s.resumeTransaction(), script.Commit())))
-	if errors.Is(err, errUndoneAlone) {
+	if errors.Is(err, errSelfRolledBack) {
 		return fmt.Errorf("%w: %w", playbook.ErrCommitRefused, err)
 	}
 	return err
@@ -125,7 +125,7 @@ func (s *Session) noteCommit(err error) error {
 	return err
 }
 
-// checkLogin makes sure that the user's files and hooks have left the next run a way in.
+// checkLogin tests that a new login still works after the user's files and hooks.
 func (s *Session) checkLogin(ctx context.Context) error {
 	if s.transaction.customStep == "" {
 		return nil
@@ -143,7 +143,7 @@ func (s *Session) endTransaction() {
 	t.base.Store(nil)
 }
 
-// withTimerHint is for the error of a run that can no longer get at the host.
+// withTimerHint adds to err that the host will roll an open transaction back by itself.
 func (s *Session) withTimerHint(err error) error {
 	if s.transaction.baseID() == "" || s.NoRollback {
 		return err

@@ -128,18 +128,18 @@ func (t transfer) direct(ctx context.Context) error {
 
 // A Meter turns the progress of a host's transfers into a few events.
 type Meter struct {
-	mutex sync.Mutex
-	event playbook.Event
-	told  time.Time
-	tell  func(playbook.Event)
+	mutex     sync.Mutex
+	event     playbook.Event
+	lastEvent time.Time
+	emit      func(playbook.Event)
 }
 
-// NewMeter returns one that has no file yet.
+// NewMeter returns a Meter with no files yet.
 func (n *Node) NewMeter() *Meter {
-	return &Meter{event: playbook.Event{Kind: playbook.Uploading, Target: n.String()}, tell: n.Cluster.Tell}
+	return &Meter{event: playbook.Event{Kind: playbook.Uploading, Target: n.String()}, emit: n.Cluster.Tell}
 }
 
-// Add counts a file in, and returns what is to be told of its progress.
+// Add adds a file to the total, and returns its progress callback.
 func (m *Meter) Add(size int64) func(bytes int64) {
 	const interval = 200 * time.Millisecond
 	m.event.Total += size
@@ -148,9 +148,9 @@ func (m *Meter) Add(size int64) func(bytes int64) {
 		m.mutex.Lock()
 		defer m.mutex.Unlock()
 		m.event.Done, counted = m.event.Done+bytes-counted, bytes
-		if time.Since(m.told) >= interval || m.event.Done == m.event.Total {
-			m.told = time.Now()
-			m.tell(m.event)
+		if time.Since(m.lastEvent) >= interval || m.event.Done == m.event.Total {
+			m.lastEvent = time.Now()
+			m.emit(m.event)
 		}
 	}
 }

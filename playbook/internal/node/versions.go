@@ -9,15 +9,15 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 )
 
-// A Move is a part of a node whose version is not the cluster's.
-type Move struct {
+// A VersionChange is a part of a node whose installed version is not the wanted one.
+type VersionChange struct {
 	Part     facts.MarkKey
 	From, To string
 }
 
-func (m Move) String() string { return fmt.Sprintf("%s %s to %s", m.Part, m.From, m.To) }
+func (m VersionChange) String() string { return fmt.Sprintf("%s %s to %s", m.Part, m.From, m.To) }
 
-// VersionMark remembers the version that a step installs. For containerd, that may be a bundle's own.
+// VersionMark returns the mark of the version that a step installs. For containerd, that may be a bundle's own.
 func (n *Node) VersionMark(part facts.MarkKey) resource.Mark {
 	mark := resource.Mark{Key: part, Value: n.Cluster.Spec.Kubernetes}
 	switch {
@@ -31,23 +31,24 @@ func (n *Node) VersionMark(part facts.MarkKey) resource.Mark {
 	return mark
 }
 
-// Moves goes by the last commit, so it holds for as long as an upgrade can be rolled back. It comes after FetchArtifacts.
-func (n *Node) Moves() (moves []Move) {
+// VersionChanges lists the parts whose version differs from the wanted one. Call it after FetchArtifacts.
+// It compares with the last commit, so it holds for as long as an upgrade can be rolled back.
+func (n *Node) VersionChanges() (changes []VersionChange) {
 	if !n.Cluster.Kubernetes {
 		return nil
 	}
 	for _, part := range []facts.MarkKey{facts.MarkKubeadm, facts.MarkKubelet, facts.MarkContainerd, facts.MarkHub} {
 		if from, to := n.Facts.Journal.Committed.Get(part), n.VersionMark(part).Value; from != "" && to != "" && from != to {
-			moves = append(moves, Move{Part: part, From: from, To: to})
+			changes = append(changes, VersionChange{Part: part, From: from, To: to})
 		}
 	}
-	return moves
+	return changes
 }
 
-// IsBehind tells whether the node is to be upgraded.
-func (n *Node) IsBehind() bool { return len(n.Moves()) > 0 }
+// IsBehind reports whether the node is to be upgraded.
+func (n *Node) IsBehind() bool { return len(n.VersionChanges()) > 0 }
 
-// IsMidUpgrade is true of a master on which kubeadm has begun to replace the static pods, and not finished.
+// IsMidUpgrade reports whether kubeadm has begun to replace a master's static pods, and not finished.
 func (n *Node) IsMidUpgrade() bool {
 	marks := n.Facts.Journal.Marks
 	return artifact.IsOlder(marks.Kubeadm, marks.Upgrading)

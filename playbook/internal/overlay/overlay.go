@@ -11,7 +11,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
-// Merge lays the user's settings for a component over ours, table by table.
+// Merge returns our settings with the user's on top, table by table.
 func Merge(ours, users inventory.Overlay) inventory.Overlay {
 	merged := inventory.Overlay{}
 	maps.Copy(merged, ours)
@@ -24,7 +24,7 @@ func Merge(ours, users inventory.Overlay) inventory.Overlay {
 	return merged
 }
 
-// Without takes out of all the fields that Merge would have set from users.
+// Without returns all, less the fields that Merge would have set from users.
 func Without(all, users inventory.Overlay) inventory.Overlay {
 	rest := maps.Clone(all)
 	for key, value := range users {
@@ -68,10 +68,10 @@ func Flags(args inventory.Args) (flags []string) {
 	return flags
 }
 
-// JSON is one line, and the same for settings that are the same.
+// JSON encodes settings as one line, which is the same for equal settings.
 func JSON(settings any) string { return string(encoded(json.Marshal(settings))) }
 
-// YAML is for files and diffs.
+// YAML encodes settings for files and diffs. Empty ones give "".
 func YAML(settings inventory.Overlay) string {
 	if len(settings) == 0 {
 		return ""

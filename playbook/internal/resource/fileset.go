@@ -16,13 +16,13 @@ import (
 // givenBack is the file mark's value once a file has left its set.
 const givenBack = "-"
 
-// A FileSet is files that come and go. One that has left the set is given back: the original returns, or it is removed.
+// A FileSet is a set of files that may change between runs. When one leaves the set, the original is restored, or it is removed.
 type FileSet struct {
 	Name  string
 	Files []SetFile
 }
 
-// A SetFile has Content, unless it has an Upload.
+// A SetFile is a file of a FileSet. It has Content, unless it has an Upload.
 type SetFile struct {
 	Path, Content string
 	Upload        *artifact.File
@@ -88,7 +88,7 @@ func (f SetFile) plan(set string, host *facts.Facts, p *Plan) {
 	p.Lines = append(p.Lines, script.Mark(string(facts.DigestMark(f.Path)), digest))
 }
 
-// editFrom shows neither a secret that is being replaced, nor a private file that is not yet ours, or that we did not make so.
+// editFrom returns the file's diff. It hides a secret that is being replaced, and a private file that is not yet ours or that we did not make private.
 func (f SetFile) editFrom(marked string) Edit {
 	e := Edit{Name: f.Path, Old: script.ReadFile(f.Path), Text: f.Content, Secret: f.Secret || strings.HasSuffix(marked, facts.SecretSuffix)}
 	if marked == "" || f.Mode&0o004 != 0 {
@@ -102,7 +102,7 @@ func (p *Plan) markFile(path, value string) {
 	p.Lines = append(p.Lines, script.Mark(string(facts.FileMark(path)), value))
 }
 
-// UploadClaims must run before the set's uploads, for a rollback to remove them.
+// UploadClaims returns the lines that must run before the set's uploads, so that a rollback removes them.
 func (s FileSet) UploadClaims(host *facts.Facts) []script.Line {
 	var claims []script.Line
 	for _, upload := range PlanOf(host, s).Uploads {

@@ -45,7 +45,7 @@ func (SwapOff) plan(host *facts.Facts, p *Plan) {
 	}
 }
 
-// SwapAllowed takes back an earlier SwapOff.
+// SwapAllowed undoes an earlier SwapOff.
 type SwapAllowed struct{}
 
 func (SwapAllowed) plan(host *facts.Facts, p *Plan) {

@@ -26,17 +26,17 @@ func (m Mark) IsSet(host *facts.Facts) bool { return host.Journal.Marks.Get(m.Ke
 // Line sets the mark, for a script that must do so along with its change.
 func (m Mark) Line() script.Line { return script.Mark(string(m.Key), m.Value) }
 
-// SettingsMark is what Settings reads.
+// SettingsMark records the settings that a component's manifest is made from.
 func SettingsMark(component string, settings inventory.Overlay) Mark {
 	return Mark{facts.MarkKey(component), overlay.JSON(settings)}
 }
 
-// RoutedMark sets Routed.
+// RoutedMark records whether the system pods have been restarted behind the hub.
 func RoutedMark(routed bool) Mark {
 	return Mark{facts.MarkRouted, map[bool]string{true: "yes", false: "no"}[routed]}
 }
 
-// Owed notes that the hooks of MarkAfterHooks or MarkUpgradeHooks are due.
+// Owed records that the hooks of MarkAfterHooks or MarkUpgradeHooks are due.
 func Owed(hooks facts.MarkKey) Mark { return Mark{hooks, "owed"} }
 
 // Done notes that hooks have run.

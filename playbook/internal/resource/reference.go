@@ -5,16 +5,16 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-// Keep takes files that another program has just made for references.
+// SaveReferences saves reference copies of files that another program has just written.
 type SaveReferences []string
 
 func (k SaveReferences) plan(_ *facts.Facts, p *Plan) {
 	for _, path := range k {
-		p.add("keep "+path, script.Keep(path))
+		p.add("keep "+path, script.SaveReference(path))
 	}
 }
 
-// A ReferenceCopy file is to stay as its reference copy is.
+// A ReferenceCopy is a file that is restored from its reference copy whenever it differs.
 type ReferenceCopy struct {
 	Path string
 	// Secret keeps the content out of plans.
@@ -29,19 +29,19 @@ func (k ReferenceCopy) plan(host *facts.Facts, p *Plan) {
 	}
 	restore := k.Restore
 	if restore.IsZero() {
-		restore = script.RestoreKept(k.Path)
+		restore = script.RestoreReference(k.Path)
 	}
 	p.add("restore "+k.Path, restore)
 	p.Edits = append(p.Edits, Edit{Name: k.Path, Old: script.ReadFile(k.Path), Source: script.ReadFile(facts.ReferenceFolder + k.Path), Secret: k.Secret})
 }
 
-// A FileWithReference is a File that has a reference copy too.
+// A FileWithReference is a File that is also saved as its reference copy.
 type FileWithReference File
 
 func (k FileWithReference) plan(host *facts.Facts, p *Plan) {
 	if !k.HasCurrentReference(host) || host.HasDrifted(k.Path) {
 		File(k).write(p)
-		p.Lines = append(p.Lines, script.Keep(k.Path))
+		p.Lines = append(p.Lines, script.SaveReference(k.Path))
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-func TestKeptFiles(t *testing.T) {
+func TestReferenceCopies(t *testing.T) {
 	file := FileWithReference{Path: "/f", Content: "x"}
 	current := "file|644 " + File(file).state().SHA256 + " "
 	reference, original := current+facts.ReferenceFolder+"/f", current+"/f"

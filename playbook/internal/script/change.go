@@ -24,7 +24,7 @@ func PutArtifact(path, sum string, mode fs.FileMode, owner string) Line {
 	return call("put_artifact", path, sum, octal(mode), owner)
 }
 
-// PutSymlink leaves what is already at the path.
+// PutSymlink makes a symbolic link, unless something is at the path.
 func PutSymlink(path, target string) Line { return call("put_symlink", path, target) }
 
 // PutBlock replaces our lines in a shared file.
@@ -32,7 +32,7 @@ func PutBlock(path string, lines []string) Line {
 	return call("put_block", path, strings.Join(lines, "\n"))
 }
 
-// SetSysctl takes a key with slashes.
+// SetSysctl sets a kernel setting, whose key has slashes.
 func SetSysctl(key, value string) Line { return call("set_sysctl", key, value) }
 
 // A Start is how StartUnit treats a unit that runs already.
@@ -47,22 +47,22 @@ const (
 // StartUnit starts a unit now, and at every boot.
 func StartUnit(unit string, how Start) Line { return call("start_unit", unit, string(how)) }
 
-// GiveBack leaves a file as we first found it.
+// GiveBack restores a file to how we first found it.
 func GiveBack(path string) Line { return call("give_back", path) }
 
 // UndoUpload removes an upload from the store.
 func UndoUpload(sum string) Line { return call("undo_upload", sum) }
 
-// Keep takes the file as it is now for the reference.
-func Keep(path string) Line { return call("keep", path) }
+// SaveReference saves the file as its reference copy.
+func SaveReference(path string) Line { return call("keep", path) }
 
-// RestoreKept copies the reference back.
-func RestoreKept(path string) Line { return call("restore_kept", path) }
+// RestoreReference restores the file from its reference copy.
+func RestoreReference(path string) Line { return call("restore_kept", path) }
 
 // LoadModule loads a kernel module.
 func LoadModule(name string) Line { return call("load_module", name) }
 
-// LoadAnyModule passes over a module that the host cannot load.
+// LoadAnyModule loads a kernel module, if the host can.
 func LoadAnyModule(name string) Line { return call("load_any_module", name) }
 
 // TurnSwapOff turns off every swap area.
@@ -71,7 +71,7 @@ func TurnSwapOff() Line { return call("turn_swap_off") }
 // AllowSwap removes the files that keep swap off, and turns it on again.
 func AllowSwap(paths ...string) Line { return call("allow_swap", paths...) }
 
-// AddUFW takes a rule as words with no special characters.
+// AddUFW adds a rule to ufw, given as words with no special characters.
 func AddUFW(rule string) Line { return call("add_ufw", rule) }
 
 // A Lifetime says which of firewalld's two configurations a rule is for.

@@ -32,13 +32,13 @@ func ClaimRoute(cidr string) Line { return call("claim_route", cidr) }
 // ClaimSysctl claims a kernel setting.
 func ClaimSysctl(key string) Line { return call("claim_sysctl", key) }
 
-// ClaimAnySysctl passes over a setting that the kernel lacks.
+// ClaimAnySysctl claims a kernel setting, if the kernel has it.
 func ClaimAnySysctl(key string) Line { return call("claim_any_sysctl", key) }
 
-// ClaimUnit comes before changes to the unit's files.
+// ClaimUnit claims a unit, before changes to its files.
 func ClaimUnit(unit string) Line { return call("claim_unit", unit) }
 
-// ClaimStart comes before another program starts the unit.
+// ClaimStart claims a unit's start, before another program starts it.
 func ClaimStart(unit string) Line { return call("claim_start", unit) }
 
 // ClaimUpload claims an upload that must not outlast a rollback.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 )
 
-// Etcdctl runs in the master's etcd container.
+// Etcdctl runs etcdctl in the master's etcd container.
 func Etcdctl(socket string, args ...string) Line { return call("etcdctl", prepend(socket, args)...) }
 
 // RemoveEtcdMember takes a member out of etcd.
@@ -28,7 +28,7 @@ func DropSnapshot(name string) Line { return call("drop_snapshot", name) }
 // DescribeSnapshot prints its size and manifest, or nothing if there is none.
 func DescribeSnapshot(name string) Line { return call("describe_snapshot", name) }
 
-// ReadSnapshot prints a piece of it.
+// ReadSnapshot prints a piece of a snapshot.
 func ReadSnapshot(name string, firstMiB, countMiB int64) Line {
 	return call("read_snapshot", name, strconv.FormatInt(firstMiB, 10), strconv.FormatInt(countMiB, 10))
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Begin waits for the host's turn, and names the step that the next entries belong to.
+// Begin waits for any other script that changes the host, and names the step that the next entries belong to.
 func Begin(step string) Line { return call("begin", step) }
 
 // MakeState makes yurtfleet's folder.
@@ -28,7 +28,7 @@ func Commit() Line { return call("commit") }
 // ReplaceJournal writes the journal and its copy anew.
 func ReplaceJournal(entries string) Line { return call("replace_journal", entries) }
 
-// OpenTransaction comes before the transaction's first change.
+// OpenTransaction opens a transaction, before its first change.
 func OpenTransaction(id string) Line { return call("open_transaction", id) }
 
 // RequireTransaction fails if the timer has undone the transaction.

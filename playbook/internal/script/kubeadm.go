@@ -53,21 +53,21 @@ func AwaitStaticPod(pod StaticPod, limit time.Duration) Line {
 	return call("await_static_pod", pod.Name, pod.Socket, pod.Node, seconds(limit))
 }
 
-// AwaitKubeletsOwn waits until the running container is one that the kubelet wants.
-func AwaitKubeletsOwn(pod StaticPod, limit time.Duration) Line {
+// AwaitCurrentContainer waits until the running container is one that the current kubelet has asked for.
+func AwaitCurrentContainer(pod StaticPod, limit time.Duration) Line {
 	return call("await_kubelets_own", pod.Name, pod.Socket, seconds(limit))
 }
 
 // Certificates prints "NAME PATH BASE64" for each, and no key.
 func Certificates() Line { return call("certificates") }
 
-// RenewAPICertificate comes after TakeKubeadmConfig.
+// RenewAPICertificate renews the API server's certificate. It needs TakeKubeadmConfig first.
 func RenewAPICertificate() Line { return call("renew_api_certificate") }
 
-// RenewMasterCertificates comes after TakeKubeadmConfig, and restarts nothing.
+// RenewMasterCertificates renews a master's certificates, and restarts nothing. It needs TakeKubeadmConfig first.
 func RenewMasterCertificates(node string) Line { return call("renew_master_certificates", node) }
 
-// PutKubeletKeys reads a certificate and its key from standard input.
+// PutKubeletKeys installs the kubelet's certificate and key from standard input.
 func PutKubeletKeys() Line { return call("put_kubelet_keys") }
 
 // RenewHubCertificate has the hub ask for a new one.

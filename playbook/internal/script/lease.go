@@ -17,10 +17,10 @@ func (l Lease) with(more ...string) []string {
 	return append([]string{l.ID, l.Holder, seconds(l.Term)}, more...)
 }
 
-// TakeLease prints the boot id, or else the lease that is in the way.
+// TakeLease takes the lock. It prints the boot id, or else the other run's lease.
 func TakeLease(l Lease, deadID string) Line { return call("take_lease", l.with(deadID)...) }
 
-// RenewLease prints as TakeLease does, and nothing if another run has come and gone.
+// RenewLease renews the lock. It prints as TakeLease does, and nothing if another run has had it meanwhile.
 func RenewLease(l Lease, bootID, transaction string) Line {
 	return call("renew_lease", l.with(bootID, transaction)...)
 }
@@ -30,7 +30,7 @@ func Fence(l Lease, bootID, transaction string) Line {
 	return call("fence", l.with(bootID, transaction)...)
 }
 
-// OutlastLease returns once the lease has lapsed or gone.
+// OutlastLease waits until the lease has lapsed or gone.
 func OutlastLease(l Lease) Line { return call("outlast_lease", l.with("")...) }
 
 // ReleaseLease ends the lease.
@@ -42,7 +42,7 @@ func HasJob() Line { return call("has_job") }
 // AwaitJob is HasJob, after a wait for that script to end.
 func AwaitJob(limit time.Duration) Line { return call("await_job", seconds(limit)) }
 
-// Offer has server answer for a file until keeper returns.
+// Offer serves a file to the site by running server, until keeper returns.
 func Offer(sum, path, ip string, port int, keeper, server Line) Line {
 	return call("offer", sum, path, ip, strconv.Itoa(port), Text(keeper), Text(server))
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
-// BeginReset marks the point of no return.
+// BeginReset records that a reset has passed its point of no return.
 func BeginReset(nodeUID string) Line { return call("begin_reset", nodeUID) }
 
 // SetAside copies files that the undo is about to take.

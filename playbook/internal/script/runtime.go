@@ -34,8 +34,8 @@ func SandboxImage() Line { return call("sandbox_image") }
 // KubeletKeys prints the kubelet's credentials.
 func KubeletKeys() Line { return call("kubelet_keys") }
 
-// LendTool keeps an uploaded program in our own folder.
-func LendTool(name, sum string) Line { return call("lend_tool", name, sum) }
+// InstallPrivateTool installs an uploaded program in our own folder.
+func InstallPrivateTool(name, sum string) Line { return call("lend_tool", name, sum) }
 
 // PackagedFiles prints "PACKAGE<tab>PATH" for a node's files that dpkg or rpm owns.
 func PackagedFiles() Line { return call("packaged_files") }

@@ -17,7 +17,7 @@ type Line struct{ text string }
 
 func (l Line) String() string { return l.text }
 
-// IsZero tells whether the line is unset.
+// IsZero reports whether the line is unset.
 func (l Line) IsZero() bool { return l == Line{} }
 
 // Text is a whole script: the lines, after the functions that they need.

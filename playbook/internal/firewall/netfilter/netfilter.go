@@ -68,7 +68,7 @@ const (
 	yes
 )
 
-// HasChain tells whether the table has any of them.
+// HasChain reports whether the table has a chain of any of the names.
 func (t Table) HasChain(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return t.chain(name) != nil })
 }
@@ -93,7 +93,7 @@ func (t Table) Refuses(p Packet) (chain string, byPolicy bool) {
 	return "", false
 }
 
-// walk gives the packet the benefit of every doubt. The kernel allows no loop of jumps.
+// walk returns the chain's verdict, and accepts where a rule may accept. The kernel allows no loop of jumps.
 func (t Table) walk(c *chain, p Packet) verdict {
 	if c == nil {
 		return none
@@ -157,7 +157,7 @@ func isLink(names []string, link string) answer {
 	})
 }
 
-// protocol takes a packet of no particular one for TCP or UDP.
+// protocol matches by protocol. A packet without one may be TCP or UDP.
 func protocol(names []string) condition {
 	return func(p Packet) answer {
 		numbers := map[string]string{"tcp": "6", "udp": "17"}
@@ -172,7 +172,7 @@ func port(spans []string) condition {
 	}
 }
 
-// HasPort tells whether a port is in a firewall's list, such as 80,8000:8080 or 2379-2380.
+// HasPort reports whether a port is in a firewall's list, such as 80,8000:8080 or 2379-2380.
 func HasPort(list string, port int) bool {
 	return slices.ContainsFunc(strings.Split(list, ","), func(span string) bool {
 		low, high, isSpan := strings.Cut(strings.ReplaceAll(span, ":", "-"), "-")

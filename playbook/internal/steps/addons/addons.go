@@ -11,7 +11,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
-// Steps has one for each add-on that is, or each that is not, the pod network. They go in the inventory's order.
+// Steps returns a step for each add-on whose PodNetwork is as given, in the inventory's order.
 func Steps(c *cluster.Cluster, podNetwork bool) (steps []cluster.Step) {
 	for i, addon := range c.Addons {
 		if addon.PodNetwork == podNetwork {

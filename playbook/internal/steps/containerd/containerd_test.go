@@ -39,10 +39,10 @@ func TestRuntimeInfo(t *testing.T) {
 
 func TestNewLimitsCostNoRestartOfTheirOwn(t *testing.T) {
 	// The digest of the unit that hosts were given before it had limits.
-	const limitless = "9add3a44674b0e1a7fc060a6bbdb076fede655df1c63980e40856be13b9669dc"
-	assert.Equal(t, limitless, fmt.Sprintf("%x", sha256.Sum256([]byte(unitFile(limitless, false).Content))))
+	const withoutLimits = "9add3a44674b0e1a7fc060a6bbdb076fede655df1c63980e40856be13b9669dc"
+	assert.Equal(t, withoutLimits, fmt.Sprintf("%x", sha256.Sum256([]byte(unitFile(withoutLimits, false).Content))))
 	current := unitFile("", false).Content
 	assert.Contains(t, current, "\nLimitNPROC=infinity\nLimitCORE=infinity\n")
-	assert.Equal(t, current, unitFile(limitless, true).Content, "an upgrade restarts it anyway")
+	assert.Equal(t, current, unitFile(withoutLimits, true).Content, "an upgrade restarts it anyway")
 	assert.Equal(t, current, unitFile(fmt.Sprintf("%x", sha256.Sum256([]byte(current))), false).Content)
 }

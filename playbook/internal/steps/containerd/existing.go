@@ -51,7 +51,7 @@ func (i runtimeInfo) pluginFolder() string {
 	return cmp.Or(cni.BinDir, pluginFolder)
 }
 
-// FitExisting asks a runtime that was there before how it runs, and fits the node to it.
+// FitExisting reads the cgroup driver, pause image and CNI folder of a runtime that we did not install, and adapts the node to them.
 func FitExisting() node.Step {
 	return node.Step{
 		Name:      "fit-runtime",

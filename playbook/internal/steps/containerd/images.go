@@ -38,7 +38,7 @@ func ImportImages() node.Step {
 	}
 }
 
-// importImages imports each as it arrives.
+// importImages uploads the missing images, and imports each as it arrives.
 func importImages(ctx context.Context, n *node.Node) error {
 	if err := n.LearnImages(ctx); err != nil {
 		return err

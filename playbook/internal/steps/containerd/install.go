@@ -76,19 +76,19 @@ func ourRuntime(n *node.Node) resource.Resource {
 
 const unitPath = "/etc/systemd/system/" + node.ContainerdUnit
 
-// unitFile is given the digest of the host's unit. One that lacks only the limits stays until containerd is upgraded:
-// they are not worth a restart on all nodes at once, without a drain.
+// unitFile returns containerd's unit, given the digest of the installed one. One that lacks only the limits stays until
+// containerd is upgraded: they are not worth a restart on all nodes at once, without a drain.
 func unitFile(installed string, upgrades bool) resource.File {
-	limitless := templates.Render("units/containerd.service", true)
-	if !upgrades && installed == fmt.Sprintf("%x", sha256.Sum256([]byte(limitless))) {
-		return resource.File{Path: unitPath, Content: limitless}
+	withoutLimits := templates.Render("units/containerd.service", true)
+	if !upgrades && installed == fmt.Sprintf("%x", sha256.Sum256([]byte(withoutLimits))) {
+		return resource.File{Path: unitPath, Content: withoutLimits}
 	}
 	return resource.File{Path: unitPath, Content: templates.Render("units/containerd.service", nil)}
 }
 
 var loginTable = regexp.MustCompile(`\.registry\.(configs|auths|headers)\b`)
 
-// configFile is in a set, which remembers that a file held a password: the diff that drops it would show it.
+// configFile returns config.toml as a set, which remembers that a file held a password. Otherwise the diff that drops one would show it.
 func configFile(text string) resource.FileSet {
 	return resource.FileSet{Name: "containerd", Files: []resource.SetFile{
 		{Path: "/etc/containerd/config.toml", Content: text, Mode: 0o600, Secret: loginTable.MatchString(text)},

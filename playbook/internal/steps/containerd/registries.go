@@ -85,7 +85,7 @@ func registrySettings(registries []inventory.Registry) inventory.Overlay {
 	return inventory.Overlay{"plugins": table{"io.containerd.grpc.v1.cri": table{"registry": settings}}}
 }
 
-// proxyFiles keeps the URLs out of the unit, whose settings every user can read.
+// proxyFiles returns containerd's proxy settings. The URLs stay out of the unit, which every user can read.
 func proxyFiles(proxy inventory.Proxy, direct ...string) resource.FileSet {
 	const environmentFile = "/etc/containerd/proxy.env"
 	set := resource.FileSet{Name: "proxy"}

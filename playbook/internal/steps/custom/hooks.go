@@ -20,10 +20,10 @@ import (
 // Before lists the hooks for a host that is about to be initialised or joined.
 func Before(h *inventory.Host) []node.Step {
 	before, after := moments(h)
-	steps := onceEach(h, before, isNew, forGood)
+	steps := hookSteps(h, before, isNew, onceMark)
 	if len(h.Hooks[after]) > 0 {
 		steps = append(steps, markStep("owe-hooks", "note that the "+nameOf(after)+" hooks are due", resource.Owed(facts.MarkAfterHooks), func(n *node.Node) bool {
-			return isNew(n) && !owes(n)
+			return isNew(n) && !owesAfterHooks(n)
 		}))
 	}
 	return steps
@@ -33,8 +33,8 @@ func Before(h *inventory.Host) []node.Step {
 // commit point by then, so each of its hooks is one too, and those that remain are left to the next run.
 func After(h *inventory.Host) []node.Step {
 	_, after := moments(h)
-	due := func(n *node.Node) bool { return owes(n) || isNew(n) && len(h.Hooks[after]) > 0 } // a plan sees it still new
-	return append(committedOnMaster(h, onceEach(h, after, due, forGood)),
+	due := func(n *node.Node) bool { return owesAfterHooks(n) || isNew(n) && len(h.Hooks[after]) > 0 } // a plan sees it still new
+	return append(committedOnMaster(h, hookSteps(h, after, due, onceMark)),
 		markStep("settle-hooks", "note that the "+nameOf(after)+" hooks have run", resource.Done(facts.MarkAfterHooks), due))
 }
 
@@ -45,40 +45,41 @@ func committedOnMaster(h *inventory.Host, steps []node.Step) []node.Step {
 	return steps
 }
 
-// BeforeUpgrade is Before for a node that is about to get new versions.
+// BeforeUpgrade lists the hooks for a node that is about to get new versions.
 func BeforeUpgrade(h *inventory.Host) []node.Step {
-	return append(onceEach(h, inventory.BeforeUpgrade, (*node.Node).IsBehind, forVersions),
+	return append(hookSteps(h, inventory.BeforeUpgrade, (*node.Node).IsBehind, versionsMark),
 		markStep("owe-upgrade-hooks", "note that the after-upgrade hooks are due", resource.Owed(facts.MarkUpgradeHooks), func(n *node.Node) bool {
 			return n.IsBehind() && len(h.Hooks[inventory.AfterUpgrade]) > 0 && !n.Facts.Journal.Marks.OwesUpgradeHooks
 		}))
 }
 
-// AfterUpgrade is After for a node that is Ready with them.
+// AfterUpgrade lists the hooks for a node that is Ready with its new versions.
 func AfterUpgrade(h *inventory.Host) []node.Step {
 	due := func(n *node.Node) bool {
 		return n.Facts.Journal.Marks.OwesUpgradeHooks || n.IsBehind() && len(h.Hooks[inventory.AfterUpgrade]) > 0
 	}
-	return append(committedOnMaster(h, onceEach(h, inventory.AfterUpgrade, due, forVersions)),
+	return append(committedOnMaster(h, hookSteps(h, inventory.AfterUpgrade, due, versionsMark)),
 		markStep("settle-upgrade-hooks", "note that the after-upgrade hooks have run", resource.Done(facts.MarkUpgradeHooks), due))
 }
 
-// forGood and forVersions give the mark of a hook that has run.
-func forGood(_ *node.Node, key facts.MarkKey) resource.Mark { return resource.Done(key) }
+// onceMark returns the mark of a hook that runs once in a node's life.
+func onceMark(_ *node.Node, key facts.MarkKey) resource.Mark { return resource.Done(key) }
 
-func forVersions(n *node.Node, key facts.MarkKey) resource.Mark {
+// versionsMark returns the mark of a hook that runs once for each set of versions.
+func versionsMark(n *node.Node, key facts.MarkKey) resource.Mark {
 	versions := []string{n.VersionMark(facts.MarkKubelet).Value, n.VersionMark(facts.MarkContainerd).Value, n.VersionMark(facts.MarkHub).Value}
 	return resource.Mark{Key: key, Value: strings.Join(versions, ",")}
 }
 
 // BeforeReset lists the hooks that run while the host is still a node, so not when a reset is resumed.
 func BeforeReset(h *inventory.Host) []node.Step {
-	return atReset(h, inventory.BeforeReset, func(n *node.Node) bool { return n.NeedsReset() && !n.Facts.Resetting })
+	return resetHookSteps(h, inventory.BeforeReset, func(n *node.Node) bool { return n.NeedsReset() && !n.Facts.Resetting })
 }
 
 // AfterReset lists the hooks that run once the host is restored. They write nothing to the journal, which is gone.
 // Every apply passes them too, so only a reset that has begun makes them due.
 func AfterReset(h *inventory.Host) []node.Step {
-	return atReset(h, inventory.AfterReset, func(n *node.Node) bool { return n.Facts.Resetting })
+	return resetHookSteps(h, inventory.AfterReset, func(n *node.Node) bool { return n.Facts.Resetting })
 }
 
 func moments(h *inventory.Host) (before, after inventory.Moment) {
@@ -90,7 +91,7 @@ func moments(h *inventory.Host) (before, after inventory.Moment) {
 
 func isNew(n *node.Node) bool { return !n.HasJoined() }
 
-func owes(n *node.Node) bool { return n.Facts.Journal.Marks.OwesAfterHooks }
+func owesAfterHooks(n *node.Node) bool { return n.Facts.Journal.Marks.OwesAfterHooks }
 
 func markStep(name, summary string, mark resource.Mark, due func(*node.Node) bool) node.Step {
 	return node.Step{
@@ -102,8 +103,8 @@ func markStep(name, summary string, mark resource.Mark, due func(*node.Node) boo
 	}
 }
 
-// onceEach marks each hook that succeeds, in the same script, so that no later run repeats one that was committed.
-func onceEach(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool, ran func(*node.Node, facts.MarkKey) resource.Mark) []node.Step {
+// hookSteps returns a step for each hook. It sets the hook's mark in the same script, so that no later run repeats one that was committed.
+func hookSteps(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool, ran func(*node.Node, facts.MarkKey) resource.Mark) []node.Step {
 	var steps []node.Step
 	for i, key := range markKeys(m, h.Hooks[m]) {
 		pending := func(n *node.Node) bool { return due(n) && !ran(n, key).IsSet(&n.Facts) }
@@ -117,7 +118,7 @@ func onceEach(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool, 
 	return steps
 }
 
-// markKeys knows a hook without a name by its text, since its number shifts when the list is edited.
+// markKeys returns each hook's mark. One without a name is keyed by its text, since its number shifts when the list is edited.
 func markKeys(m inventory.Moment, hooks []inventory.Hook) []facts.MarkKey {
 	var keys []facts.MarkKey
 	seen := map[string]int{}
@@ -132,11 +133,11 @@ func markKeys(m inventory.Moment, hooks []inventory.Hook) []facts.MarkKey {
 	return keys
 }
 
-func atReset(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool) []node.Step {
+func resetHookSteps(h *inventory.Host, m inventory.Moment, due func(*node.Node) bool) []node.Step {
 	var steps []node.Step
 	for i, hook := range h.Hooks[m] {
 		steps = append(steps, hookStep(m, i, hook, due, func(ctx context.Context, n *node.Node, run script.Line) error {
-			return n.Tidy(ctx, run)
+			return n.ChangeWithoutUndo(ctx, run)
 		}))
 	}
 	return steps

@@ -15,8 +15,8 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
-// dnsPatience is short, since a node without a DNS pod of its own still has the cluster's.
-const dnsPatience = time.Minute
+// dnsTimeout is how long to wait for a node's DNS pod. It is short, since the node still has the cluster's DNS.
+const dnsTimeout = time.Minute
 
 // InstallDNS gives each edge node a CoreDNS of its own, or takes that away.
 func InstallDNS() cluster.Step {
@@ -44,7 +44,7 @@ func InstallDNS() cluster.Step {
 	}
 }
 
-// UpgradeDNS replaces its outdated pod on each node that is online, and has the image by now.
+// UpgradeDNS replaces the outdated DNS pod on each node that is online, and has the image by now.
 func UpgradeDNS() cluster.Step {
 	due := func(c *cluster.Cluster) []string {
 		return slices.DeleteFunc(slices.Clone(c.Facts.Edge.DNSDaemon.Outdated), func(name string) bool { return !c.IsUpToDate(name) })
@@ -62,7 +62,7 @@ func UpgradeDNS() cluster.Step {
 	}
 }
 
-// PlaceCoreDNS keeps the cluster's own off the edge nodes, where the cloud's pods could not reach it. An upgrade by kubeadm undoes this.
+// PlaceCoreDNS keeps the cluster's CoreDNS off the edge nodes, where the cloud's pods could not reach it. An upgrade by kubeadm undoes this.
 func PlaceCoreDNS(controlPlane *playbook.Gate) cluster.Step {
 	return cluster.Step{
 		Name:  "place-coredns",
@@ -76,7 +76,7 @@ func PlaceCoreDNS(controlPlane *playbook.Gate) cluster.Step {
 	}
 }
 
-// AwaitDNS gives a node's CoreDNS the time to fill the hub's cache.
+// AwaitDNS waits for an edge node's CoreDNS, so that it fills the hub's cache. A timeout is only a warning.
 func AwaitDNS() node.Step {
 	return node.Step{
 		Name:    "await-edge-dns",
@@ -85,7 +85,7 @@ func AwaitDNS() node.Step {
 			return playbook.ChangeIf(n.Touched() && n.Host.Role == inventory.Edge && n.NeedsHub() && n.Cluster.KeepsEdge() && !n.Cluster.Spec.NoEdgeDNS, "wait for its CoreDNS")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			bounded, cancel := context.WithTimeout(ctx, min(dnsPatience, n.Cluster.ReadyTimeout))
+			bounded, cancel := context.WithTimeout(ctx, min(dnsTimeout, n.Cluster.ReadyTimeout))
 			defer cancel()
 			api := n.Cluster.API()
 			if err := api.AwaitDaemon(bounded, cluster.EdgeDNS(), n.Name); err != nil && ctx.Err() == nil {

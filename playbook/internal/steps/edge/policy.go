@@ -8,7 +8,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
-// ConfineNodes keeps a node from getting any login but its own. A foreign cluster may have hubs that ask for one.
+// ConfineNodes installs the policy that denies a node any certificate but its own. A foreign cluster is skipped, as its hubs may ask for others.
 func ConfineNodes() cluster.Step {
 	return cluster.Step{
 		Name: "confine-nodes",

@@ -11,8 +11,8 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
-// GuardHubs keeps from the hubs what would crash them: a Service with a topology, and an endpoint without a node.
-// A Service that is so already loses its topology, and keeps all its endpoints.
+// GuardHubs installs the policy against what crashes the hubs: a Service with a topology, and an endpoint without a node.
+// A Service that has both already loses its topology, and keeps all its endpoints.
 func GuardHubs() cluster.Step {
 	return cluster.Step{
 		Name: "guard-hubs",

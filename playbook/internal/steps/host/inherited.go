@@ -27,7 +27,7 @@ func InstallPrivateCrictl() node.Step {
 			if err := n.Upload(ctx, crictl.Files...); err != nil {
 				return err
 			}
-			return n.Change(ctx, script.LendTool("crictl", crictl.Files[0].SHA256))
+			return n.Change(ctx, script.InstallPrivateTool("crictl", crictl.Files[0].SHA256))
 		},
 	}
 }
@@ -54,7 +54,7 @@ func KeepRunning() node.Step {
 	})
 }
 
-// Withdraw leaves nothing of ours on an inherited node that was not adopted.
+// Withdraw removes all that is ours from an inherited node that was not adopted.
 func Withdraw() node.Step {
 	return node.Step{
 		Name:        "withdraw",
@@ -66,12 +66,12 @@ func Withdraw() node.Step {
 			if err := n.Restore(ctx, false); err != nil {
 				return err
 			}
-			return n.Tidy(ctx, script.ForgetHost())
+			return n.ChangeWithoutUndo(ctx, script.ForgetHost())
 		},
 	}
 }
 
-// ListPackages asks dpkg or rpm which of a node's files they own, and tells found of each.
+// ListPackages asks dpkg or rpm which of a node's files they own, and calls found for each.
 func ListPackages(found func(name, path string)) node.Step {
 	return node.Step{
 		Name:    "list-packages",

@@ -11,11 +11,11 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/custom"
 )
 
-// setAsideFolder outlasts a reset. Each reset that needs it has a folder in there, named by its time.
+// setAsideFolder holds the user's edited files after a reset, in a folder for each reset that is named by its time.
 const setAsideFolder = "/var/lib/yurtfleet-set-aside"
 
-// DescribeLosses says what a reset would take of the user's own on the host, and which files it would leave.
-// A look that fails is told as such, never as nothing.
+// DescribeLosses lists what a reset would delete of the user's own on the host, and which files it would leave.
+// A check that fails is reported too.
 func DescribeLosses(ctx context.Context, n *node.Node) (notes []string) {
 	note := func(text string, items []string) {
 		if len(items) > 0 {
@@ -50,8 +50,8 @@ func linesOf(ctx context.Context, n *node.Node, line script.Line) ([]string, err
 	return strings.FieldsFunc(string(output), func(r rune) bool { return r == '\n' }), err
 }
 
-// spareUsersFiles lists what keeps a reset from taking the login, or an edit, with it.
-func spareUsersFiles(n *node.Node) []script.Line {
+// preserveUserFiles returns the lines that save the login's files, and the user's edits, from a reset.
+func preserveUserFiles(n *node.Node) []script.Line {
 	lines := []script.Line{script.KeepLoginFiles(n.LoginUser())}
 	if edited := custom.EditedFiles(n); len(edited) > 0 {
 		folder := setAsideFolder + "/" + time.Now().UTC().Format("20060102-150405")

@@ -16,7 +16,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
-// Claim writes down which node the host is, and of which cluster.
+// Claim records the host's name, role and cluster in its journal.
 func Claim() node.Step {
 	return node.Ensure("claim-host", func(n *node.Node) resource.Resource {
 		clusterName := n.Cluster.Spec.Name

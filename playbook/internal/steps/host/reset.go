@@ -14,21 +14,21 @@ import (
 // restoreTimeout keeps a stuck runtime from holding up a reset for ever.
 const restoreTimeout = 5 * time.Minute
 
-// CheckOwner keeps a reset away from a host that is listed twice and, unless
-// it may be wiped, from one that is not this cluster's or not our work.
+// CheckOwner refuses to reset a host that is listed twice and, unless
+// it may be wiped, one that is not this cluster's or that we did not set up.
 func CheckOwner(wipeForeign bool) node.Step {
 	return node.Step{
 		Name:    "check-owner",
 		Passive: true,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(objection(n, wipeForeign) != nil, "the host may not be ours to reset")
+			return playbook.ChangeIf(checkOwner(n, wipeForeign) != nil, "the host may not be ours to reset")
 		},
-		Apply: func(_ context.Context, n *node.Node) error { return objection(n, wipeForeign) },
+		Apply: func(_ context.Context, n *node.Node) error { return checkOwner(n, wipeForeign) },
 	}
 }
 
-func objection(n *node.Node, wipeForeign bool) error {
-	if err := n.Clash(); err != nil {
+func checkOwner(n *node.Node, wipeForeign bool) error {
+	if err := n.CheckUnique(); err != nil {
 		return err
 	}
 	other, isForeign := n.ForeignInstall()
@@ -70,14 +70,14 @@ func beginReset(ctx context.Context, n *node.Node) error {
 		uid = string(n.Object().UID)
 	}
 	if n.Facts.Journal.Damage == "" {
-		return n.Tidy(ctx, append(n.MendJournal(), script.BeginReset(uid))...)
+		return n.ChangeWithoutUndo(ctx, append(n.RepairJournal(), script.BeginReset(uid))...)
 	}
 	// The mark comes first here, or a run that is cut short could leave what is salvaged to pass for a whole journal.
 	salvage, err := n.SalvageJournal()
 	if err != nil {
 		return err
 	}
-	return n.Tidy(ctx, script.BeginReset(uid), salvage)
+	return n.ChangeWithoutUndo(ctx, script.BeginReset(uid), salvage)
 }
 
 // Restore undoes the whole journal, but for what the login depends on. It sets the user's edits aside.
@@ -89,7 +89,7 @@ func Restore(keepArtifacts bool) node.Step {
 			return playbook.ChangeIf(n.Facts.Resetting && n.Facts.Journal.Exists, "undo the journal")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			return n.Restore(ctx, keepArtifacts, spareUsersFiles(n)...)
+			return n.Restore(ctx, keepArtifacts, preserveUserFiles(n)...)
 		},
 	}
 }
@@ -108,7 +108,7 @@ func WipeForeign(allowed bool) node.Step {
 			if err != nil {
 				return err
 			}
-			return n.Tidy(ctx, script.WipeForeign(runtime.Socket, n.Host.Role))
+			return n.ChangeWithoutUndo(ctx, script.WipeForeign(runtime.Socket, n.Host.Role))
 		},
 	}
 }
@@ -124,6 +124,6 @@ func Forget(keepArtifacts bool) node.Step {
 		Check: func(n *node.Node) playbook.Change {
 			return playbook.ChangeIf(n.Facts.Resetting || (n.Facts.HasState && !keepArtifacts), "remove yurtfleet's folder")
 		},
-		Apply: func(ctx context.Context, n *node.Node) error { return n.Tidy(ctx, forget) },
+		Apply: func(ctx context.Context, n *node.Node) error { return n.ChangeWithoutUndo(ctx, forget) },
 	}
 }

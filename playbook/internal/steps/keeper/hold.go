@@ -16,7 +16,7 @@ const (
 	healthyThreshold = 2
 )
 
-// holdVariables tell the keeper of an edge node where the hub's cache is, and how its heartbeats go.
+// holdVariables returns the settings that tell an edge node's keeper where the hub's cache is, and how its heartbeats go.
 func holdVariables(name string, hubArgs inventory.Args, servers string) []string {
 	number := func(flag string, fallback int) int {
 		value, _ := strconv.Atoi(hubArgs[flag]) // the hub refuses one that is no number
@@ -33,7 +33,7 @@ func holdVariables(name string, hubArgs inventory.Args, servers string) []string
 	}
 }
 
-// HubServers lists the API servers of the node's hub. An inherited node's goes the way that its kubelet is known to get through.
+// HubServers lists the API servers for the node's hub. An inherited node's hub uses its kubelet's server, which is known to work.
 func HubServers(n *node.Node) string {
 	if n.IsInherited() && n.Facts.KubeletServer != "" {
 		return n.Facts.KubeletServer

@@ -28,16 +28,16 @@ type unit struct {
 	Environment []string
 }
 
-// Start runs it on a node that we set up. An inherited one gets it with its hub, and loses it with that.
+// Start runs the keeper on a node that we set up. An inherited node gets and loses it with its hub.
 func Start() node.Step { return node.Ensure("start-keeper", Service) }
 
-// Service is the keeper, with the duties that the node calls for.
+// Service returns the keeper's unit and script for the node.
 func Service(n *node.Node) resource.Resource {
 	return resource.Prepared{By: script.ClaimNewTree(claimed.KeeperFolder), Resource: resource.Service{
 		Unit: unitName, Claims: []script.Line{script.ClaimKeeperRules()},
 		Parts: resource.Group{
 			resource.File{Path: Script, Content: program()},
-			resource.File{Path: "/etc/systemd/system/" + unitName, Content: templates.Render("units/"+unitName, unit{Script: Script, Environment: duties(n)})},
+			resource.File{Path: "/etc/systemd/system/" + unitName, Content: templates.Render("units/"+unitName, unit{Script: Script, Environment: environment(n)})},
 		},
 	}}
 }
@@ -47,12 +47,12 @@ func program() string {
 	return templates.Render("units/yurtfleet-keeper.sh", struct{ Filter, Hold string }{filter, hold})
 }
 
-func duties(n *node.Node) []string {
+func environment(n *node.Node) []string {
 	variables := []string{"RESOLV_CONF=" + n.Facts.ResolvConf, "CRI_SOCKET=" + n.Runtime().Socket}
 	if !n.IsInherited() {
 		variables = append(variables, "API_HOSTS="+APIHosts, "JOINED_IP="+n.JoinedIP(), "SERVICE_CIDR="+n.Cluster.Spec.ServiceCIDR)
 	}
-	if address, _ := n.Address(); n.FollowsLease() { // preflight found it
+	if address, _ := n.Address(); n.FollowsDHCP() { // preflight found it
 		variables = append(variables, "INTERFACE="+cmp.Or(n.Facts.Journal.Marks.Interface, address.Interface))
 	}
 	if n.Host.Role == inventory.Edge {

@@ -41,7 +41,7 @@ func RenewMaster(atOnce bool) node.Step {
 	}
 }
 
-// renewalConfig needs no API. Without one, kubeadm would ask the internet for a version.
+// renewalConfig returns kubeadm's configuration for a renewal, without the API. With none, kubeadm would ask the internet for a version.
 func renewalConfig(n *node.Node) []byte {
 	c := nodeConfig(n)
 	c.Cluster = &clusterConfig{TokenDescription: tokenDescription(n), Configuration: overlay.YAML(overlay.Merge(inventory.Overlay{
@@ -57,7 +57,7 @@ func RenewKubelet() node.Step {
 		Name:      "renew-kubelet-certificate",
 		Reobserve: true,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.Change{Summary: "a new key and certificate", Restarts: keyUsers(n)}
+			return playbook.Change{Summary: "a new key and certificate", Restarts: unitsUsingKubeletKeys(n)}
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			var keys []byte
@@ -68,7 +68,7 @@ func RenewKubelet() node.Step {
 			if err != nil {
 				return err
 			}
-			units := keyUsers(n)
+			units := unitsUsingKubeletKeys(n)
 			lines := append(script.Each(script.ClaimUnit, units...), script.PutKubeletKeys())
 			for _, unit := range units {
 				lines = append(lines, script.RestartUnit(unit))
@@ -81,7 +81,7 @@ func RenewKubelet() node.Step {
 	}
 }
 
-// keyUsers are the units that log in with the kubelet's certificate.
-func keyUsers(n *node.Node) []string {
+// unitsUsingKubeletKeys are the units that log in with the kubelet's certificate.
+func unitsUsingKubeletKeys(n *node.Node) []string {
 	return slices.DeleteFunc([]string{node.HubUnit, node.KubeletUnit}, func(unit string) bool { return unit == node.HubUnit && !n.Facts.HasHubUnit })
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-// claims names all that kubeadm, the kubelet and the system pods change on a host.
+// claims returns the claims for all that kubeadm, the kubelet and the system pods change on a host.
 func claims(n *node.Node) []script.Line {
 	trees := claimed.NodeTrees()
 	// What system pods mount, and what the runtime makes for them.

@@ -25,7 +25,7 @@ type component struct {
 	args           func(inventory.ControlPlane) inventory.Args
 }
 
-// components are in the order in which they depend on each other.
+// components lists the static pods in the order in which they depend on each other.
 func components() []component {
 	type users = inventory.ControlPlane
 	return []component{
@@ -38,21 +38,21 @@ func components() []component {
 
 func (c component) manifest() string { return manifestFolder + "/" + c.name + ".yaml" }
 
-// followed are the fields of its section that can change on a running master, besides the flags.
-func (c component) followed() []string {
+// mutableFields lists the fields of its section that can change on a running master, besides the flags.
+func (c component) mutableFields() []string {
 	if c.name == apiServerName {
 		return []string{"extraVolumes", "extraEnvs", "certSANs"}
 	}
 	return []string{"extraVolumes", "extraEnvs"}
 }
 
-// settings are all that the user has said of the component, and that can change.
+// settings returns those of the user's settings for the component that can change.
 func (c component) settings(users inventory.ControlPlane) inventory.Overlay {
 	settings := inventory.Overlay{}
 	if args := c.args(users); len(args) > 0 {
 		settings["args"] = args
 	}
-	for _, field := range c.followed() {
+	for _, field := range c.mutableFields() {
 		if value := overlay.At(overlay.At(users.Kubeadm, c.section...), field); value != nil {
 			settings[field] = value
 		}
@@ -60,7 +60,7 @@ func (c component) settings(users inventory.ControlPlane) inventory.Overlay {
 	return settings
 }
 
-// mark remembers, on a master, the settings that its manifest was made from.
+// mark returns the mark that records which settings the manifest was made from.
 func (c component) mark(users inventory.ControlPlane) resource.Mark {
 	return resource.SettingsMark(c.name, c.settings(users))
 }
@@ -74,14 +74,14 @@ func settingsMarks(users inventory.ControlPlane) (marks resource.Group) {
 
 // RefuseFixedChanges names the control plane's settings that have changed, and cannot on a running cluster.
 func RefuseFixedChanges(running, asked inventory.ControlPlane) error {
-	var followed, fixed []string
+	var mutableFields, fixed []string
 	for _, part := range components() {
-		for _, field := range part.followed() {
-			followed = append(followed, strings.Join(part.section, ".")+"."+field)
+		for _, field := range part.mutableFields() {
+			mutableFields = append(mutableFields, strings.Join(part.section, ".")+"."+field)
 		}
 	}
 	for _, field := range overlay.Differences(running.Kubeadm, asked.Kubeadm) {
-		if !slices.Contains(followed, field) {
+		if !slices.Contains(mutableFields, field) {
 			fixed = append(fixed, "kubeadm.config."+field)
 		}
 	}

@@ -42,7 +42,7 @@ func nodeConfig(n *node.Node) config {
 	c := config{
 		Name: n.Name, CRISocket: n.Runtime().Socket, Timeout: n.Cluster.ReadyTimeout.String(),
 		Taints:                []corev1.Taint{}, // not nil, which means kubeadm's default
-		IgnorePreflightErrors: ignoring(n, checkedByUs(n)...),
+		IgnorePreflightErrors: ignoredChecks(n, checkedByUs(n)...),
 		KubeletArgs:           map[string]string{"node-ip": n.IP()},
 	}
 	// A foreign cluster's kubelets may be set up for either.
@@ -74,8 +74,8 @@ func checkedByUs(n *node.Node) (checks []string) {
 	return checks
 }
 
-// ignoring adds checks to those that the user has switched off. kubeadm takes "all" only alone.
-func ignoring(n *node.Node, checks ...string) []string {
+// ignoredChecks adds checks to those that the user has switched off. kubeadm takes "all" only alone.
+func ignoredChecks(n *node.Node, checks ...string) []string {
 	if slices.ContainsFunc(n.Host.IgnorePreflightErrors, func(name string) bool { return strings.EqualFold(name, "all") }) {
 		return []string{"all"}
 	}
@@ -89,7 +89,7 @@ func newClusterConfig(c *cluster.Cluster, tokenDescription string) *clusterConfi
 	}
 }
 
-// clusterConfiguration lays the user's settings over ours. Their flags and names add to ours.
+// clusterConfiguration renders a ClusterConfiguration with the user's settings over ours. Their flags and names add to ours.
 func clusterConfiguration(c *cluster.Cluster, users inventory.ControlPlane, joining ...cluster.Master) string {
 	return configurationOf(c.Spec, users, c.CertSANs(joining...))
 }

@@ -49,7 +49,7 @@ func (c component) on(n *node.Node) script.StaticPod {
 	return script.StaticPod{Name: c.name, Socket: criSocket(n), Node: n.Name}
 }
 
-func keptManifests(n *node.Node, parts []component) (manifests resource.Group) {
+func referenceManifests(n *node.Node, parts []component) (manifests resource.Group) {
 	for _, part := range parts {
 		if _, exists := n.Facts.Files[part.manifest()]; exists && n.IsMidUpgrade() { // it may be the new one
 			continue
@@ -71,7 +71,7 @@ func checkControlPlane(n *node.Node) playbook.Change {
 	if !n.HasJoined() { // only in a plan. It will join with what the record has
 		return playbook.ChangeIf(c.Found.ID != "" && !c.IsControlPlaneRecorded(), "follow the new settings")
 	}
-	repair := n.ChangeFor(keptManifests(n, components()))
+	repair := n.ChangeFor(referenceManifests(n, components()))
 	var change playbook.Change
 	var diffs []playbook.Diff
 	for _, part := range outdated(n) {
@@ -106,7 +106,7 @@ func checkControlPlane(n *node.Node) playbook.Change {
 func configureControlPlane(ctx context.Context, n *node.Node) error {
 	// Repairs come first and together, since no pod is seen to be ready until the API works.
 	if parts := drifted(n); len(parts) > 0 {
-		if err := n.Converge(ctx, keptManifests(n, parts)); err != nil {
+		if err := n.Converge(ctx, referenceManifests(n, parts)); err != nil {
 			return err
 		}
 		if err := n.Change(ctx, awaitPods(n, parts)...); err != nil {
@@ -133,7 +133,7 @@ func regenerate(ctx context.Context, n *node.Node, parts []component) error {
 	lines := []script.Line{script.TakeKubeadmConfig()}
 	for _, part := range parts {
 		if part.name == etcdName {
-			membership, err := keptMembership(ctx, n)
+			membership, err := referenceMembership(ctx, n)
 			if err == nil {
 				err = self(n).refuseRestart(ctx)
 			}
@@ -152,14 +152,14 @@ func regenerate(ctx context.Context, n *node.Node, parts []component) error {
 	}
 	c := nodeConfig(n)
 	c.Cluster = &clusterConfig{TokenDescription: tokenDescription(n), Configuration: clusterConfiguration(n.Cluster, written, n.AsMaster(), asListed(n))}
-	if err := n.ChangeWithSecrets(ctx, c.file(), lines...); err != nil || !MovesInPublic(n) {
+	if err := n.ChangeWithSecrets(ctx, c.file(), lines...); err != nil || !HasNewPublicAddress(n) {
 		return err
 	}
 	return n.Converge(ctx, resource.Mark{Key: facts.MarkPublicAddress, Value: n.Host.PublicAddress})
 }
 
-// MovesInPublic tells whether the inventory gives a master that has joined a new publicAddress.
-func MovesInPublic(n *node.Node) bool {
+// HasNewPublicAddress reports whether the inventory gives a master that has joined a new publicAddress.
+func HasNewPublicAddress(n *node.Node) bool {
 	return n.IsMaster() && n.HasJoined() && n.Host.PublicAddress != "" && n.Host.PublicAddress != n.AsMaster().PublicAddress
 }
 
@@ -167,16 +167,17 @@ func asListed(n *node.Node) cluster.Master {
 	return cluster.Master{Name: n.Name, Address: n.APIAddress(), PublicAddress: n.Host.PublicAddress}
 }
 
-// needsNewCertificate looks at the certificate itself, as an upgrade or a renewal carries its names over whatever the settings.
+// needsNewCertificate reports whether the API server's certificate lacks a wanted name.
+// It checks the certificate itself, as an upgrade or a renewal carries the old names over whatever the settings.
 func needsNewCertificate(n *node.Node) bool {
 	certificate := n.Facts.APICertificate
 	names, _ := overlay.At(n.Cluster.ControlPlane().Kubeadm, "apiServer", "certSANs").([]any)
-	return MovesInPublic(n) || (certificate != nil && slices.ContainsFunc(names, func(name any) bool {
+	return HasNewPublicAddress(n) || (certificate != nil && slices.ContainsFunc(names, func(name any) bool {
 		return !slices.Contains(certificate.DNSNames, fmt.Sprint(name)) && certificate.VerifyHostname(fmt.Sprint(name)) != nil
 	}))
 }
 
-func keptMembership(ctx context.Context, n *node.Node) (inventory.Args, error) {
+func referenceMembership(ctx context.Context, n *node.Node) (inventory.Args, error) {
 	manifest, err := n.Query(ctx, resource.ReadReference(component{name: etcdName}.manifest()))
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ func LeaveEtcd(peer Peer) node.Step {
 	}
 }
 
-// mayBeMember is false for a master of another cluster, which may bear the name of one of this.
+// mayBeMember reports whether the host may be in this cluster's etcd. A master of another cluster is not, even with the name of one that is.
 func mayBeMember(n *node.Node) bool {
 	marks := n.Facts.Journal.Marks
 	return marks.EtcdAddress != "" && cmp.Or(marks.Cluster, n.Cluster.Found.ID) == n.Cluster.Found.ID
@@ -45,12 +45,12 @@ type etcdMember struct {
 	IsLearner  bool
 }
 
-// is goes by address only for a member that never started, and so has no name.
+// is reports whether this is the named member. One that never started has no name, and is matched by address.
 func (m etcdMember) is(name, address string) bool {
 	return m.Name == name || (m.Name == "" && slices.Contains(m.PeerURLs, "https://"+address+":2380"))
 }
 
-// HasMember tells whether etcd counts on the node of that name.
+// HasMember reports whether etcd has a member of that name.
 func (p Peer) HasMember(ctx context.Context, name string) (bool, error) {
 	members, err := p.members(ctx)
 	return slices.ContainsFunc(members, func(m etcdMember) bool { return m.Name == name }), err

@@ -28,7 +28,7 @@ func initCluster(ctx context.Context, n *node.Node) error {
 	if err := run(ctx, n, c, nil, script.RunKubeadm("init", "--skip-token-print")); err != nil {
 		return err
 	}
-	if err := meetAPI(ctx, n); err != nil {
+	if err := connectToNewAPI(ctx, n); err != nil {
 		return err
 	}
 	if err := n.Cluster.Record(ctx); err != nil {
@@ -43,8 +43,8 @@ func initCluster(ctx context.Context, n *node.Node) error {
 	return markJoined(ctx, n)
 }
 
-// meetAPI follows kubeadm init.
-func meetAPI(ctx context.Context, n *node.Node) error {
+// connectToNewAPI connects to the API that kubeadm init has just started, and revokes init's bootstrap token.
+func connectToNewAPI(ctx context.Context, n *node.Node) error {
 	kubeconfig, err := n.ReadAdminKubeconfig(ctx)
 	if err != nil {
 		return err

@@ -37,8 +37,8 @@ func InstallTools() node.Step {
 	})
 }
 
-// InstallKubelet owns all that the kubelet reads, so that any number of changes cost one restart.
-// It comes after the runtime, without which no kubelet is healthy.
+// InstallKubelet installs the kubelet and all the files that it reads, so that any number of changes cost one restart.
+// It must follow the runtime, without which no kubelet is healthy.
 func InstallKubelet() node.Step {
 	return node.Ensure("install-kubelet", func(n *node.Node) resource.Resource {
 		tools := n.Release().NodeTools(n.Arch())
@@ -50,7 +50,7 @@ func InstallKubelet() node.Step {
 			others = slices.DeleteFunc(others, func(path string) bool { return path == file.Path })
 		}
 		return resource.Group{n.VersionMark(facts.MarkKubelet), resource.Service{
-			Unit: node.KubeletUnit, Parts: append(parts, keptForKubelet(others)), Dormant: !n.HasJoined(),
+			Unit: node.KubeletUnit, Parts: append(parts, kubeletReferences(others)), Dormant: !n.HasJoined(),
 			Verify: script.AwaitKubelet(n.Cluster.ReadyTimeout, kubeletStreak),
 		}}
 	})
@@ -76,8 +76,8 @@ func kubeletFiles(users inventory.Kubelet, resolvConf, criSocket string) []resou
 	}
 }
 
-// keptForKubelet leaves out the static pods, which need no restart of the kubelet.
-func keptForKubelet(paths []string) (files resource.Group) {
+// kubeletReferences returns the reference copies of the paths, but for the static pods, which need no restart of the kubelet.
+func kubeletReferences(paths []string) (files resource.Group) {
 	for _, file := range paths {
 		if path.Dir(file) != manifestFolder {
 			files = append(files, resource.ReferenceCopy{Path: file, Secret: file == kubeletKubeconfig})
@@ -86,7 +86,7 @@ func keptForKubelet(paths []string) (files resource.Group) {
 	return files
 }
 
-// generatedFiles are those of kubeadm's that nothing rewrites later. Renewal and rotation change only others.
+// generatedFiles lists the files that kubeadm writes and nothing rewrites later. Renewal and rotation change only others.
 func generatedFiles(n *node.Node) []string {
 	paths := []string{"/var/lib/kubelet/config.yaml", "/var/lib/kubelet/kubeadm-flags.env", kubeletKubeconfig, "/etc/kubernetes/pki/ca.crt"}
 	if n.IsMaster() {
@@ -97,14 +97,14 @@ func generatedFiles(n *node.Node) []string {
 	return paths
 }
 
-// Revive gets a master whose API does not answer going again, as it last worked. It needs only the host's facts.
+// Revive restores the last working files of a master whose API does not answer, and starts it. It needs only the host's facts.
 func Revive() node.Step {
 	return node.Ensure("revive-master", func(n *node.Node) resource.Resource {
 		if !n.IsMaster() || !n.HasJoined() {
 			return nil
 		}
 		var runtime resource.Resource
-		kubeletParts := keptForKubelet(n.Facts.ReferencePaths())
+		kubeletParts := kubeletReferences(n.Facts.ReferencePaths())
 		if n.IsMidUpgrade() { // kubeadm may have replaced them
 			kubeletParts = nil
 		}
@@ -112,10 +112,10 @@ func Revive() node.Step {
 			runtime = resource.Service{Unit: node.ContainerdUnit}
 		}
 		return resource.Prepared{By: script.RefuseUpgraded(), Resource: resource.Group{
-			runtime, keptManifests(n, components()), resource.Service{Unit: node.KubeletUnit, Parts: kubeletParts},
+			runtime, referenceManifests(n, components()), resource.Service{Unit: node.KubeletUnit, Parts: kubeletParts},
 		}}
 	})
 }
 
-// criSocket is a joined node's, also while its runtime is down.
+// criSocket returns a joined node's CRI socket, also while its runtime is down.
 func criSocket(n *node.Node) string { return n.Facts.Journal.Marks.CRISocket }

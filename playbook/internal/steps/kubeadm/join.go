@@ -75,7 +75,7 @@ func deleteOwnNode(ctx context.Context, n *node.Node) error {
 	return n.Cluster.API().Nodes.Delete(ctx, n.Name)
 }
 
-// Register brings back a deleted Node. A kubelet registers only when it starts.
+// Register restarts the kubelet if its Node was deleted, as a kubelet registers only when it starts.
 func Register() node.Step {
 	return node.Step{
 		Name: "register-node",

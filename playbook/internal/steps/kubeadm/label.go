@@ -28,10 +28,10 @@ func joiningTaint() corev1.Taint {
 
 // Label gives the Node its labels and taints.
 func Label() node.Step {
-	return node.EditObject("label-node", "labels and taints", registered, describe)
+	return node.EditObject("label-node", "labels and taints", registered, applyLabels)
 }
 
-// Open lets workloads onto a node that has joined for good, or that an upgrade or an unfinished reset has cordoned.
+// Open lifts our joining taint, and any cordon that an upgrade or an unfinished reset has left.
 func Open() node.Step {
 	return node.EditObject("open-node", "admit workloads", registered, func(_ *node.Node, object *corev1.Node) {
 		object.Spec.Taints = slices.DeleteFunc(object.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(new(joiningTaint())) })
@@ -39,12 +39,12 @@ func Open() node.Step {
 	})
 }
 
-// registered is a Node as its kubelet makes it, as far as our steps care.
+// registered returns the Node that the kubelet will register, as far as our steps care.
 func registered(n *node.Node) *corev1.Node {
 	return &corev1.Node{Spec: corev1.NodeSpec{Taints: nodeConfig(n).Taints}}
 }
 
-func describe(n *node.Node, object *corev1.Node) {
+func applyLabels(n *node.Node, object *corev1.Node) {
 	if n.Cluster.Token() != nil && n.WasNode() { // it could take away neither a role nor a taint
 		return
 	}
@@ -109,7 +109,7 @@ func setOwned(object *corev1.Node, labels map[string]string, taints []corev1.Tai
 
 func taintID(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) }
 
-// FromInventory gives back the labels and taints that an inventory has put on a Node.
+// FromInventory returns the labels and taints that an inventory has put on a Node.
 func FromInventory(object *corev1.Node) (labels map[string]string, taints []string) {
 	var ours owned
 	_ = json.Unmarshal([]byte(object.Annotations[ownedAnnotation]), &ours) // unreadable means that we own nothing

@@ -12,7 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-// A Peer is a master that runs, and will stay. Another's steps may query it while its own track goes on.
+// A Peer is a running master that stays. Other hosts' steps may query it while its own steps run.
 type Peer struct {
 	Master    *node.Node
 	CRISocket string
@@ -28,7 +28,7 @@ func JoinMaster(after *playbook.Gate, peer Peer) node.Step {
 		Commit:    true, // etcd counts on it from here
 		Check:     func(n *node.Node) playbook.Change { return playbook.ChangeIf(!n.HasJoined(), "join the control plane") },
 		Apply: func(ctx context.Context, n *node.Node) error {
-			return n.Cluster.InMastersTurn(ctx, func() error { return joinMaster(ctx, n, peer) })
+			return n.Cluster.WithMasterLock(ctx, func() error { return joinMaster(ctx, n, peer) })
 		},
 		// A quorum may need this etcd by now.
 		Detach: func(ctx context.Context, n *node.Node) error { return removeEtcdMember(ctx, n, peer) },

@@ -63,7 +63,7 @@ func writeProxy(ctx context.Context, c *cluster.Cluster, config, settings, resta
 	})
 }
 
-// adoptProxyConfig spells the settings that kubeadm has just applied as the user did, so that they compare equal.
+// adoptProxyConfig rewrites the settings that kubeadm has just applied in the user's spelling, so that they compare equal.
 func adoptProxyConfig(ctx context.Context, c *cluster.Cluster) error {
 	configMap, err := c.API().ConfigMap(ctx, cluster.Proxy().Name)
 	if configMap == nil {
@@ -112,43 +112,43 @@ func configureProxy(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 	nodes = slices.DeleteFunc(nodes, func(name string) bool { return awaitsUpgrade(c, name) })
-	trial := trialNode(c, nodes)
-	if trial != "" {
-		err := c.Within(ctx, "kube-proxy to run with its new settings on "+trial, func(ctx context.Context) error {
-			return c.API().TryDaemon(ctx, cluster.Proxy(), trial)
+	canary := canaryNode(c, nodes)
+	if canary != "" {
+		err := c.Within(ctx, "kube-proxy to run with its new settings on "+canary, func(ctx context.Context) error {
+			return c.API().TryDaemon(ctx, cluster.Proxy(), canary)
 		})
 		if err != nil {
-			return errors.Join(err, revertProxy(ctx, c, before, trial))
+			return errors.Join(err, revertProxy(ctx, c, before, canary))
 		}
 	}
-	if err := c.API().RestartDaemon(ctx, cluster.Proxy(), func(node string) bool { return node != trial && !awaitsUpgrade(c, node) }); err != nil {
+	if err := c.API().RestartDaemon(ctx, cluster.Proxy(), func(node string) bool { return node != canary && !awaitsUpgrade(c, node) }); err != nil {
 		return err
 	}
 	return writeProxy(ctx, c, edit.new, edit.settings, restartDone)
 }
 
-// trialNode picks a Ready node, and a master if it can: the others may be behind bad links.
-func trialNode(c *cluster.Cluster, nodes []string) (trial string) {
+// canaryNode picks the node on which to try a new kube-proxy: a Ready one, and a master if possible, as others may have bad links.
+func canaryNode(c *cluster.Cluster, nodes []string) (canary string) {
 	for _, name := range nodes {
 		switch object := c.API().Nodes.Get(name); {
 		case !kube.IsReady(object):
 		case kube.IsMaster(object):
 			return name
 		default:
-			trial = name
+			canary = name
 		}
 	}
-	return trial
+	return canary
 }
 
-// revertProxy runs even when the run has been interrupted.
-func revertProxy(ctx context.Context, c *cluster.Cluster, before *corev1.ConfigMap, trial string) error {
+// revertProxy restores kube-proxy's earlier settings, even when the run has been interrupted.
+func revertProxy(ctx context.Context, c *cluster.Cluster, before *corev1.ConfigMap, canary string) error {
 	const timeout = 30 * time.Second
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	err := writeProxy(ctx, c, before.Data[proxyKey], before.Annotations[proxySettings], before.Annotations[proxyRestart])
 	if err == nil {
-		err = c.API().RestartDaemonOn(ctx, cluster.Proxy(), trial)
+		err = c.API().RestartDaemonOn(ctx, cluster.Proxy(), canary)
 	}
 	if err != nil {
 		return fmt.Errorf("put kube-proxy's earlier settings back: %w", err)

@@ -30,7 +30,7 @@ func (h etcdHealth) survivesRemovalOf(name string) bool {
 	return len(rest.up) > len(rest.down)
 }
 
-// survivesRestartOf allows one or two healthy members the pause that they cannot avoid.
+// survivesRestartOf reports whether the quorum lasts through a member's restart. One or two healthy members pass, as they cannot avoid a pause.
 func (h etcdHealth) survivesRestartOf(name string) bool {
 	rest := h.without(name)
 	return len(rest.down) == 0 || len(rest.up) > len(rest.down)+1
@@ -68,7 +68,7 @@ func (p Peer) health(ctx context.Context) (health etcdHealth, err error) {
 	return health, nil
 }
 
-// require gives a member that has just been restarted a moment.
+// require fails unless etcd's health meets the condition. It tries three times, as a member may have just restarted.
 func (p Peer) require(ctx context.Context, otherwise string, holds func(etcdHealth) bool) error {
 	var health etcdHealth
 	var err error
@@ -95,7 +95,7 @@ func (p Peer) refuseRemoval(ctx context.Context, name string) error {
 	return p.require(ctx, "etcd would lose its quorum without "+name, func(h etcdHealth) bool { return h.survivesRemovalOf(name) })
 }
 
-// CheckQuorum comes before a master's reset passes its point of no return.
+// CheckQuorum refuses to reset a master that etcd's quorum needs. It runs before the point of no return.
 func CheckQuorum(peer Peer) node.Step {
 	return node.Step{
 		Name:    "check-quorum",

@@ -55,7 +55,7 @@ func recoverHost(ctx context.Context, n *node.Node, peer *Peer) error {
 			return err
 		}
 	case isNew && journal.Marks.EtcdAddress != "" && journal.ClaimsPods():
-		if err := spareServedEtcd(ctx, n); err != nil {
+		if err := protectUsedEtcd(ctx, n); err != nil {
 			return err
 		}
 	}
@@ -65,14 +65,14 @@ func recoverHost(ctx context.Context, n *node.Node, peer *Peer) error {
 	return leaveCluster(ctx, n)
 }
 
-// spareServedEtcd comes before the rollback of a first master that was never committed. Its cluster may have
-// been running since, and been used. If the API cannot tell, etcd's data and the keys are set aside.
-func spareServedEtcd(ctx context.Context, n *node.Node) error {
+// protectUsedEtcd refuses to roll back an uncommitted first master whose cluster has been used since.
+// If the API cannot tell, etcd's data and the keys are set aside.
+func protectUsedEtcd(ctx context.Context, n *node.Node) error {
 	const kinds = "nodes,namespaces,persistentvolumes,pods,services,deployments,configmaps,secrets"
 	objects, err := APIObjects(ctx, n, kinds)
 	if err != nil {
 		n.Warn("its unfinished cluster does not answer, and is rolled back; any data of etcd's stays in /var/lib/yurtfleet/rolled-back-* until a reset")
-		return n.Tidy(ctx, script.SetEtcdAside())
+		return n.ChangeWithoutUndo(ctx, script.SetEtcdAside())
 	}
 	ofEveryCluster := []string{
 		"node/" + n.Name, "service/kubernetes", "configmap/kube-root-ca.crt",

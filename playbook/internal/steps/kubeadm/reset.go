@@ -59,7 +59,7 @@ func uncordon(object *corev1.Node) {
 	}
 }
 
-// DeleteNode comes once the kubelet has stopped, so that nothing registers the Node again.
+// DeleteNode deletes the Node. It runs once the kubelet has stopped, so that nothing registers the Node again.
 func DeleteNode() node.Step {
 	return node.Step{
 		Name: "delete-node",

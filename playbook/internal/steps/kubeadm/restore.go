@@ -48,7 +48,7 @@ func restore(ctx context.Context, n *node.Node, backup *archive.Backup) error {
 	if err := run(ctx, n, c, keys, fillEtcd, script.RunKubeadm("init", "--skip-token-print", "--skip-phases", skipped)); err != nil {
 		return err
 	}
-	if err := meetAPI(ctx, n); err != nil {
+	if err := connectToNewAPI(ctx, n); err != nil {
 		return err
 	}
 	api := n.Cluster.API()
@@ -85,5 +85,5 @@ func markControlPlane(n *node.Node, object *corev1.Node) {
 	if artifact.IsOlder(n.Cluster.Spec.Kubernetes, "1.34.0") {
 		metav1.SetMetaDataAnnotation(&object.ObjectMeta, socketAnnotation, nodeConfig(n).CRISocket)
 	}
-	describe(n, object)
+	applyLabels(n, object)
 }

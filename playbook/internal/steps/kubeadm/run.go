@@ -78,7 +78,7 @@ func markJoined(ctx context.Context, n *node.Node) error {
 
 func tokenDescription(n *node.Node) string { return "yurtfleet: for " + n.Name }
 
-// revokeTokens runs even when the run has been interrupted.
+// revokeTokens deletes the node's bootstrap tokens, even when the run has been interrupted.
 func revokeTokens(ctx context.Context, n *node.Node) error {
 	if n.Cluster.Token() != nil { // that one is the user's
 		return nil

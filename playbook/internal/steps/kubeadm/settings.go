@@ -40,7 +40,7 @@ func pinnedSettings(h *inventory.Host) []pinnedSetting {
 	}
 }
 
-// RefusePinnedSettings names the first setting that would hide a kubelet or a hub from those who look for it.
+// RefusePinnedSettings fails for the first setting that moves a port or a folder which kubeadm or our checks rely on.
 func RefusePinnedSettings(hosts []inventory.Host) error {
 	for i := range hosts {
 		for _, setting := range pinnedSettings(&hosts[i]) {

@@ -38,12 +38,12 @@ func TestPinnedSettings(t *testing.T) {
 
 func TestFixedChangesAreNamed(t *testing.T) {
 	running := inventory.ControlPlane{Kubeadm: inventory.Overlay{"featureGates": table{"A": true}, "encryptionAlgorithm": "RSA-4096"}}
-	followed := inventory.ControlPlane{Etcd: inventory.Args{"heartbeat-interval": "200"}, Kubeadm: overlay.Merge(running.Kubeadm, inventory.Overlay{
+	mutableFields := inventory.ControlPlane{Etcd: inventory.Args{"heartbeat-interval": "200"}, Kubeadm: overlay.Merge(running.Kubeadm, inventory.Overlay{
 		"apiServer": table{"certSANs": []any{"a"}, "extraVolumes": []any{table{"name": "audit"}}},
 		"etcd":      table{"local": table{"extraEnvs": []any{table{"name": "A"}}}},
 	})}
-	require.NoError(t, RefuseFixedChanges(running, followed))
-	require.NoError(t, RefuseFixedChanges(followed, running))
+	require.NoError(t, RefuseFixedChanges(running, mutableFields))
+	require.NoError(t, RefuseFixedChanges(mutableFields, running))
 
 	err := RefuseFixedChanges(running, inventory.ControlPlane{Etcd: inventory.Args{"wal-dir": "/w"}, Kubeadm: inventory.Overlay{
 		"encryptionAlgorithm": "RSA-4096", "etcd": table{"local": table{"peerCertSANs": []any{"a"}}},

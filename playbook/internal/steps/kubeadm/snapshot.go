@@ -17,7 +17,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-// A Snapshot names one of etcd's, in a master's state folder.
+// Snapshot names an etcd snapshot in a master's state folder.
 type Snapshot string
 
 // There is at most one of each.
@@ -29,7 +29,7 @@ const (
 // ErrNoSnapshot means that the master does not have it.
 var ErrNoSnapshot = errors.New("it has no such snapshot")
 
-// SnapshotBeforeUpgrade takes a new one, unless the run resumes the masters' upgrade.
+// SnapshotBeforeUpgrade takes an etcd snapshot, unless the run resumes the masters' upgrade.
 func SnapshotBeforeUpgrade() node.Step {
 	return node.Step{
 		Name: "snapshot-etcd",
@@ -40,7 +40,7 @@ func SnapshotBeforeUpgrade() node.Step {
 	}
 }
 
-// Take needs the master's lock.
+// Take saves the snapshot on the master, whose lock the caller must hold.
 func (s Snapshot) Take(ctx context.Context, n *node.Node) error {
 	record, err := n.Cluster.RawRecord(ctx)
 	if err != nil {
@@ -50,7 +50,7 @@ func (s Snapshot) Take(ctx context.Context, n *node.Node) error {
 	if err != nil {
 		return err
 	}
-	return n.Tidy(ctx, script.SaveSnapshot(criSocket(n), string(s), string(manifest)))
+	return n.ChangeWithoutUndo(ctx, script.SaveSnapshot(criSocket(n), string(s), string(manifest)))
 }
 
 // BackUp writes a backup of a new snapshot, and leaves none on the master.
@@ -61,11 +61,11 @@ func BackUp(ctx context.Context, n *node.Node, path string) error {
 	if err := forBackup.Take(ctx, n); err != nil {
 		return err
 	}
-	defer n.Tidy(context.WithoutCancel(ctx), script.DropSnapshot(string(forBackup))) //nolint:errcheck // the next backup replaces it
+	defer n.ChangeWithoutUndo(context.WithoutCancel(ctx), script.DropSnapshot(string(forBackup))) //nolint:errcheck // the next backup replaces it
 	return forBackup.Download(ctx, n, path)
 }
 
-// Describe needs no API.
+// Describe returns the snapshot's manifest and size. It needs no API.
 func (s Snapshot) Describe(ctx context.Context, n *node.Node) (manifest archive.Manifest, size int64, err error) {
 	output, err := n.Query(ctx, script.DescribeSnapshot(string(s)))
 	if err != nil {
@@ -82,7 +82,7 @@ func (s Snapshot) Describe(ctx context.Context, n *node.Node) (manifest archive.
 	return manifest, size, nil
 }
 
-// Download writes a backup of it, with the keys that masters share. A lost link costs only the piece that was on its way.
+// Download writes a backup of the snapshot, with the keys that masters share. A lost link costs only the piece in transit.
 func (s Snapshot) Download(ctx context.Context, n *node.Node, path string) error {
 	const mebibytesAtATime = 4
 	manifest, size, err := s.Describe(ctx, n)

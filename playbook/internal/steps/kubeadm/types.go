@@ -17,17 +17,17 @@ import (
 // A field that their types lack may be another release's, and passes.
 func RefuseWrongTypes(inv *inventory.Inventory) error {
 	for i := range inv.Hosts {
-		if err := fits(inv.Hosts[i].Kubelet.Config, &kubeletconfig.KubeletConfiguration{}); err != nil {
+		if err := checkTypes(inv.Hosts[i].Kubelet.Config, &kubeletconfig.KubeletConfiguration{}); err != nil {
 			return fmt.Errorf("%s: kubelet.config%w", &inv.Hosts[i], err)
 		}
 	}
-	if err := fits(inv.Cluster.KubeProxy, &proxyconfig.KubeProxyConfiguration{}); err != nil {
+	if err := checkTypes(inv.Cluster.KubeProxy, &proxyconfig.KubeProxyConfiguration{}); err != nil {
 		return fmt.Errorf("cluster.kubeProxy.config%w", err)
 	}
 	return nil
 }
 
-func fits(config inventory.Overlay, upstream any) error {
+func checkTypes(config inventory.Overlay, upstream any) error {
 	text, err := json.Marshal(config)
 	if err == nil {
 		err = json.Unmarshal(text, upstream)

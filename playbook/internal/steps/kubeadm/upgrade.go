@@ -33,7 +33,7 @@ func upgradeFile(n *node.Node, patches string) []byte {
 	return secretFile(configPath, []byte(templates.Render("configs/kubeadm-upgrade.yaml", upgradeConfig{
 		Version: "v" + n.Cluster.Spec.Kubernetes, Patches: patches, Timeout: n.Cluster.ReadyTimeout.String(),
 		// That check's Job may land on any node, also one that is cut off.
-		IgnorePreflightErrors: ignoring(n, "CreateJob"),
+		IgnorePreflightErrors: ignoredChecks(n, "CreateJob"),
 	})))
 }
 
@@ -41,20 +41,20 @@ func needsKubeadm(n *node.Node) bool {
 	return n.HasJoined() && artifact.IsOlder(n.Facts.Journal.Marks.Kubeadm, n.Cluster.Spec.Kubernetes)
 }
 
-// keepUpgraded takes what kubeadm has written for the new references.
-func keepUpgraded(n *node.Node) []script.Line {
-	return append(script.Each(script.Keep, generatedFiles(n)...), script.Mark(string(facts.MarkKubeadm), n.Cluster.Spec.Kubernetes))
+// saveUpgradedReferences returns the lines that save kubeadm's new files as reference copies, and record the version.
+func saveUpgradedReferences(n *node.Node) []script.Line {
+	return append(script.Each(script.SaveReference, generatedFiles(n)...), script.Mark(string(facts.MarkKubeadm), n.Cluster.Spec.Kubernetes))
 }
 
-// mendKubeletFiles keeps an edit by hand from becoming the reference.
-func mendKubeletFiles(n *node.Node) resource.Resource {
-	return keptForKubelet(slices.DeleteFunc(n.Facts.ReferencePaths(), func(path string) bool { return !slices.Contains(generatedFiles(n), path) }))
+// restoreKubeletFiles restores the kubelet's generated files, so that an edit by hand does not become the reference.
+func restoreKubeletFiles(n *node.Node) resource.Resource {
+	return kubeletReferences(slices.DeleteFunc(n.Facts.ReferencePaths(), func(path string) bool { return !slices.Contains(generatedFiles(n), path) }))
 }
 
 // socketAnnotation is where kubeadm kept a node's CRI socket before 1.34.
 const socketAnnotation = "kubeadm.alpha.kubernetes.io/cri-socket"
 
-// restoreSocketAnnotation is for a Node that was deleted and has registered again. It lacks the annotation, and kubeadm's upgrade fails without.
+// restoreSocketAnnotation puts the annotation back on a Node that was deleted and has registered again. kubeadm's upgrade fails without it.
 func restoreSocketAnnotation(ctx context.Context, n *node.Node) error {
 	if object := n.Object(); object == nil || object.Annotations[socketAnnotation] != "" || !artifact.IsOlder(n.Facts.Journal.Marks.Kubeadm, "1.34.0") {
 		return nil
@@ -80,11 +80,11 @@ func UpgradeWorker() node.Step {
 			if err := n.Change(ctx, script.ClaimUnit(node.KubeletUnit)); err != nil {
 				return err
 			}
-			if err := n.Converge(ctx, mendKubeletFiles(n)); err != nil {
+			if err := n.Converge(ctx, restoreKubeletFiles(n)); err != nil {
 				return err
 			}
 			// Not instance-config.yaml: it replaces an annotation of the Node that no rollback brings back.
-			lines := slices.Concat(preferLiveMaster(n), script.Each(script.ClaimOld, generatedFiles(n)...), []script.Line{script.UpgradeNode()}, keepUpgraded(n))
+			lines := slices.Concat(preferLiveMaster(n), script.Each(script.ClaimOld, generatedFiles(n)...), []script.Line{script.UpgradeNode()}, saveUpgradedReferences(n))
 			return n.ChangeWithSecrets(ctx, upgradeFile(n, ""), lines...)
 		},
 	}
@@ -99,7 +99,7 @@ func BeginMasterUpgrade() node.Step {
 			return playbook.ChangeIf(needsKubeadm(n) && n.Facts.Journal.Marks.Upgrading != n.Cluster.Spec.Kubernetes, "check the cluster, and pass the point of no return")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			return n.Cluster.InMastersTurn(ctx, func() error { return beginMasterUpgrade(ctx, n) })
+			return n.Cluster.WithMasterLock(ctx, func() error { return beginMasterUpgrade(ctx, n) })
 		},
 		// A master that joins must get the version that the record has.
 		Undo: func(ctx context.Context, n *node.Node) error { return publishSpec(ctx, n, n.Cluster.Recorded()) },
@@ -112,7 +112,7 @@ func publishSpec(ctx context.Context, n *node.Node, spec cluster.Spec) error {
 
 func beginMasterUpgrade(ctx context.Context, n *node.Node) error {
 	if !n.IsMidUpgrade() {
-		if err := n.Converge(ctx, resource.Group{mendKubeletFiles(n), keptManifests(n, components())}); err != nil {
+		if err := n.Converge(ctx, resource.Group{restoreKubeletFiles(n), referenceManifests(n, components())}); err != nil {
 			return err
 		}
 	}
@@ -147,7 +147,7 @@ func UpgradeMaster() node.Step {
 			return change
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			return n.Cluster.InMastersTurn(ctx, func() error { return upgradeMaster(ctx, n) })
+			return n.Cluster.WithMasterLock(ctx, func() error { return upgradeMaster(ctx, n) })
 		},
 	}
 }
@@ -157,7 +157,7 @@ func upgradeMaster(ctx context.Context, n *node.Node) error {
 	if err != nil {
 		return err
 	}
-	lines := slices.Concat([]script.Line{script.UpgradeMaster()}, keepUpgraded(n))
+	lines := slices.Concat([]script.Line{script.UpgradeMaster()}, saveUpgradedReferences(n))
 	for _, part := range components() {
 		mark := part.mark(n.Cluster.RecordedControlPlane())
 		lines = append(lines, mark.Line())
@@ -171,7 +171,7 @@ func upgradeMaster(ctx context.Context, n *node.Node) error {
 
 // membershipPatch adds the flags that etcd joined with. Of two flags of one name, the later counts.
 func membershipPatch(ctx context.Context, n *node.Node) ([]byte, error) {
-	membership, err := keptMembership(ctx, n)
+	membership, err := referenceMembership(ctx, n)
 	if err != nil {
 		return nil, err
 	}

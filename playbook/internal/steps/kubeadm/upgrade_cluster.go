@@ -17,7 +17,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
-// RecordVersions notes in the cluster what no master's upgrade has.
+// RecordVersions records the changes that no master's upgrade records: containerd's version, Raven and edge DNS.
 func RecordVersions() cluster.Step {
 	return cluster.Step{
 		Name: "record-versions",
@@ -51,7 +51,7 @@ func hasOldProxy(c *cluster.Cluster) bool {
 	return err == nil && artifact.IsOlder(image.Version, c.Spec.Kubernetes)
 }
 
-// awaitsUpgrade is true of a node that must keep its pod of kube-proxy, as it may lack the next one's image.
+// awaitsUpgrade reports whether a node must keep its pod of kube-proxy, as it may lack the new image.
 func awaitsUpgrade(c *cluster.Cluster, name string) bool {
 	return (hasOldProxy(c) || c.Facts.Proxy.Held) && artifact.IsOlder(cluster.KubeletVersion(c.API().Nodes.Get(name)), c.Spec.Kubernetes)
 }
@@ -73,14 +73,14 @@ func upgradeProxy(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 	due := dueForProxy(c, proxy)
-	if trial := trialNode(c, due); trial != "" {
-		if err := tolerateOffline(c, replaceProxy(ctx, c, trial)); err != nil {
+	if canary := canaryNode(c, due); canary != "" {
+		if err := tolerateOffline(c, replaceProxy(ctx, c, canary)); err != nil {
 			return err
 		}
 		const atOnce = 50
 		var others errgroup.Group
 		others.SetLimit(atOnce)
-		for _, name := range slices.DeleteFunc(slices.Clone(due), func(name string) bool { return name == trial }) {
+		for _, name := range slices.DeleteFunc(slices.Clone(due), func(name string) bool { return name == canary }) {
 			others.Go(func() error { return tolerateOffline(c, replaceProxy(ctx, c, name)) })
 		}
 		if err := others.Wait(); err != nil {
@@ -97,7 +97,7 @@ func replaceProxy(ctx context.Context, c *cluster.Cluster, name string) error {
 	return c.Within(ctx, "the new kube-proxy to be ready on "+name, func(ctx context.Context) error { return c.API().TryDaemon(ctx, cluster.Proxy(), name) })
 }
 
-// tolerateOffline makes a warning of a node that has dropped out. Its old pod is deleted, so it gets a new one when it is back.
+// tolerateOffline turns the error of a node that went offline into a warning. Its old pod is deleted, so it gets a new one when it is back.
 func tolerateOffline(c *cluster.Cluster, err error) error {
 	if errors.Is(err, kube.ErrOffline) {
 		c.Warn("%s, and gets its new kube-proxy when it is back", err)
@@ -106,7 +106,7 @@ func tolerateOffline(c *cluster.Cluster, err error) error {
 	return err
 }
 
-// ReplaceProxy is a worker's last step. It comes after the commit, so a box that then drops out has been upgraded all the same.
+// ReplaceProxy replaces the worker's kube-proxy pod. It runs after the commit, so a host that then goes offline stays upgraded.
 func (u *Upgrade) ReplaceProxy() node.Step {
 	return node.Step{
 		Name:        "upgrade-kube-proxy",
@@ -121,7 +121,7 @@ func (u *Upgrade) ReplaceProxy() node.Step {
 				return err
 			}
 			err := replaceProxy(ctx, n.Cluster, n.Name)
-			if err != nil && ctx.Err() == nil && isSilent(ctx, n) { // Kubernetes may not have noticed yet
+			if err != nil && ctx.Err() == nil && isUnresponsive(ctx, n) { // Kubernetes may not have noticed yet
 				err = fmt.Errorf("%s %w", n, kube.ErrOffline)
 			}
 			return tolerateOffline(n.Cluster, err)
@@ -130,12 +130,12 @@ func (u *Upgrade) ReplaceProxy() node.Step {
 }
 
 func hasOldKubelet(n *node.Node) bool {
-	return slices.ContainsFunc(n.Moves(), func(m node.Move) bool { return m.Part == facts.MarkKubelet })
+	return slices.ContainsFunc(n.VersionChanges(), func(m node.VersionChange) bool { return m.Part == facts.MarkKubelet })
 }
 
-func isSilent(ctx context.Context, n *node.Node) bool {
-	const patience = 15 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func isUnresponsive(ctx context.Context, n *node.Node) bool {
+	const timeout = 15 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return n.Ping(ctx) != nil
 }

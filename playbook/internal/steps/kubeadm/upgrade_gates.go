@@ -30,7 +30,7 @@ func StageUpgrade() node.Step {
 	}
 }
 
-// An Upgrade is one host's. Its steps go around those that install the new versions.
+// An Upgrade is the state of one host's upgrade. Its steps run before and after those that install the new versions.
 type Upgrade struct {
 	begun, newKubelet bool
 	// kubelet and pods are as they were before.
@@ -44,9 +44,9 @@ func (u *Upgrade) Prepare() node.Step {
 		Name: "prepare-upgrade",
 		Check: func(n *node.Node) playbook.Change {
 			var parts []string
-			for _, move := range n.Moves() {
-				if move.Part != facts.MarkKubeadm {
-					parts = append(parts, move.String())
+			for _, change := range n.VersionChanges() {
+				if change.Part != facts.MarkKubeadm {
+					parts = append(parts, change.String())
 				}
 			}
 			if drains(n) {
@@ -67,13 +67,13 @@ func (u *Upgrade) Prepare() node.Step {
 	}
 }
 
-// drains is false by default where pods have nowhere to go, and always for a new hub alone.
+// drains reports whether the upgrade drains the node: by default only where pods can move elsewhere, and never for a new hub alone.
 func drains(n *node.Node) bool {
 	wanted := n.Host.Role == inventory.Cloud || (n.IsMaster() && len(n.Cluster.Masters) > 1)
 	if n.Host.DrainOnUpgrade != nil {
 		wanted = *n.Host.DrainOnUpgrade
 	}
-	return wanted && n.Object() != nil && slices.ContainsFunc(n.Moves(), func(m node.Move) bool { return m.Part != facts.MarkHub })
+	return wanted && n.Object() != nil && slices.ContainsFunc(n.VersionChanges(), func(m node.VersionChange) bool { return m.Part != facts.MarkHub })
 }
 
 func (u *Upgrade) prepare(ctx context.Context, n *node.Node) (err error) {
@@ -100,7 +100,7 @@ func (u *Upgrade) prepare(ctx context.Context, n *node.Node) (err error) {
 	return nil
 }
 
-// awaitSpareManager lets the replica that the previous master's drain has evicted come back first.
+// awaitSpareManager waits for the replica of yurt-manager that the previous master's drain has evicted.
 func awaitSpareManager(ctx context.Context, n *node.Node) error {
 	c := n.Cluster
 	if !n.IsMaster() || !c.OwnsManager() || c.Facts.ManagerReplicas < 2 || slices.ContainsFunc(c.Nodes(), func(object *corev1.Node) bool {
@@ -138,19 +138,19 @@ func (u *Upgrade) Verify() node.Step {
 	}
 }
 
-// awaitControlPlane: a kubelet of another release may read the manifests as other pods, and then replaces all four.
+// awaitControlPlane waits for a master's static pods. A kubelet of another release may read the manifests as other pods, and then replaces all four.
 func awaitControlPlane(ctx context.Context, n *node.Node) error {
 	if !n.IsMaster() || !n.HasJoined() {
 		return nil
 	}
 	var lines []script.Line
 	for _, part := range components() {
-		lines = append(lines, script.AwaitKubeletsOwn(part.on(n), n.Cluster.ReadyTimeout))
+		lines = append(lines, script.AwaitCurrentContainer(part.on(n), n.Cluster.ReadyTimeout))
 	}
 	return n.RunOnce(ctx, append(lines, awaitPods(n, components())...)...)
 }
 
-// Unpin leaves the old images to the kubelet's garbage collection. It comes after the commit, as a rollback needs them.
+// Unpin leaves the old images to the kubelet's garbage collection. It runs after the commit, as a rollback needs them.
 func (u *Upgrade) Unpin() node.Step {
 	return node.Step{
 		Name:    "unpin-images",

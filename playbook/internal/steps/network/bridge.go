@@ -17,8 +17,8 @@ import (
 
 const (
 	pluginFolder = "/opt/cni/bin"
-	// steadyIPAM lets an edge node's pods keep their addresses over a reboot.
-	steadyIPAM = "yurtfleet-ipam"
+	// stableIPAM lets an edge node's pods keep their addresses over a reboot.
+	stableIPAM = "yurtfleet-ipam"
 )
 
 // conflist is the data of the templates of that name.
@@ -29,7 +29,7 @@ func InstallPlugins() node.Step {
 	return node.Ensure("install-cni-plugins", func(n *node.Node) resource.Resource {
 		plugins := n.Binaries(pluginFolder, n.Release().CNIPlugins(n.Arch()))
 		if n.Host.Role == inventory.Edge {
-			plugins = append(plugins, resource.File{Path: pluginFolder + "/" + steadyIPAM, Content: templates.Render("units/yurtfleet-ipam.sh", nil), Executable: true})
+			plugins = append(plugins, resource.File{Path: pluginFolder + "/" + stableIPAM, Content: templates.Render("units/yurtfleet-ipam.sh", nil), Executable: true})
 		}
 		return plugins
 	})
@@ -71,7 +71,7 @@ func StartBridge() node.Step {
 		unit := bridgeUnit{Script: "/usr/local/lib/yurtfleet/bridge.sh", Interface: address.Interface, PodCIDR: n.Cluster.Spec.PodCIDR}
 		config := conflist{IPAM: "host-local", Range: cmp.Or(podRange(n.Object()), "(known after the join)")}
 		if n.Host.Role == inventory.Edge {
-			config.IPAM = steadyIPAM
+			config.IPAM = stableIPAM
 		}
 		return resource.Group{
 			resource.Service{

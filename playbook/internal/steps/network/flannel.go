@@ -67,7 +67,7 @@ func ConfigureFlannel() node.Step {
 		if !n.Release().Flannel || n.Host.Role != inventory.Edge {
 			return nil
 		}
-		return resource.File{Path: "/etc/cni/net.d/09-yurtfleet.conflist", Content: templates.Render("configs/flannel.conflist", conflist{IPAM: steadyIPAM})}
+		return resource.File{Path: "/etc/cni/net.d/09-yurtfleet.conflist", Content: templates.Render("configs/flannel.conflist", conflist{IPAM: stableIPAM})}
 	})
 }
 
@@ -82,7 +82,7 @@ func editFlannelPod(pod *corev1.PodSpec) {
 	keepHealthLocal(daemon)
 }
 
-// keepHealthLocal has it answer probes on loopback, and not on every address.
+// keepHealthLocal makes Flannel answer probes on loopback only.
 func keepHealthLocal(daemon *corev1.Container) {
 	const loopback = "127.0.0.1"
 	daemon.Command = append(daemon.Command, "--healthz-ip="+loopback)

@@ -23,7 +23,7 @@ func RestartContainers() node.Step {
 		Name:        restartContainersStep,
 		ForwardOnly: true,
 		Check: func(n *node.Node) playbook.Change {
-			if !owesRestarts(n) || !n.WasNode() {
+			if !needsRestarts(n) || !n.WasNode() {
 				return playbook.Change{}
 			}
 			switch restarts(n) {
@@ -51,7 +51,7 @@ func restarts(n *node.Node) inventory.Restart {
 	return cmp.Or(n.Cluster.Inventory.Cluster.RestartContainers, inventory.RestartSystem)
 }
 
-// ReleaseContainers restarts those that would lose the API with the hub.
+// ReleaseContainers restarts the containers that would lose the API once the hub is removed.
 func ReleaseContainers() node.Step {
 	return node.Step{
 		Name:        "release-containers",
@@ -65,7 +65,7 @@ func ReleaseContainers() node.Step {
 
 func everyPod(*corev1.Pod) bool { return true }
 
-// reroute stops the chosen pods' containers that do not go the wanted way, and waits for the kubelet to replace them.
+// reroute stops the chosen pods' containers that do not use the wanted route, and waits for the kubelet to replace them.
 func reroute(ctx context.Context, n *node.Node, wanted script.Route, chosen func(*corev1.Pod) bool) error {
 	var pods []corev1.Pod
 	err := n.WithAPI(ctx, func(api *kube.Client) (err error) {

@@ -81,7 +81,7 @@ func managerRelease(c *cluster.Cluster, replicas int) kube.Release {
 	}
 }
 
-// valuesDiff shows what becomes of the user's values.
+// valuesDiff returns the diff of the user's values for yurt-manager's chart.
 func valuesDiff(c *cluster.Cluster) func(context.Context) ([]playbook.Diff, error) {
 	return func(context.Context) ([]playbook.Diff, error) {
 		return []playbook.Diff{{Name: "yurt-manager's values", Old: overlay.YAML(c.Owned().ManagerValues), New: overlay.YAML(c.ManagerValues)}}, nil
@@ -106,7 +106,7 @@ func ownManager(ctx context.Context, c *cluster.Cluster) error {
 	})
 }
 
-// masterTolerations lets yurt-manager, which runs only on masters, past the taints that the user gave them.
+// masterTolerations returns tolerations for the taints that the user gave the masters, as yurt-manager runs only there.
 func masterTolerations(hosts []inventory.Host) []corev1.Toleration {
 	var tolerations []corev1.Toleration
 	for _, host := range hosts {
@@ -120,7 +120,7 @@ func masterTolerations(hosts []inventory.Host) []corev1.Toleration {
 	return tolerations
 }
 
-// fitToNodes finds yurt-manager a place in a cluster whose masters have taints of their own, or are not Nodes at all.
+// fitToNodes makes yurt-manager schedulable in a cluster whose masters have taints of their own, or are not Nodes at all.
 func fitToNodes(pod *corev1.PodSpec, nodes []*corev1.Node, hosts []inventory.Host) {
 	var offEdge []string
 	for _, object := range nodes {

@@ -22,18 +22,18 @@ var kubeadmArgs = regexp.MustCompile(`(?m)^KUBELET_KUBEADM_ARGS="(.*)"$`)
 // current, since the kubelet would bring them back if its Node were deleted.
 func routedFlags(file, labels string) string {
 	return editFlags(file, func(flags []string) string {
-		return strings.Join(append(plain(flags), "--node-labels="+labels), " ") + " " + redirect
+		return strings.Join(append(withoutOpenYurtFlags(flags), "--node-labels="+labels), " ") + " " + redirect
 	})
 }
 
-// unroutedFlags is the inverse, also of what yurtadm and yurt-manager do.
+// unroutedFlags undoes routedFlags, and the same edit by yurtadm or yurt-manager.
 func unroutedFlags(file string) string {
-	return editFlags(file, func(flags []string) string { return strings.Join(plain(flags), " ") })
+	return editFlags(file, func(flags []string) string { return strings.Join(withoutOpenYurtFlags(flags), " ") })
 }
 
 func isRouted(file string) bool { return strings.Contains(file, "--kubeconfig="+hubKubeconfig) }
 
-// editFlags keeps the file's other lines.
+// editFlags edits the flags in kubeadm's file, and keeps its other lines.
 func editFlags(file string, edit func([]string) string) string {
 	if file != "" {
 		file = strings.TrimSuffix(file, "\n") + "\n"
@@ -45,8 +45,8 @@ func editFlags(file string, edit func([]string) string) string {
 	return file[:at[2]] + edit(strings.Fields(file[at[2]:at[3]])) + file[at[3]:]
 }
 
-// plain leaves out the redirect, and OpenYurt's labels.
-func plain(flags []string) (kept []string) {
+// withoutOpenYurtFlags returns the flags without the redirect and OpenYurt's labels.
+func withoutOpenYurtFlags(flags []string) (kept []string) {
 	for _, flag := range flags {
 		list, isLabels := strings.CutPrefix(flag, "--node-labels=")
 		switch {
@@ -56,7 +56,7 @@ func plain(flags []string) (kept []string) {
 		default:
 			others := slices.DeleteFunc(strings.Split(list, ","), func(label string) bool {
 				key, _, _ := strings.Cut(label, "=")
-				return slices.Contains(placeLabels(), key)
+				return slices.Contains(poolLabelKeys(), key)
 			})
 			if len(others) > 0 {
 				kept = append(kept, "--node-labels="+strings.Join(others, ","))
@@ -66,7 +66,7 @@ func plain(flags []string) (kept []string) {
 	return kept
 }
 
-// placeLabels make a Node OpenYurt's. From the last, yurt-manager would fill in the first again.
-func placeLabels() []string {
+// poolLabelKeys lists the labels that make a Node OpenYurt's. From the last, yurt-manager would fill in the first again.
+func poolLabelKeys() []string {
 	return []string{kube.PoolLabel, kube.EdgeLabel, "apps.openyurt.io/desired-nodepool"}
 }

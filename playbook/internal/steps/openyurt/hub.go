@@ -43,11 +43,11 @@ func hub(n *node.Node) resource.Resource {
 	if n.HasForeignHub() { // whose drop-in would override our command
 		emptied = append(emptied, claimed.HubDropIns)
 	}
-	var itsKeeper resource.Resource
+	var keeperService resource.Resource
 	if n.IsInherited() {
-		itsKeeper = keeper.Service(n)
+		keeperService = keeper.Service(n)
 	}
-	return resource.Group{n.VersionMark(facts.MarkHub), itsKeeper, resource.Service{
+	return resource.Group{n.VersionMark(facts.MarkHub), keeperService, resource.Service{
 		Unit: node.HubUnit, Verify: script.HastenHub(),
 		Claims: append(script.Each(script.ClaimFresh, emptied...),
 			script.ClaimLink(claimed.HubLink), script.ClaimSysctl("net/ipv4/ip_nonlocal_bind")),
@@ -75,7 +75,7 @@ func hubFlags(n *node.Node) []string {
 	return overlay.Flags(args)
 }
 
-// RenewHubCertificate has yurt-manager sign a new one.
+// RenewHubCertificate has yurt-manager sign a new certificate for the hub.
 func RenewHubCertificate() node.Step {
 	return node.Step{
 		Name: renewHubStep,
@@ -88,7 +88,7 @@ func RenewHubCertificate() node.Step {
 	}
 }
 
-// AwaitHub keeps the kubelet from being routed through a hub that does not serve.
+// AwaitHub waits until the hub serves, before the kubelet is routed through it.
 func AwaitHub() node.Step {
 	return node.Step{
 		Name:    "await-hub",

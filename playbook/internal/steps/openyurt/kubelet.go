@@ -28,11 +28,11 @@ func RouteKubelet() node.Step {
 		}
 		return kubeletWith(n, script.ThroughHub, kept[0], kept[1])
 	})
-	turn := &turn{to: script.ThroughHub}
-	step.Apply = turn.proving(step.Apply)
+	change := &routeChange{to: script.ThroughHub}
+	step.Apply = change.withAPICheck(step.Apply)
 	// Whatever has started meanwhile was told the address of a hub that is gone again.
 	step.Undo = func(ctx context.Context, n *node.Node) error {
-		if !turn.begun {
+		if !change.begun {
 			return nil
 		}
 		return reroute(ctx, n, script.Direct, everyPod)
@@ -53,11 +53,11 @@ func UnrouteKubelet() node.Step {
 		}
 		return resource.Group{resource.RoutedMark(false), kubeletWith(n, script.Direct, file)}
 	})
-	step.Commit, step.Apply = true, (&turn{to: script.Direct}).proving(step.Apply)
+	step.Commit, step.Apply = true, (&routeChange{to: script.Direct}).withAPICheck(step.Apply)
 	return step
 }
 
-// flagsOf goes by our reference copy where the file is ours to keep.
+// flagsOf returns the kubelet's flags file: our reference copy or, on an inherited node, the file itself.
 func flagsOf(n *node.Node) string {
 	if n.IsInherited() {
 		return n.Facts.LiveKubeletFlags
@@ -65,8 +65,8 @@ func flagsOf(n *node.Node) string {
 	return n.Facts.KubeletFlags
 }
 
-func kubeletWith(n *node.Node, way script.Route, files ...resource.Resource) resource.Resource {
-	return resource.Service{Unit: node.KubeletUnit, Parts: files, Verify: script.KubeletUses(n.Cluster.ReadyTimeout, way)}
+func kubeletWith(n *node.Node, route script.Route, files ...resource.Resource) resource.Resource {
+	return resource.Service{Unit: node.KubeletUnit, Parts: files, Verify: script.KubeletUses(n.Cluster.ReadyTimeout, route)}
 }
 
 // RouteSystemPods restarts kube-proxy and the CNI's pod on a node that is joining. They started with
@@ -75,7 +75,7 @@ func RouteSystemPods() node.Step {
 	return node.Step{
 		Name: routeSystemPodsStep,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(owesRestarts(n) && !n.WasNode(), "restart them behind the hub")
+			return playbook.ChangeIf(needsRestarts(n) && !n.WasNode(), "restart them behind the hub")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			if err := n.WithAPI(ctx, func(api *kube.Client) error { return api.RestartHostDaemons(ctx, n.Name) }); err != nil {
@@ -86,7 +86,7 @@ func RouteSystemPods() node.Step {
 	}
 }
 
-func owesRestarts(n *node.Node) bool {
+func needsRestarts(n *node.Node) bool {
 	return n.NeedsHub() && !n.Facts.Journal.Marks.Routed
 }
 

@@ -56,7 +56,7 @@ func TestMakePlainTakesOnlyWhatOpenYurtGave(t *testing.T) {
 		},
 		Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "pools", Effect: corev1.TaintEffectNoSchedule}, theirs}},
 	}
-	makePlain(object)
+	removeOpenYurtSettings(object)
 	assert.Equal(t, map[string]string{"theirs": "1"}, object.Labels)
 	assert.Equal(t, map[string]string{"theirs": "1"}, object.Annotations)
 	assert.Equal(t, []corev1.Taint{theirs}, object.Spec.Taints)

@@ -57,17 +57,17 @@ func poolTypeOf(role inventory.Role) kube.PoolType {
 	return kube.CloudPool
 }
 
-// CheckPool waits at the gate, and keeps a host out of a pool of the other type, and out of the way of yurt-manager's own Job.
+// CheckPool waits at the gate, and refuses a host whose pool is of the other type, or whose conversion Job is running.
 func CheckPool(after *playbook.Gate) node.Step {
 	return node.Step{
 		Name:    "check-pool",
 		After:   after,
 		Passive: true,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(n.Cluster.Token() == nil && (needsPlacing(n) || n.IsConverting()), "pool %s", n.Host.Pool) // a token may not look
+			return playbook.ChangeIf(n.Cluster.Token() == nil && (needsPoolLabels(n) || n.IsConverting()), "pool %s", n.Host.Pool) // a token may not look
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			if _, _, err := jobOf(ctx, n); err != nil {
+			if _, _, err := conversionJob(ctx, n); err != nil {
 				return err
 			}
 			found, err := n.Cluster.API().Pool(ctx, n.Host.Pool)

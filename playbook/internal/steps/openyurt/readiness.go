@@ -7,9 +7,9 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
-// HeedReadiness switches off the webhooks that mark unready endpoints ready, in a yurt-manager that
+// DisableEndpointWebhooks switches off the webhooks that mark unready endpoints ready, in a yurt-manager that
 // we installed with them, and corrects the endpoints that they have marked.
-func HeedReadiness() cluster.Step {
+func DisableEndpointWebhooks() cluster.Step {
 	return cluster.Step{
 		Name: "heed-readiness",
 		Check: func(c *cluster.Cluster) playbook.Change {
@@ -19,11 +19,11 @@ func HeedReadiness() cluster.Step {
 			unfinished := c.KeepsServices() && c.Owned().OpenYurt != "" && !c.Owned().TrueEndpoints
 			return playbook.ChangeIf(unfinished, "correct the endpoints of unready pods")
 		},
-		Apply: heedReadiness,
+		Apply: disableEndpointWebhooks,
 	}
 }
 
-func heedReadiness(ctx context.Context, c *cluster.Cluster) error {
+func disableEndpointWebhooks(ctx context.Context, c *cluster.Cluster) error {
 	if c.ReconfiguresManager() {
 		if err := c.Own(ctx, func(owned *cluster.Owned) { owned.TrueEndpoints = false }); err != nil {
 			return err

@@ -12,7 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
-// managerReplicas is two where there are masters for them, as no hub can start without one. More, set by hand, stay.
+// managerReplicas returns two if there are that many masters, as no hub can start without yurt-manager. A higher count, set by hand, stays.
 func managerReplicas(c *cluster.Cluster) int {
 	if !c.KeepsSystemPods() { // whose masters need not be listed, and then lack the image
 		return max(c.Facts.ManagerReplicas, 1)
@@ -30,7 +30,7 @@ func spread(pod *corev1.PodSpec, name string) {
 	}}}
 }
 
-// ScaleManager follows the number of masters.
+// ScaleManager scales yurt-manager to suit the number of masters.
 func ScaleManager() cluster.Step {
 	return cluster.Step{
 		Name: "scale-yurt-manager",

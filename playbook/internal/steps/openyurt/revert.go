@@ -13,13 +13,13 @@ import (
 
 func hasHub(n *node.Node) bool { return n.HasOurHub() || n.HasForeignHub() }
 
-// NeedsRevert tells whether anything of OpenYurt's may be on a worker, or on its Node.
+// NeedsRevert reports whether anything of OpenYurt's may be on a worker, or on its Node.
 func NeedsRevert(n *node.Node) bool {
 	return n.IsNode() && !n.IsMaster() &&
 		(hasHub(n) || isRouted(n.Facts.LiveKubeletFlags) || kube.IsConverted(n.Object()) || (!n.IsManaged() && n.Facts.HasState))
 }
 
-// CheckRevertible comes before the first change of a revert.
+// CheckRevertible refuses a node that cannot be reverted in place, before the first change.
 func CheckRevertible() node.Step {
 	return node.Step{
 		Name:    "check-revertible",
@@ -30,7 +30,7 @@ func CheckRevertible() node.Step {
 				return hint.Add(errors.New("its kubelet has no certificate of its own, or its hub is a pod, as with OpenYurt before 1.7"),
 					"such a node cannot be reverted in place; run: yurtfleet reset --wipe-foreign, and join it again")
 			}
-			_, _, err := jobOf(ctx, n)
+			_, _, err := conversionJob(ctx, n)
 			return err
 		},
 	}
@@ -50,7 +50,7 @@ func releaseHub() script.Line {
 	return script.ReleaseHub(startHubStep, routeKubeletStep, unrouteKubeletStep, routeSystemPodsStep, restartContainersStep, renewHubStep)
 }
 
-// RemoveHub comes last, once nothing uses the hub any more.
+// RemoveHub removes yurthub and its cache. It runs last, once nothing uses the hub.
 func RemoveHub() node.Step {
 	return node.Step{
 		Name:        "remove-hub",
@@ -59,7 +59,7 @@ func RemoveHub() node.Step {
 			return playbook.ChangeIf(hasHub(n), "remove yurthub and its cache")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			return n.Tidy(ctx, releaseHub(), script.RemoveForeignHub()) // ours may have replaced theirs
+			return n.ChangeWithoutUndo(ctx, releaseHub(), script.RemoveForeignHub()) // ours may have replaced theirs
 		},
 	}
 }

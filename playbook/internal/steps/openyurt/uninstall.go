@@ -17,7 +17,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
-// RefuseToLoseResources names the user's own resources that would go with the definitions that we installed.
+// RefuseToLoseResources fails if deleting the CRDs that we installed would delete resources of the user's.
 func RefuseToLoseResources(ctx context.Context, c *cluster.Cluster) error {
 	var lost []string
 	definitions := c.Owned().Definitions
@@ -54,7 +54,7 @@ func isOursOrDerived(c *cluster.Cluster, resource string, object metav1.ObjectMe
 		(owned.HubChart && object.Annotations["meta.helm.sh/release-name"] == c.HubChart().Name)
 }
 
-// UninstallSteps take out what the cluster's record lists, and then the record. Each bears repeating.
+// UninstallSteps remove what the cluster's record lists, and then the record. Each is safe to repeat.
 func UninstallSteps() []cluster.Step {
 	step := func(name string, needed func(cluster.Owned) bool, apply func(context.Context, *cluster.Cluster) error) cluster.Step {
 		return cluster.Step{

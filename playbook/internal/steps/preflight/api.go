@@ -26,18 +26,18 @@ const (
 	routeTimeout = 2 * time.Second
 )
 
-// noWay matches the errors that neither a started API server nor an opened firewall would end.
+// noRoute matches the errors that neither a started API server nor an opened firewall would end.
 // "No route to host" is not one: it is how firewalld refuses.
-var noWay = regexp.MustCompile(`(?i)network (is )?unreachable|not known|name resolution|does not resolve|no address associated`)
+var noRoute = regexp.MustCompile(`(?i)network (is )?unreachable|not known|name resolution|does not resolve|no address associated`)
 
-// A way is an address that the host will dial for the API, and the name that it will expect in the certificate.
-type way struct{ address, name string }
+// A apiTarget is an address that the host will dial for the API, and the name that it will expect in the certificate.
+type apiTarget struct{ address, name string }
 
-func waysToAPI(n *node.Node) (ways []way) {
+func apiTargets(n *node.Node) (targets []apiTarget) {
 	spec := n.Cluster.Spec
 	if spec.Endpoint != "" {
 		name, _, _ := net.SplitHostPort(spec.Endpoint) // the inventory has checked it
-		return []way{{spec.Endpoint, name}}
+		return []apiTarget{{spec.Endpoint, name}}
 	}
 	for _, master := range n.Cluster.Masters {
 		ip, name := master.Address, master.Address
@@ -48,25 +48,25 @@ func waysToAPI(n *node.Node) (ways []way) {
 			name = spec.APIName()
 		}
 		if master.Name != n.Name {
-			ways = append(ways, way{spec.AtPort(ip), name})
+			targets = append(targets, apiTarget{spec.AtPort(ip), name})
 		}
 	}
-	return ways
+	return targets
 }
 
-// checkAPI is content with one way that works: a dead master must not keep a host from joining.
+// checkAPI checks that the host reaches the API. One address that works is enough: a dead master must not keep a host from joining.
 func checkAPI(ctx context.Context, n *node.Node) (findings, error) {
 	found := checkAdvertised(n)
 	var failures findings
-	for _, w := range waysToAPI(n) {
-		err := w.try(ctx, n)
+	for _, target := range apiTargets(n) {
+		err := target.try(ctx, n)
 		switch {
 		case ctx.Err() != nil || node.IsUnreachable(err):
 			return nil, cmp.Or(ctx.Err(), err)
-		case err == nil || (n.Cluster.Found.ID == "" && !noWay.MatchString(err.Error())):
+		case err == nil || (n.Cluster.Found.ID == "" && !noRoute.MatchString(err.Error())):
 			return found, nil
 		}
-		failures = append(failures, w.explain(err))
+		failures = append(failures, target.explain(err))
 	}
 	return append(found, failures...), nil
 }
@@ -80,43 +80,43 @@ func checkAdvertised(n *node.Node) findings {
 		"an address that NAT gives the host goes in publicAddress, and a load balancer's in cluster.endpoint"}}
 }
 
-func (w way) explain(err error) finding {
+func (target apiTarget) explain(err error) finding {
 	switch {
 	case errors.As(err, new(x509.HostnameError)):
-		return finding{"APICertificate", fmt.Sprintf("the certificate of the API at %s is not made for %s", w.address, w.name),
+		return finding{"APICertificate", fmt.Sprintf("the certificate of the API at %s is not made for %s", target.address, target.name),
 			"use an address that it is made for, or reset that master and apply"}
 	case errors.As(err, new(x509.UnknownAuthorityError)):
-		return finding{"APICertificate", "what answers the host at " + w.address + " is not this cluster's API",
+		return finding{"APICertificate", "what answers the host at " + target.address + " is not this cluster's API",
 			"if the host's own network uses that address, give the masters a publicAddress"}
 	}
-	return finding{"APIReachable", fmt.Sprintf("the host cannot reach the API at %s: %v", w.address, err),
+	return finding{"APIReachable", fmt.Sprintf("the host cannot reach the API at %s: %v", target.address, err),
 		"check its routes, and the firewalls on the way; from behind NAT, masters need a publicAddress"}
 }
 
 // try connects from the host itself: for a running cluster through sshd, so as to see the certificate.
-func (w way) try(ctx context.Context, n *node.Node) error {
+func (target apiTarget) try(ctx context.Context, n *node.Node) error {
 	if n.Cluster.Found.ID == "" {
-		return w.tryFromShell(ctx, n, routeTimeout)
+		return target.tryFromShell(ctx, n, routeTimeout)
 	}
 	bounded, cancel := context.WithTimeoutCause(ctx, answerTimeout, errors.New("timed out"))
 	defer cancel()
-	conn, err := n.Conn().DialContext(bounded, "tcp", w.address)
+	conn, err := n.Conn().DialContext(bounded, "tcp", target.address)
 	switch {
 	case err == nil:
 	// sshd may be kept from what the kubelet may do, as by SELinux, and it does not always say why it failed.
 	case errors.Is(err, transport.ErrForwardingDenied), !n.Facts.Lacks["bash"] && !strings.Contains(err.Error(), "timed out"):
-		return w.tryFromShell(ctx, n, answerTimeout)
+		return target.tryFromShell(ctx, n, answerTimeout)
 	default:
 		return err
 	}
 	defer conn.Close()
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(n.Cluster.API().CA())
-	return tls.Client(conn, &tls.Config{RootCAs: roots, ServerName: w.name}).HandshakeContext(bounded)
+	return tls.Client(conn, &tls.Config{RootCAs: roots, ServerName: target.name}).HandshakeContext(bounded)
 }
 
-func (w way) tryFromShell(ctx context.Context, n *node.Node, timeout time.Duration) error {
-	host, port, _ := net.SplitHostPort(w.address) // we joined them
+func (target apiTarget) tryFromShell(ctx context.Context, n *node.Node, timeout time.Duration) error {
+	host, port, _ := net.SplitHostPort(target.address) // we joined them
 	output, err := n.Query(ctx, script.TryConnect(host, port, timeout))
 	if reason := strings.TrimSpace(string(output)); reason != "" {
 		return errors.New(reason)

@@ -68,12 +68,12 @@ func checkUnchanged(n *node.Node) error {
 	)
 }
 
-// checkMoves comes after FetchArtifacts.
-func checkMoves(n *node.Node) error {
-	for _, move := range n.Moves() {
+// checkVersionChanges refuses a downgrade, and an upgrade with only a token. It needs FetchArtifacts first.
+func checkVersionChanges(n *node.Node) error {
+	for _, change := range n.VersionChanges() {
 		switch {
-		case artifact.IsOlder(move.To, move.From):
-			return hint.Add(fmt.Errorf("the host has %s %s, and cannot be downgraded to %s", move.Part, move.From, move.To),
+		case artifact.IsOlder(change.To, change.From):
+			return hint.Add(fmt.Errorf("the host has %s %s, and cannot be downgraded to %s", change.Part, change.From, change.To),
 				"give the inventory and the bundle that version, or reset the host")
 		case n.Cluster.Token() != nil:
 			return hint.Add(errors.New("the host is due for an upgrade, which a token cannot do"),

@@ -11,14 +11,14 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
-// RequireNode is for the plays that work on nodes as they are. It fetches nothing.
+// RequireNode refuses a host that is not a node of this cluster. It fetches nothing.
 func RequireNode() node.Step {
 	return node.Step{
 		Name:    "check-node",
 		Passive: true,
 		Check:   func(*node.Node) playbook.Change { return playbook.Change{Summary: "check that it is this cluster's"} },
 		Apply: func(_ context.Context, n *node.Node) error {
-			if err := errors.Join(n.Clash(), checkOwner(n)); err != nil {
+			if err := errors.Join(n.CheckUnique(), checkOwner(n)); err != nil {
 				return err
 			}
 			switch _, err := n.FindRuntime(); {
@@ -57,7 +57,7 @@ func checkInherited(n *node.Node) error {
 	return nil
 }
 
-// checkConvertible is for a node that runs pods, which must come to no harm.
+// checkConvertible checks that a running node can get a hub without harm to its pods.
 func checkConvertible(ctx context.Context, n *node.Node) (findings, error) {
 	switch {
 	case n.Facts.KubeletName == "":

@@ -12,7 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-// An inspection is what only a host that has not joined is asked.
+// An inspection is the output of inspect.sh, which runs only before a join or a conversion.
 type inspection struct {
 	values map[string][]string
 	// The host read its clock between these two times of the workstation's.
@@ -34,7 +34,7 @@ func inspect(ctx context.Context, n *node.Node, needs []spaceNeed) (inspection, 
 
 func (i inspection) text(key string) string { return strings.Join(i.values[key], "\n") }
 
-// number is not ok if the host did not tell, which is no finding.
+// number returns a numeric value, and whether the host reported one.
 func (i inspection) number(key string) (value int64, ok bool) {
 	value, err := strconv.ParseInt(i.text(key), 10, 64)
 	return value, err == nil

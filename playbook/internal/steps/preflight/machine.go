@@ -53,7 +53,7 @@ func checkClock(seen inspection) findings {
 		"set whichever is wrong, as with: timedatectl set-ntp true"}}
 }
 
-// checkSize has kubeadm's limits.
+// checkSize applies kubeadm's minimum of CPUs and memory for a master.
 func checkSize(n *node.Node, seen inspection) (found findings) {
 	const minCPUs, minMemory = 2, 1700 << 20
 	if !n.IsMaster() {

@@ -14,7 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-// checkPorts looks through the host's processes only if a port is taken.
+// checkPorts finds needed ports that are in use, and only then looks for their processes.
 func checkPorts(ctx context.Context, n *node.Node, seen inspection, ports []firewall.Port) (findings, error) {
 	taken := takenPorts(ports, seen)
 	if len(taken) == 0 {
@@ -34,7 +34,7 @@ func checkPorts(ctx context.Context, n *node.Node, seen inspection, ports []fire
 	return found, nil
 }
 
-// takenPorts gives the inode of the socket on each.
+// takenPorts maps each port that is in use to its socket's inode.
 func takenPorts(ports []firewall.Port, seen inspection) map[firewall.Port]string {
 	taken := map[firewall.Port]string{}
 	for _, port := range ports {
@@ -67,7 +67,7 @@ func checkRanges(n *node.Node, seen inspection) (found findings) {
 	return found
 }
 
-// overlaps leaves out routes that are wider than the range, such as the default or a VPN's, as ours will win over them.
+// overlaps lists the host's addresses and routes in our range. Wider routes, such as the default or a VPN's, do not count, as ours will win.
 func overlaps(ours netip.Prefix, seen inspection) (theirs []string) {
 	var networks []netip.Prefix
 	for _, line := range seen.values["network"] {
@@ -96,7 +96,7 @@ func checkResolver(n *node.Node) findings {
 		"list real name servers there, or name a file that does as the kubelet's resolvConf"}}
 }
 
-// checkCloudSetup finds what Red Hat's cloud images come with.
+// checkCloudSetup finds nm-cloud-setup, which Red Hat's cloud images enable.
 func checkCloudSetup(seen inspection) findings {
 	if seen.text("nm-cloud-setup") == "" {
 		return nil

@@ -32,18 +32,18 @@ func run(ctx context.Context, n *node.Node) error {
 		return err
 	}
 	_, runtimeErr := n.FindRuntime()
-	errs := []error{n.Clash(), checkOwner(n), checkName(n), checkInherited(n)}
+	errs := []error{n.CheckUnique(), checkOwner(n), checkName(n), checkInherited(n)}
 	if !n.IsOursToChange() {
 		return errors.Join(errs...)
 	}
-	errs = append(errs, checkUnchanged(n), checkArch(n), checkAddress(n), checkAnswers(n), runtimeErr)
+	errs = append(errs, checkUnchanged(n), checkArch(n), checkAddress(n), checkUnknownFacts(n), runtimeErr)
 	if n.Arch() != "" && runtimeErr == nil { // their sizes are part of a check
-		errs = append(errs, n.FetchArtifacts(ctx), checkMoves(n))
+		errs = append(errs, n.FetchArtifacts(ctx), checkVersionChanges(n))
 	}
 	found := checkTools(n)
 	// A node has shown that it can be one, and a finding would only block its repair.
 	if !n.IsNode() || n.IsConverting() {
-		check := checkNewcomer
+		check := checkNewHost
 		if n.IsNode() {
 			check = checkConvertible
 		}
@@ -60,8 +60,8 @@ func run(ctx context.Context, n *node.Node) error {
 	return nil
 }
 
-func checkNewcomer(ctx context.Context, n *node.Node) (findings, error) {
-	found := slices.Concat(checkMachineID(n), checkModules(n), checkSwap(n), checkFirewall(n), checkFirewallAnswers(n), checkStoppedRuntime(n))
+func checkNewHost(ctx context.Context, n *node.Node) (findings, error) {
+	found := slices.Concat(checkMachineID(n), checkModules(n), checkSwap(n), checkFirewall(n), checkUnknownFirewalls(n), checkStoppedRuntime(n))
 	needs := spaceNeeds(n)
 	seen, err := inspect(ctx, n, needs)
 	if err != nil {
@@ -83,11 +83,11 @@ func checkNewcomer(ctx context.Context, n *node.Node) (findings, error) {
 }
 
 func checkMachineID(n *node.Node) findings {
-	twin := n.Twin()
-	if twin == "" {
+	duplicate := n.MachineIDDuplicate()
+	if duplicate == "" {
 		return nil
 	}
-	return findings{{"MachineID", n.Name + " has the same /etc/machine-id as " + twin,
+	return findings{{"MachineID", n.Name + " has the same /etc/machine-id as " + duplicate,
 		"on a clone, run: rm -f /etc/machine-id /var/lib/dbus/machine-id; systemd-machine-id-setup; reboot"}}
 }
 
@@ -96,7 +96,7 @@ type finding struct{ check, problem, remedy string }
 
 type findings []finding
 
-// except ignores case in names, as kubeadm does.
+// except returns the findings that are not ignored, as an error. Names match in any case, as in kubeadm.
 func (all findings) except(ignored []string) error {
 	var errs []error
 	for _, f := range all {

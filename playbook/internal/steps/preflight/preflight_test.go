@@ -130,12 +130,12 @@ func TestResolver(t *testing.T) {
 }
 
 func TestWaysToAPI(t *testing.T) {
-	assert.Equal(t, []way{{"203.0.113.1:6443", "m1.test"}}, waysToAPI(newNode(inventory.Edge)))
-	assert.Equal(t, []way{{"10.0.2.15:6443", "10.0.2.15"}}, waysToAPI(newNode(inventory.Cloud)))
+	assert.Equal(t, []apiTarget{{"203.0.113.1:6443", "m1.test"}}, apiTargets(newNode(inventory.Edge)))
+	assert.Equal(t, []apiTarget{{"10.0.2.15:6443", "10.0.2.15"}}, apiTargets(newNode(inventory.Cloud)))
 	master := newNode(inventory.Master)
-	assert.Equal(t, []way{{"10.0.2.15:6443", "shops.yurtfleet.internal"}}, waysToAPI(master))
+	assert.Equal(t, []apiTarget{{"10.0.2.15:6443", "shops.yurtfleet.internal"}}, apiTargets(master))
 	master.Name = "m1"
-	assert.Empty(t, waysToAPI(master))
+	assert.Empty(t, apiTargets(master))
 	master.Cluster.Spec.Endpoint = "lb.test:443"
-	assert.Equal(t, []way{{"lb.test:443", "lb.test"}}, waysToAPI(master))
+	assert.Equal(t, []apiTarget{{"lb.test:443", "lb.test"}}, apiTargets(master))
 }

@@ -47,7 +47,7 @@ func checkTools(n *node.Node) (found findings) {
 	return found
 }
 
-// checkFilterWorks wants one of the two to list its rules. checkTools tells of a host that has neither.
+// checkFilterWorks checks that nft or iptables can list its rules. checkTools reports a host that has neither.
 func checkFilterWorks(n *node.Node, seen inspection) findings {
 	lacks := n.Facts.Lacks
 	switch {
@@ -59,7 +59,7 @@ func checkFilterWorks(n *node.Node, seen inspection) findings {
 	return findings{{"PacketFilter", "neither nft nor iptables works", "reboot if the kernel was upgraded; else see why with: nft list ruleset"}}
 }
 
-// installHint ends in the command that installs a package.
+// installHint returns a hint with the command that installs a package.
 func installHint(n *node.Node, deb, rpm string) string {
 	switch manager := n.Facts.PackageManager; manager {
 	case "apt-get":

@@ -8,9 +8,9 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
-// checkAnswers refuses a host whose systemd is silent, as no change to a unit could be undone.
-// A node's firewall that is silent must not block its repair.
-func checkAnswers(n *node.Node) error {
+// checkUnknownFacts refuses a host whose systemd does not answer, as no change to a unit could be undone.
+// On a node, a firewall that does not answer is only a warning, so that it blocks no repair.
+func checkUnknownFacts(n *node.Node) error {
 	if n.Facts.Unknown.Units {
 		return facts.ErrUnitsUnknown
 	}
@@ -22,14 +22,14 @@ func checkAnswers(n *node.Node) error {
 	return nil
 }
 
-func checkFirewallAnswers(n *node.Node) (found findings) {
+func checkUnknownFirewalls(n *node.Node) (found findings) {
 	for _, name := range n.Facts.Unknown.Firewalls {
 		found = append(found, finding{"Firewall", name + " did not list its rules, so it may shut the cluster's traffic out", "restart it, or turn it off"})
 	}
 	return found
 }
 
-// checkStoppedRuntime keeps a runtime that has no socket just now from being taken for none.
+// checkStoppedRuntime finds a runtime that is installed but has no socket, so that containerd is not installed beside it.
 func checkStoppedRuntime(n *node.Node) findings {
 	host := n.Facts
 	hasContainerd := host.Units[node.ContainerdUnit].Installed

@@ -23,8 +23,8 @@ func TestStoppedRuntimeIsNotTakenForNone(t *testing.T) {
 
 func TestSilentSystemdAndFirewall(t *testing.T) {
 	n := newNode(inventory.Edge)
-	require.NoError(t, checkAnswers(n))
+	require.NoError(t, checkUnknownFacts(n))
 	n.Facts.Unknown = facts.Unknown{Units: true, Firewalls: []string{"ufw"}}
-	require.ErrorIs(t, checkAnswers(n), facts.ErrUnitsUnknown)
-	assert.Equal(t, []string{"Firewall"}, checkFirewallAnswers(n).names())
+	require.ErrorIs(t, checkUnknownFacts(n), facts.ErrUnitsUnknown)
+	assert.Equal(t, []string{"Firewall"}, checkUnknownFirewalls(n).names())
 }

@@ -17,13 +17,13 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
-// A layout is the Gateways, and each member's. A node that is in none dials the masters by itself.
+// A layout is the wanted Gateways, and the Gateway of each node. A node that is in none dials the masters by itself.
 type layout struct {
 	gateways map[string]kube.Gateway
 	members  map[string]string
 }
 
-// layoutOf has one Gateway for the cloud, and one for each pool whose hosts all stand in one site.
+// layoutOf returns one Gateway for the cloud, and one for each pool whose hosts are all in one site.
 func layoutOf(hosts []inventory.Host, masters []cluster.Master, nodes []*corev1.Node) layout {
 	l := layout{gateways: map[string]kube.Gateway{}, members: map[string]string{}}
 	sites := map[string][]string{}
@@ -76,7 +76,7 @@ func (l layout) changes(found map[string]kube.Gateway, nodes []*corev1.Node) (ga
 	return gateways, relabelled
 }
 
-// Arrange follows the pools and the masters.
+// Arrange makes the Gateways, and the Nodes' labels, match the pools and the masters.
 func Arrange() cluster.Step {
 	wanted := func(c *cluster.Cluster) layout { return layoutOf(c.Inventory.Hosts, c.Masters, c.Nodes()) }
 	return cluster.Step{

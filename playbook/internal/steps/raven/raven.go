@@ -26,7 +26,7 @@ import (
 
 func isOn(c *cluster.Cluster) bool { return c.KeepsEdge() && c.Spec.Raven != "" }
 
-// PrepareMaster claims what Raven's server will change there.
+// PrepareMaster claims what Raven's server will change on a master.
 func PrepareMaster() node.Step {
 	return node.Ensure("prepare-raven", func(n *node.Node) resource.Resource {
 		if !n.IsMaster() || n.Cluster.Spec.Raven == "" {
@@ -53,12 +53,12 @@ type chartValues struct {
 	} `json:"rollingUpdate"`
 }
 
-// Restarts tells whether Install is to start Raven's servers or clients anew.
+// Restarts reports whether Install is to start Raven's servers or clients anew.
 func Restarts(c *cluster.Cluster) bool {
 	return c.DeploysRavenChart() || (isOn(c) && c.Facts.Edge.Raven != kube.Current)
 }
 
-// Install comes after the hosts, which by then have Raven's image and its closed ports. It follows the masters' public addresses.
+// Install installs Raven for the masters' public addresses. It runs after the hosts, which by then have its image and its closed ports.
 func Install() cluster.Step {
 	return cluster.Step{
 		Name: "install-raven",
@@ -87,7 +87,7 @@ func deployServers(ctx context.Context, c *cluster.Cluster) error {
 	c.Secrets.Add(values.VPN.Key)
 	err := c.InstallChart(ctx, release.RavenChart(), kube.Release{Namespace: cluster.RavenChart().Namespace, Values: values, EditPods: func(pod *corev1.PodSpec) {
 		kube.ProbeAtOnce(pod)
-		certifyFor(pod, c.RavenIPs())
+		addCertificateIPs(pod, c.RavenIPs())
 	}})
 	if err != nil {
 		return err
@@ -96,9 +96,9 @@ func deployServers(ctx context.Context, c *cluster.Cluster) error {
 	return c.Within(ctx, "Raven's earlier servers to stop", func(ctx context.Context) error { return c.API().AwaitOldDaemonsGone(ctx, cluster.RavenServers()) })
 }
 
-// certifyFor puts the addresses in the server's certificate. The server keeps any certificate
+// addCertificateIPs puts the addresses in the server's certificate. The server keeps any certificate
 // that it finds, whatever that is for, so each pod starts with an empty folder.
-func certifyFor(pod *corev1.PodSpec, ips string) {
+func addCertificateIPs(pod *corev1.PodSpec, ips string) {
 	const volume, folder = "certificates", "/certificates"
 	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 	server := &pod.Containers[0]
@@ -106,7 +106,7 @@ func certifyFor(pod *corev1.PodSpec, ips string) {
 	server.Args = append(server.Args, "--server-cert-dir="+folder, cluster.RavenIPsFlag+ips)
 }
 
-// Remove comes after the masters, whose API servers then dial the nodes' addresses again.
+// Remove uninstalls Raven. It runs after the masters, whose API servers then dial the nodes' addresses again.
 func Remove() cluster.Step {
 	return cluster.Step{
 		Name: "remove-raven",
@@ -126,7 +126,7 @@ func Remove() cluster.Step {
 	}
 }
 
-// Await returns once logs and exec reach the nodes.
+// Await waits until logs and exec reach the nodes.
 func Await(nodes []string) cluster.Step {
 	return cluster.Step{
 		Name:    "await-raven",
@@ -157,7 +157,7 @@ func Await(nodes []string) cluster.Step {
 	}
 }
 
-// unreached passes over the nodes that have gone offline since.
+// unreached returns the nodes that are Ready, and whose kubelets the API server cannot reach.
 func unreached(ctx context.Context, c *cluster.Cluster, nodes []string) []string {
 	const atOnce = 50
 	left := slices.Clone(nodes)

@@ -13,8 +13,8 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-// findInCache names what a boot without the cloud would lack.
-func (r *trial) findInCache(ctx context.Context) error {
+// checkCache fails if the hub's cache lacks something that a boot without the cloud needs.
+func (r *nodeTest) checkCache(ctx context.Context) error {
 	listing, err := r.n.Query(ctx, script.CachedObjects())
 	if err != nil {
 		return err
@@ -23,7 +23,7 @@ func (r *trial) findInCache(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	lacking := lackedBy(strings.Fields(string(listing)), r.Node, r.Name, pods)
+	lacking := missingFromCache(strings.Fields(string(listing)), r.Node, r.Name, pods)
 	for _, unit := range []string{node.KubeletUnit, node.HubUnit} {
 		if state, known := r.n.Facts.Units[unit]; known && !state.Enabled {
 			lacking = append(lacking, unit+", which is not enabled")
@@ -35,8 +35,8 @@ func (r *trial) findInCache(ctx context.Context) error {
 	return nil
 }
 
-// lackedBy takes the test's own Service for a sign that the Services are kept up to date.
-func lackedBy(cached []string, nodeName, service string, pods []corev1.Pod) (lacking []string) {
+// missingFromCache lists what the cache lacks. The test's own Service shows whether Services are kept up to date.
+func missingFromCache(cached []string, nodeName, service string, pods []corev1.Pod) (lacking []string) {
 	need := func(what, pattern string) {
 		if !slices.Contains(lacking, what) && !slices.ContainsFunc(cached, func(file string) bool {
 			matches, _ := path.Match(pattern, file) // Kubernetes' names have no wildcards

@@ -22,5 +22,5 @@ func TestWhatAnOfflineBootLacks(t *testing.T) {
 	}
 	cached := []string{"kubelet/nodes.v1.core/edge-1", "kubelet/pods.v1.core/shop/till", "multiplexer-proxy-edge-1/services.v1.core/kube-system/probe"}
 	assert.Equal(t, []string{"the Services' endpoints", "the Secret shop/keys", "the image of shop/till, whose imagePullPolicy is Always"},
-		lackedBy(cached, "edge-1", "probe", []corev1.Pod{pod}))
+		missingFromCache(cached, "edge-1", "probe", []corev1.Pod{pod}))
 }

@@ -27,15 +27,15 @@ import (
 var ErrSkipped = errors.New("not checked")
 
 const (
-	// patience is for a new Service to reach the node.
-	patience       = 30 * time.Second
+	// serviceTimeout is for a new Service to reach the node.
+	serviceTimeout = 30 * time.Second
 	attemptTimeout = 10 * time.Second
 )
 
 // A Test holds what all nodes have in common.
 type Test struct{ image, domain string }
 
-// New takes CoreDNS's image from the cluster.
+// New returns a Test that uses the cluster's CoreDNS image and DNS domain.
 func New(ctx context.Context, c *cluster.Cluster) (Test, error) {
 	test := Test{image: c.Spec.Release().CoreDNS("").Image()}
 	coreDNS, err := c.API().Deployment(ctx, cluster.DNS())
@@ -48,8 +48,8 @@ func New(ctx context.Context, c *cluster.Cluster) (Test, error) {
 	return test, err
 }
 
-// A trial is the test on one node. Its exported fields are the data of cluster/verify-pod.yaml.
-type trial struct {
+// A nodeTest is the test on one node. Its exported fields are the data of cluster/verify-pod.yaml.
+type nodeTest struct {
 	Name, Node, Image, ServiceIP string
 
 	n             *node.Node
@@ -60,29 +60,29 @@ type trial struct {
 // Run reports each check's result. The objects' name follows from the node's, so a run clears away those of one that was killed.
 func (t Test) Run(ctx context.Context, n *node.Node, report func(check string, err error)) {
 	digest := sha256.Sum256([]byte(n.Name))
-	r := &trial{Name: fmt.Sprintf("yurtfleet-verify-%x", digest[:6]), Node: n.Name, Image: t.image, n: n, api: n.Cluster.API(), domain: t.domain}
+	r := &nodeTest{Name: fmt.Sprintf("yurtfleet-verify-%x", digest[:6]), Node: n.Name, Image: t.image, n: n, api: n.Cluster.API(), domain: t.domain}
 	started := r.start(ctx)
 	report("pod", started)
 	for _, check := range []struct {
 		name string
 		try  func(context.Context) error
-	}{{"dns", r.resolve}, {"service", r.dialService}, {"logs", r.readLog}, {"exec", r.exec}, {"cache", r.findInCache}} {
+	}{{"dns", r.resolve}, {"service", r.dialService}, {"logs", r.readLog}, {"exec", r.exec}, {"cache", r.checkCache}} {
 		switch {
 		case check.name == "cache" && (n.Host.Role != inventory.Edge || !n.Facts.HasHubUnit):
 		case started != nil:
 			report(check.name, fmt.Errorf("%w, as the pod does not run", ErrSkipped))
 		default:
-			report(check.name, persist(ctx, min(patience, n.Cluster.ReadyTimeout), check.try))
+			report(check.name, retry(ctx, min(serviceTimeout, n.Cluster.ReadyTimeout), check.try))
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience) // also after an interruption
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), serviceTimeout) // also after an interruption
 	defer cancel()
 	if err := r.clear(ctx); err != nil {
 		report("cleanup", err)
 	}
 }
 
-func persist(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
+func retry(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
 	for deadline := time.Now().Add(limit); ; {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := try(attempt)
@@ -98,23 +98,23 @@ func persist(ctx context.Context, limit time.Duration, try func(context.Context)
 	}
 }
 
-func (r *trial) workload() kube.Workload {
+func (r *nodeTest) workload() kube.Workload {
 	return kube.Workload{Namespace: "kube-system", Name: r.Name}
 }
 
-func (r *trial) service() kube.Manifest {
+func (r *nodeTest) service() kube.Manifest {
 	return kube.Manifest(templates.Render("cluster/verify-service.yaml", r.Name))
 }
 
-func (r *trial) pod() kube.Manifest {
+func (r *nodeTest) pod() kube.Manifest {
 	return kube.Manifest(templates.Render("cluster/verify-pod.yaml", r))
 }
 
-func (r *trial) clear(ctx context.Context) error {
+func (r *nodeTest) clear(ctx context.Context) error {
 	if err := errors.Join(r.api.Remove(ctx, r.service()), r.api.Remove(ctx, r.pod())); err != nil {
 		return err
 	}
-	return persist(ctx, patience, func(ctx context.Context) error {
+	return retry(ctx, serviceTimeout, func(ctx context.Context) error {
 		presence, err := r.api.Find(ctx, r.pod())
 		if err == nil && presence != kube.Absent {
 			return fmt.Errorf("the pod %s is deleted, but its kubelet has yet to stop it", r.Name)
@@ -124,14 +124,14 @@ func (r *trial) clear(ctx context.Context) error {
 }
 
 // awaitEndpoints waits out the minute after an outage in which an edge node sees no new Service.
-func (r *trial) awaitEndpoints(ctx context.Context) error {
-	return persist(ctx, r.n.Cluster.ReadyTimeout, func(ctx context.Context) error {
+func (r *nodeTest) awaitEndpoints(ctx context.Context) error {
+	return retry(ctx, r.n.Cluster.ReadyTimeout, func(ctx context.Context) error {
 		_, err := r.n.Query(ctx, script.FollowsEndpoints())
 		return err
 	})
 }
 
-func (r *trial) start(ctx context.Context) error {
+func (r *nodeTest) start(ctx context.Context) error {
 	if object := r.n.Object(); !kube.IsReady(object) {
 		return fmt.Errorf("its Node is not ready: %s", kube.NodeMessage(object))
 	}
@@ -160,16 +160,16 @@ func (r *trial) start(ctx context.Context) error {
 	return nil
 }
 
-func (r *trial) resolve(ctx context.Context) error {
+func (r *nodeTest) resolve(ctx context.Context) error {
 	return r.ask(ctx, r.Name+".kube-system.svc."+r.domain+".", "the pod cannot resolve its Service's name")
 }
 
-func (r *trial) dialService(ctx context.Context) error {
+func (r *nodeTest) dialService(ctx context.Context) error {
 	return r.ask(ctx, "service.test.", "the pod cannot reach itself through its Service")
 }
 
-// ask goes through SSH, which works wherever the host is. The answer to either question is the Service's address.
-func (r *trial) ask(ctx context.Context, name, otherwise string) error {
+// ask sends a DNS query to the pod through SSH, which works wherever the host is. The answer must be the Service's address.
+func (r *nodeTest) ask(ctx context.Context, name, otherwise string) error {
 	address := net.JoinHostPort(r.podIP, "1053")
 	conn, err := r.n.Conn().DialContext(ctx, "tcp", address)
 	if errors.Is(err, transport.ErrForwardingDenied) {
@@ -186,15 +186,15 @@ func (r *trial) ask(ctx context.Context, name, otherwise string) error {
 	return nil
 }
 
-func (r *trial) readLog(ctx context.Context) error {
+func (r *nodeTest) readLog(ctx context.Context) error {
 	return r.expectVersion(r.api.Log(ctx, r.workload()))
 }
 
-func (r *trial) exec(ctx context.Context) error {
+func (r *nodeTest) exec(ctx context.Context) error {
 	return r.expectVersion(r.api.Exec(ctx, r.workload(), "/coredns", "-version"))
 }
 
-func (r *trial) expectVersion(output string, err error) error {
+func (r *nodeTest) expectVersion(output string, err error) error {
 	switch {
 	case err != nil && r.n.Cluster.Spec.Raven == "":
 		return hint.Add(err, "for nodes that the masters cannot dial, set cluster.raven: true")

@@ -8,8 +8,8 @@ import (
 	"github.com/yurtfleet/yurtfleet/inventory"
 )
 
-// Doubts says where, as far as an inventory shows, its pod network cannot do what one would expect.
-func Doubts(inv *inventory.Inventory) (doubts []string) {
+// Warnings lists the ways in which the inventory's pod network will not do what one would expect.
+func Warnings(inv *inventory.Inventory) (warnings []string) {
 	settings := inv.Cluster.WithDefaults()
 	if inv.Cluster.Kubeconfig != "" && inv.Cluster.Network.CNI == "" { // then it is whatever runs
 		settings.Network.CNI = ""
@@ -17,32 +17,32 @@ func Doubts(inv *inventory.Inventory) (doubts []string) {
 	cni := settings.Network.CNI
 	if a, b, found := firstPair(inv.Hosts, ipOf, func(a, b inventory.Host) bool { return a.SSH.Port == b.SSH.Port || a.NodeIP != "" }); found {
 		if cni != inventory.Bridge && cni != "" {
-			doubts = append(doubts, fmt.Sprintf("%s and %s both have the address %s, so %s cannot carry traffic between sites: pods will reach only those of their own site",
+			warnings = append(warnings, fmt.Sprintf("%s and %s both have the address %s, so %s cannot carry traffic between sites: pods will reach only those of their own site",
 				a, b, ipOf(a), map[inventory.CNI]string{inventory.Flannel: "Flannel", inventory.NoCNI: "a pod network that goes by the nodes' addresses"}[cni]))
 		}
 		if settings.OpenYurt == inventory.None {
-			doubts = append(doubts, "without OpenYurt, Services and DNS will send a site's pods to other sites, which they cannot reach")
+			warnings = append(warnings, "without OpenYurt, Services and DNS will send a site's pods to other sites, which they cannot reach")
 		} else if settings.Raven == nil || !*settings.Raven {
-			doubts = append(doubts, "the masters cannot dial sites that reuse addresses, so kubectl logs and exec need cluster.raven: true")
+			warnings = append(warnings, "the masters cannot dial sites that reuse addresses, so kubectl logs and exec need cluster.raven: true")
 		}
 	}
 	if cni != inventory.Bridge {
-		return doubts
+		return warnings
 	}
 	// The cloud's pods need each other for DNS and webhooks, and a pool's for its Services.
-	circle := func(h inventory.Host) string {
+	scopeOf := func(h inventory.Host) string {
 		if h.Role == inventory.Edge {
 			return "the pool " + h.Pool
 		}
 		return "the cloud"
 	}
-	if a, b, found := firstPair(inv.Hosts, circle, areApart); found {
-		doubts = append(doubts, fmt.Sprintf("cni: bridge works only within one local network, and in %s, %s and %s seem to be on different ones", circle(a), a, b))
+	if a, b, found := firstPair(inv.Hosts, scopeOf, onDifferentNetworks); found {
+		warnings = append(warnings, fmt.Sprintf("cni: bridge works only within one local network, and in %s, %s and %s seem to be on different ones", scopeOf(a), a, b))
 	}
-	return doubts
+	return warnings
 }
 
-// ipOf is empty where the inventory does not show the node's address.
+// ipOf returns the node's IP, or "" if the inventory does not show it.
 func ipOf(h inventory.Host) string {
 	if ip, err := netip.ParseAddr(cmp.Or(h.NodeIP, h.Address)); err == nil && ip.Is4() && !ip.IsLoopback() {
 		return ip.String()
@@ -50,7 +50,7 @@ func ipOf(h inventory.Host) string {
 	return ""
 }
 
-func areApart(a, b inventory.Host) bool {
+func onDifferentNetworks(a, b inventory.Host) bool {
 	const widestNetwork = 16
 	ipA, errA := netip.ParseAddr(ipOf(a))
 	ipB, errB := netip.ParseAddr(ipOf(b))
@@ -58,7 +58,7 @@ func areApart(a, b inventory.Host) bool {
 		(errA == nil && errB == nil && !netip.PrefixFrom(ipA, widestNetwork).Contains(ipB))
 }
 
-// firstPair compares each host with the first that has its key.
+// firstPair finds the first host that matches the first one with the same key.
 func firstPair(hosts []inventory.Host, key func(inventory.Host) string, matches func(a, b inventory.Host) bool) (a, b inventory.Host, found bool) {
 	firsts := map[string]inventory.Host{}
 	for _, h := range hosts {

@@ -10,16 +10,16 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-// A turn changes the route of a kubelet that runs pods. It outlasts a retry, whose facts show the new route.
-type turn struct {
+// A routeChange is a change of route for a kubelet that runs pods. Its state outlasts a retry, whose facts show the new route.
+type routeChange struct {
 	to    script.Route
 	begun bool
 	// starts are the kubelet's from before.
 	starts []types.UID
 }
 
-// proving follows apply with a wait for word from the new kubelet, which is healthy by its own account even without an API.
-func (t *turn) proving(apply func(context.Context, *node.Node) error) func(context.Context, *node.Node) error {
+// withAPICheck wraps apply with a wait for the restarted kubelet to reach the API, as its health check passes even without one.
+func (t *routeChange) withAPICheck(apply func(context.Context, *node.Node) error) func(context.Context, *node.Node) error {
 	return func(ctx context.Context, n *node.Node) (err error) {
 		if !t.begun && n.WasNode() && n.Cluster.Token() == nil && isRouted(n.Facts.LiveKubeletFlags) != (t.to == script.ThroughHub) {
 			if t.starts, err = n.Cluster.API().KubeletStarts(ctx, n.Name); err != nil {

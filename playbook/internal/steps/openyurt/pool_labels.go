@@ -23,11 +23,11 @@ const (
 	fromPool = "nodepool.openyurt.io/previous-attributes"
 )
 
-func needsPlacing(n *node.Node) bool {
-	return n.NeedsHub() && !maps.Equal(placeOf(n.Object()), n.OpenYurtLabels())
+func needsPoolLabels(n *node.Node) bool {
+	return n.NeedsHub() && !maps.Equal(poolLabelsOf(n.Object()), n.OpenYurtLabels())
 }
 
-func placeOf(object *corev1.Node) labels.Set {
+func poolLabelsOf(object *corev1.Node) labels.Set {
 	found := labels.Set{}
 	for _, key := range []string{kube.PoolLabel, kube.EdgeLabel} {
 		if object != nil && object.Labels[key] != "" {
@@ -43,21 +43,21 @@ func MoveToPool() node.Step {
 	return node.Step{
 		Name: "move-to-pool",
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(n.IsNode() && needsPlacing(n), "pool %s", n.Host.Pool)
+			return playbook.ChangeIf(n.IsNode() && needsPoolLabels(n), "pool %s", n.Host.Pool)
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			if found == nil {
-				if found = placeOf(n.Object()); len(found) == 1 && found[kube.EdgeLabel] != "false" { // putting that back would set off a Job
+				if found = poolLabelsOf(n.Object()); len(found) == 1 && found[kube.EdgeLabel] != "false" { // putting that back would set off a Job
 					clear(found)
 				}
 			}
-			return place(ctx, n, n.OpenYurtLabels())
+			return setPoolLabels(ctx, n, n.OpenYurtLabels())
 		},
 		Undo: func(ctx context.Context, n *node.Node) error {
-			if n.Object() == nil || !n.WasNode() || maps.Equal(found, placeOf(n.Object())) {
+			if n.Object() == nil || !n.WasNode() || maps.Equal(found, poolLabelsOf(n.Object())) {
 				return nil
 			}
-			if err := place(ctx, n, found); err != nil || found[kube.EdgeLabel] == "true" || n.Cluster.Token() != nil {
+			if err := setPoolLabels(ctx, n, found); err != nil || found[kube.EdgeLabel] == "true" || n.Cluster.Token() != nil {
 				return err
 			}
 			if err := n.Cluster.API().Nodes.DropConditions(ctx, n.Name, autonomyCondition); err != nil {
@@ -68,17 +68,17 @@ func MoveToPool() node.Step {
 	}
 }
 
-// place replaces OpenYurt's labels. Its webhook refuses a new value for the pool label, and anyone but the node a change to
+// setPoolLabels replaces OpenYurt's labels. Its webhook refuses a new value for the pool label, and anyone but the node a change to
 // the edge label; and either label alone sets off a conversion Job. So both go, and both come back, each time in one write as the node.
-func place(ctx context.Context, n *node.Node, set labels.Set) error {
+func setPoolLabels(ctx context.Context, n *node.Node, set labels.Set) error {
 	without, with := map[string]*string{}, map[string]*string{}
-	for _, key := range placeLabels() {
+	for _, key := range poolLabelKeys() {
 		without[key] = nil
 	}
 	for key, value := range set {
 		with[key] = &value
 	}
-	return despiteJob(ctx, n, func() error {
+	return withConversionJobRemoved(ctx, n, func() error {
 		return n.AsNode(ctx, func(api *kube.Client) error {
 			if err := api.Nodes.Label(ctx, n.Name, without); err != nil || len(with) == 0 {
 				return err
@@ -88,8 +88,8 @@ func place(ctx context.Context, n *node.Node, set labels.Set) error {
 	})
 }
 
-// jobOf finds yurt-manager's own Job for the node, and refuses to work beside it.
-func jobOf(ctx context.Context, n *node.Node) (kube.Workload, kube.JobState, error) {
+// conversionJob finds yurt-manager's conversion Job for the node, and fails if it is running.
+func conversionJob(ctx context.Context, n *node.Node) (kube.Workload, kube.JobState, error) {
 	job := kube.Workload{Namespace: n.Cluster.Found.Manager.Namespace, Name: kube.ConversionJob(n.Name)}
 	if n.Cluster.Token() != nil { // which may not look
 		return job, kube.NoJob, nil
@@ -102,10 +102,10 @@ func jobOf(ctx context.Context, n *node.Node) (kube.Workload, kube.JobState, err
 	return job, state, err
 }
 
-// despiteJob changes the labels so that a Job that has ended cannot overrule them. One that succeeded would put its
-// own labels back, and goes first. One that failed would be started anew while the labels disagree, and goes last.
-func despiteJob(ctx context.Context, n *node.Node, relabel func() error) error {
-	job, state, err := jobOf(ctx, n)
+// withConversionJobRemoved runs relabel and deletes a finished conversion Job, which would overrule the labels. One that succeeded would put
+// its own labels back, and goes first. One that failed would be started anew while the labels disagree, and goes last.
+func withConversionJobRemoved(ctx context.Context, n *node.Node, relabel func() error) error {
+	job, state, err := conversionJob(ctx, n)
 	if err != nil {
 		return err
 	}
@@ -141,11 +141,11 @@ func LeavePool() node.Step {
 			return playbook.ChangeIf(n.Object() != nil && (hasHub(n) || kube.IsConverted(n.Object())), "take OpenYurt's labels and autonomy away")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			if err := place(ctx, n, nil); err != nil {
+			if err := setPoolLabels(ctx, n, nil); err != nil {
 				return err
 			}
 			api := n.Cluster.API()
-			if err := api.Nodes.Update(ctx, n.Name, makePlain); err != nil {
+			if err := api.Nodes.Update(ctx, n.Name, removeOpenYurtSettings); err != nil {
 				return err
 			}
 			if err := api.Nodes.DropConditions(ctx, n.Name, autonomyCondition, conversionFailed); err != nil {
@@ -156,7 +156,7 @@ func LeavePool() node.Step {
 	}
 }
 
-func makePlain(object *corev1.Node) {
+func removeOpenYurtSettings(object *corev1.Node) {
 	var given struct {
 		Labels, Annotations map[string]string
 		Taints              []corev1.Taint
