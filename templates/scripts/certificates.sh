@@ -21,7 +21,7 @@ print_certificate() { [ ! -f "$2" ] || echo "$1 $2 $(encoded sed -n '/BEGIN CERT
 
 kubeconfig_field() { sed -n "s/^ *$1: *//p" | head -n 1; }
 
-# renew_master_certificates NODE comes after take_kubeadm_config. It needs no API, and restarts nothing.
+# renew_master_certificates NODE renews them without the API, and restarts nothing. It needs take_kubeadm_config first.
 renew_master_certificates() {
 	for name in $MASTER_CERTIFICATES; do
 		claim_old "/etc/kubernetes/pki/$name.crt"
@@ -42,7 +42,7 @@ put_kubelet_keys() {
 	ln -sfn "${KUBELET_KEYS%/*}/kubelet-client-yurtfleet.pem" "$KUBELET_KEYS"
 }
 
-# renew_hub_certificate: a hub that starts without one asks for one.
+# renew_hub_certificate restarts the hub without its certificate, so that it asks for a new one.
 renew_hub_certificate() {
 	claim_unit yurthub.service
 	claim_path $HUB_CERTIFICATE

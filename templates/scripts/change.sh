@@ -43,7 +43,7 @@ put_secrets() {
 	done
 }
 
-# put_symlink PATH TARGET leaves what is already at PATH.
+# put_symlink PATH TARGET makes a link, unless something is at PATH.
 put_symlink() {
 	if exists "$1"; then return 0; fi
 	claim_path "$1"
@@ -98,7 +98,7 @@ set_sysctl() {
 	printf '%s\n' "$2" >"/proc/sys/$1"
 }
 
-# claim_start UNIT comes before another program starts it.
+# claim_start UNIT records its state, before another program starts it.
 claim_start() {
 	found=$(unit_state "$1")
 	for mask in "/etc/systemd/system/$1" "/run/systemd/system/$1"; do

@@ -69,17 +69,17 @@ claim_tree() {
 # claim_new_tree FOLDER, which the user has named: one that is there already may be for other things too.
 claim_new_tree() { exists "$1" || claim_tree "$1"; }
 
-# children FOLDER is not ls, which in BusyBox prints ? for all that is not ASCII.
+# children FOLDER lists its entries without ls, which in BusyBox prints ? for all that is not ASCII.
 children() {
 	for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do
 		if exists "$child"; then printf '%s\n' "${child##*/}"; fi
 	done
 }
 
-# is_content PATH is false for the folder that every new disk has.
+# is_content PATH fails for lost+found, which every new disk has.
 is_content() { exists "$1" && [ "${1##*/}" != lost+found ]; }
 
-# contents FOLDER is children without that one.
+# contents FOLDER is children without lost+found.
 contents() {
 	for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do
 		if is_content "$child"; then printf '%s\n' "${child##*/}"; fi
@@ -96,7 +96,7 @@ claim_fresh() {
 	done
 }
 
-# has_link NAME lists them all, as ip fails alike for a missing link and for trouble of its own.
+# has_link NAME searches the list of all links, as ip fails alike for a missing link and for trouble of its own.
 has_link() {
 	links=$(ip -o link show) || die "ip did not list the host's links"
 	case $links in
@@ -120,8 +120,8 @@ claim_sysctl() {
 	claim_any_sysctl "$1"
 }
 
-# claim_any_sysctl KEY passes over one that this kernel lacks.
+# claim_any_sysctl KEY claims a setting, if this kernel has it.
 claim_any_sysctl() { [ ! -e "/proc/sys/$1" ] || record_output sysctl "$1" cat "/proc/sys/$1"; }
 
-# claim_unit UNIT comes before changes to the unit's files, so its undo follows theirs.
+# claim_unit UNIT records its state. Call it before changes to the unit's files, so that its undo follows theirs.
 claim_unit() { record_output unit "$1" unit_state "$1"; }

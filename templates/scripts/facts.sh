@@ -32,10 +32,10 @@ facts() {
 	kubernetes_facts "$1"
 }
 
-# has_state is false for a disk that waits, empty, at our folder.
+# has_state succeeds if our folder exists, and is not just an empty disk that is mounted there.
 has_state() { [ -d "$SAVED" ] || { [ -d "$STATE" ] && { [ -n "$(contents "$STATE")" ] || ! is_own_disk "$STATE"; }; }; }
 
-# admin_facts saves a master a session of its own for this.
+# admin_facts prints a master's kubeconfig as a fact, which saves a session.
 admin_facts() {
 	read_file /etc/kubernetes/admin.conf | fact admin-conf
 	read_file /etc/kubernetes/pki/apiserver.crt | fact api-certificate
@@ -69,7 +69,7 @@ addresses() {
 # fingerprint PATH changes with any write to the file, as its ctime does.
 fingerprint() { stat -L -c '%i %s %z' "$1"; }
 
-# digest PATH spares a small host the hashing of executables that are as we installed them.
+# digest PATH prints its SHA-256. It does not hash an executable that is as we installed it, which is slow on a small host.
 digest() {
 	{ grep -F " $(fingerprint "$1")" "$STATE/digests" 2>/dev/null || sha256sum <"$1"; } | tail -n 1 | cut -c 1-64
 }

@@ -28,7 +28,7 @@ with_originals() {
 	done
 }
 
-# refuse_upgraded is for when the API cannot tell its version: the references would downgrade this master.
+# refuse_upgraded fails if the references would downgrade this master. It needs no API.
 refuse_upgraded() {
 	ours=$(first_prior mark upgrading)
 	[ -z "$ours" ] || [ "v$ours" != "$(image_version "$(manifest_of kube-apiserver)")" ] || return 0

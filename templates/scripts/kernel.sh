@@ -31,7 +31,7 @@ load_module() {
 	modprobe "$1"
 }
 
-# load_any_module NAME passes over one that is there, or that this host cannot load.
+# load_any_module NAME loads it, unless it is there or this host cannot load it.
 load_any_module() { [ "$(module_state "$1")" != loadable ] || load_module "$1"; }
 
 # undo_module NAME leaves one that is in use. The kernel does not count a
@@ -40,7 +40,7 @@ undo_module() {
 	grep -qsx "DEVTYPE=$1" /sys/class/net/*/uevent || rmmod "$1" 2>/dev/null || true
 }
 
-# claim_forwarding comes before a change of ip_forward, which makes the kernel overwrite these.
+# claim_forwarding claims the settings that the kernel overwrites when ip_forward changes.
 claim_forwarding() {
 	claim_sysctl net/ipv4/conf/all/accept_redirects
 	for setting in /proc/sys/net/ipv4/conf/*/forwarding; do

@@ -40,7 +40,7 @@ read_saved_list() {
 hint: put it back, or write it anew with a line for each thing that must stay; then run this again"
 }
 
-# was_there NAME comes after read_saved_list.
+# was_there NAME succeeds if the list that read_saved_list has read has NAME.
 was_there() {
 	case $saved_list in
 	*"

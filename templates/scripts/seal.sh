@@ -43,7 +43,7 @@ repair_journal() {
 	replace_journal "$entries"
 }
 
-# journal_facts comes before the facts that go by the journal, which then read the copy if it is damaged.
+# journal_facts prints the journal and its state. It runs before the facts that use the journal, which then read the copy if it is damaged.
 # The saved files are listed before it and after, as another run may be adding or removing both.
 journal_facts() {
 	for _ in 1 2 3 4 5 6 7 8; do

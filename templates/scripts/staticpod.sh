@@ -47,7 +47,7 @@ restore_static_pod() {
 	mv -f "${manifest%/*}/.yurtfleet-new" "$manifest"
 }
 
-# regenerate_static_pod NAME ENDPOINT NODE SECONDS PHASE... comes after take_kubeadm_config.
+# regenerate_static_pod NAME ENDPOINT NODE SECONDS PHASE... has kubeadm rewrite the manifest. It needs take_kubeadm_config first.
 regenerate_static_pod() {
 	withdraw_static_pod "$1" "$2"
 	earlier=$(containers_of "$1" "$2" --all)
@@ -100,7 +100,7 @@ is_reported_ready() {
 
 container_log() { cri "$1" logs --tail 15 "$2" 2>&1 || true; }
 
-# renew_api_certificate comes after take_kubeadm_config. kubeadm makes only a certificate that is missing.
+# renew_api_certificate replaces the API server's. It needs take_kubeadm_config first. kubeadm makes only a certificate that is missing.
 renew_api_certificate() {
 	for path in /etc/kubernetes/pki/apiserver.crt /etc/kubernetes/pki/apiserver.key; do
 		claim_path "$path"

@@ -24,7 +24,7 @@ unit_state() {
 	printf '%s,%s\n' "$activity" "$enablement"
 }
 
-# unit_file_is_missing UNIT is for systemd before 253, which tells so only in an error.
+# unit_file_is_missing UNIT reads systemctl's error, as systemd before 253 reports that nowhere else.
 unit_file_is_missing() {
 	case $(systemctl is-enabled "$1" 2>&1) in
 	*'unit file state'*'No such file or directory') return 0 ;;
@@ -32,7 +32,7 @@ unit_file_is_missing() {
 	esac
 }
 
-# forget_starts UNIT comes before a start. systemd refuses a unit that was started too often, by default five times in ten seconds.
+# forget_starts UNIT resets its count of starts. systemd refuses a unit that was started too often, by default five times in ten seconds.
 forget_starts() { systemctl reset-failed "$1" 2>/dev/null || true; }
 
 # has_unit UNIT

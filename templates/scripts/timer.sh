@@ -5,7 +5,7 @@
 UNITS=/etc/systemd/system
 TIMER=yurtfleet-undo.service
 
-# open_transaction ID comes before its first change.
+# open_transaction ID starts a transaction, before its first change.
 open_transaction() {
 	disarm_timer
 	step=$STEP STEP=- # so that the mark stays when a step is tried again
