@@ -49,9 +49,9 @@ linters:
           deny:
             - {pkg: github.com/yurtfleet/yurtfleet, desc: "the schema, the writer and the importer deal only with an inventory's text"}
         no-kubernetes:
-          files: ["**/transport/*.go", "**/playbook/*.go"]
+          files: ["**/transport/*.go", "**/playbook/*.go", "**/playbook/internal/schedule/*.go"]
           deny:
-            - {pkg: k8s.io, desc: the transport and the engine know nothing of Kubernetes}
+            - {pkg: k8s.io, desc: "the transport, the engine and the scheduler know nothing of Kubernetes"}
         targets:
           files: ["**/playbook/internal/node/*.go", "**/playbook/internal/cluster/*.go"]
           deny:
@@ -61,6 +61,11 @@ linters:
           deny:
             - {pkg: github.com/yurtfleet/yurtfleet/playbook/internal/node, desc: facts and resources need no session}
             - {pkg: github.com/yurtfleet/yurtfleet/playbook/internal/cluster, desc: facts and resources need no cluster}
+        decisions:
+          files: ["**/playbook/internal/decide/*.go", "**/playbook/internal/fleet/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/yurtfleet/yurtfleet/playbook/internal/gather, desc: a decision does no I/O}
+            - {pkg: github.com/yurtfleet/yurtfleet/playbook/internal/execute, desc: a decision does no I/O}
         steps:
           files: ["**/playbook/internal/**"]
           deny:
