@@ -17,7 +17,7 @@ import (
 // A convergence is a run that brings hosts to what the inventory says, or finds out what that would take.
 type convergence struct {
 	*run
-	decide.Request
+	request decide.Request
 }
 
 func (r *run) convergence(command decide.Command) convergence {
@@ -58,7 +58,7 @@ func (c convergence) findOrReviveCluster(ctx context.Context) error {
 // findCluster passes over the lack of one if this run can build it.
 func (c convergence) findCluster(ctx context.Context) error {
 	err := c.gather.FindCluster(ctx)
-	mayBuild := (c.Command == decide.Apply || c.Command == decide.Init) && len(c.Hosts.Selected().Masters()) > 0
+	mayBuild := (c.request.Command == decide.Apply || c.request.Command == decide.Init) && len(c.Hosts.Selected().Masters()) > 0
 	if mayBuild && errors.Is(err, fleet.ErrNoCluster) {
 		return nil
 	}
@@ -66,13 +66,13 @@ func (c convergence) findCluster(ctx context.Context) error {
 }
 
 func (c convergence) decideCluster(ctx context.Context) error {
-	return inOrder(ctx, c.setWanted, c.decideAndRun(c.Risks), c.loadAddons, c.refuseSecondCluster)
+	return inOrder(ctx, c.setWanted, c.decideAndRun(c.request.Risks), c.loadAddons)
 }
 
 func (c convergence) setWanted(ctx context.Context) (err error) {
 	wanted := c.Cluster.AsFound()
 	if c.Cluster.Found.ID != "" {
-		wanted, err = c.Wanted(c.state())
+		wanted, err = c.request.Wanted(c.state())
 	} else if wanted.Spec, err = newSpec(c.Inventory.Cluster); err == nil {
 		wanted.Kubernetes, err = true, fleet.Refuse(wanted.Spec.CheckNewEtcd())
 	}
@@ -87,7 +87,7 @@ func (c convergence) setWanted(ctx context.Context) (err error) {
 
 // loadAddons comes before preflight, which fetches their images.
 func (c convergence) loadAddons(ctx context.Context) (err error) {
-	if c.Command != decide.Convert {
+	if c.request.Command != decide.Convert {
 		c.Cluster.Addons, err = cluster.LoadAddons(ctx, c.Inventory.Addons, c.Cluster.Artifacts, c.Cluster.Spec.Kubernetes)
 	}
 	return fleet.Refuse(err)
@@ -113,7 +113,7 @@ func (c convergence) lookAtCluster(ctx context.Context) error {
 	if err := c.execute.ObserveCluster(ctx); err != nil {
 		return err
 	}
-	_, err := artifact.GetAll(ctx, c.Cluster.Artifacts, c.Charts(c.Cluster))
+	_, err := artifact.GetAll(ctx, c.Cluster.Artifacts, c.request.Charts(c.Cluster))
 	if errors.As(err, new(artifact.BundleError)) {
 		return fleet.Refuse(err)
 	}

@@ -19,7 +19,7 @@ func Convert(ctx context.Context, options Options) (Summary, error) {
 		return []stage{
 			r.onlyWorkers, r.prepare, r.gather.Promptly, r.gather.Locks, r.gather.FindCluster,
 			c.decideCluster, r.refuseBesideOperator, r.selectManagersHosts, c.lookAtCluster,
-			r.execute.FormSites, r.decideAndRun(c.Intake), r.decideAndRun(c.Converge), r.decideAndRun(c.Finish),
+			r.execute.FormSites, r.decideAndRun(c.request.Intake), r.decideAndRun(c.request.Converge), r.decideAndRun(c.request.Finish),
 		}
 	})
 }

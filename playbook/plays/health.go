@@ -77,7 +77,7 @@ func (r *run) driftFinder(ctx context.Context) func(*fleet.Host) []string {
 		r.Cluster.Warn("drift is looked for in files only, as apply would refuse: %s", err)
 		return driftInFiles
 	}
-	drift := c.Drift(r.state())
+	drift := c.request.Drift(r.state())
 	return func(h *fleet.Host) []string {
 		isOurs := h.IsNode() && h.ClusterID() == r.Cluster.Found.ID
 		if !isOurs || h.Facts.Unknown.Units || h.Runtime().Socket == "" || h.FetchArtifacts(ctx) != nil {

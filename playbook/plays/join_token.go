@@ -68,7 +68,7 @@ func JoinByToken(ctx context.Context, options Options, token Token) (Summary, er
 		}
 		return []stage{
 			r.onlyWorkers, r.requireWorkers, r.prepare, r.refuseReservedLabels, r.gather.Selected, r.gather.Locks, find,
-			c.setWanted, r.execute.FormSites, r.decideAndRun(c.Intake), r.decideAndRun(c.Converge),
+			c.setWanted, r.execute.FormSites, r.decideAndRun(c.request.Intake), r.decideAndRun(c.request.Converge),
 		}
 	})
 }

@@ -32,9 +32,10 @@ func Plan(ctx context.Context, options Options) (Summary, error) {
 	summary, err := play(ctx, options, func(r *run) []stage {
 		c := r.convergence(decide.Apply)
 		return []stage{
-			r.prepare, r.gather.Patiently, c.findOrPlanRevival, c.decideCluster, r.decideAndRun(decide.Checks), c.planHosts, c.lookAtCluster,
+			r.prepare, r.gather.Patiently, c.findOrPlanRevival, c.decideCluster, c.refuseSecondCluster,
+			r.decideAndRun(decide.Checks), c.planHosts, c.lookAtCluster,
 			func(ctx context.Context) (err error) {
-				clusterPlan, err = r.describePlan(ctx, c.PreviewCluster(r.state()))
+				clusterPlan, err = r.describePlan(ctx, c.request.PreviewCluster(r.state()))
 				return err
 			},
 		}
@@ -62,7 +63,7 @@ func (c convergence) findOrPlanRevival(ctx context.Context) error {
 }
 
 func (c convergence) planHosts(ctx context.Context) error {
-	preview := c.Preview(c.state())
+	preview := c.request.Preview(c.state())
 	c.gather.Each(ctx, c.Hosts.Pending(), func(h *fleet.Host, _ error) {
 		if holder := h.Facts.LockHolder; holder != "" {
 			h.Warn("it was locked by %s, so this plan may not hold", holder)

@@ -54,7 +54,8 @@ func Preflight(ctx context.Context, options Options) (Summary, error) {
 		c := r.convergence(decide.Apply)
 		return []stage{
 			r.validate, r.gather.Patiently, r.assume(playbook.Skipped, errors.New("its login works, and preflight did not run")),
-			r.prepare, c.findCluster, c.decideCluster, r.assume(playbook.OK, nil), r.decideAndRun(decide.Checks),
+			r.prepare, c.findCluster, c.decideCluster, c.refuseSecondCluster,
+			r.assume(playbook.OK, nil), r.decideAndRun(decide.Checks),
 		}
 	})
 }

@@ -56,17 +56,18 @@ func Checks(s fleet.State) (Plan, error) {
 
 func intake(s fleet.State, stepsOf func(*fleet.Host) []node.Step) (Plan, error) {
 	hosts := s.Hosts.Pending().Answered()
-	return planOf(Stage{Name: "intake", Hosts: hosts, Steps: stepsOf, Interim: true, Repairs: true}, Stage{Name: "verdict", Requires: func() error {
+	verdict := func() error {
 		for _, h := range hosts {
 			if bad, is := errors.AsType[artifact.BundleError](h.Outcome.Err); is {
 				return fleet.Refuse(bad)
 			}
 		}
-		if unfit := hosts.Masters().Where(func(h *fleet.Host) bool { return h.Ended }); len(unfit) > 0 {
+		if unfit := s.Hosts.Masters().Answered().Where(func(h *fleet.Host) bool { return h.Ended }); len(unfit) > 0 {
 			return hint.Add(fmt.Errorf("no host goes on while a master is unfit: %s", unfit), "mend it, or leave it out with --exclude")
 		}
 		return nil
-	}})
+	}
+	return planOf(Stage{Name: "intake", Hosts: hosts, Steps: stepsOf, Interim: true, IgnoresBudget: true}, Stage{Name: "verdict", Requires: verdict})
 }
 
 // Converge is the main work. Usually that is one stage, in which the cluster
@@ -116,7 +117,7 @@ func peerAmong(masters fleet.Hosts) *kubeadm.Peer {
 	return &kubeadm.Peer{Master: masters[0].Node, CRISocket: masters[0].Runtime().Socket}
 }
 
-// stage takes hosts through all their steps.
+// stage takes hosts through all their steps. One that answers late first catches up on the intake.
 func (p planner) stage(name string, hosts fleet.Hosts) Stage {
 	return Stage{Name: name, Hosts: hosts.Pending(), CatchUp: p.intakeSteps, Rollout: p.rolloutOf, Steps: func(h *fleet.Host) []node.Step {
 		// Recover again, for a run that has died between our look and our lock.
@@ -134,8 +135,10 @@ func (p planner) rolloutOf(h *fleet.Host) schedule.Rollout {
 		return schedule.Rollout{}
 	case h.IsBehind():
 		return schedule.Rollout{Name: "upgrade", StopsAtFailure: !p.HasBudget}
-	case h.IsConverting() || p.Command == Convert:
+	case h.IsConverting():
 		return schedule.Rollout{Name: "conversion", Window: ConversionWindow}
+	case p.Command == Convert:
+		return schedule.Rollout{Name: "conversion", Window: ConversionWindow, Variant: "of a node that has its hub"}
 	}
 	return schedule.Rollout{}
 }

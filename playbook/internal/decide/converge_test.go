@@ -44,6 +44,14 @@ func TestWhatStopsARunAtIntake(t *testing.T) {
 	}
 }
 
+func TestAMasterWhoseRecoveryHasFailedStopsTheRun(t *testing.T) {
+	f := stub.Gathered(t, "m1=ours,open m2=ours e1").Running()
+	f.Host("m1").End(fleet.OutcomeOf("recover", assert.AnError))
+	plan, err := decide.Request{}.Intake(*f.State)
+	require.NoError(t, err)
+	expect(t, firstLack(plan), "", "no host goes on while a master is unfit: m1\n")
+}
+
 func TestWhenMastersGoFirst(t *testing.T) {
 	for name, c := range map[string]struct {
 		request decide.Request
@@ -95,7 +103,7 @@ func TestWhichRolloutAHostIsPartOf(t *testing.T) {
 		{host: "e1=ours,behind", want: schedule.Rollout{Name: "upgrade", StopsAtFailure: true}},
 		{host: "e1=ours,behind", request: decide.Request{HasBudget: true}, want: schedule.Rollout{Name: "upgrade"}},
 		{host: "e1=ours", want: conversion},
-		{host: "e1=inherited,hub", request: decide.Request{Command: decide.Convert}, want: conversion},
+		{host: "e1=inherited,hub", request: decide.Request{Command: decide.Convert}, want: schedule.Rollout{Name: "conversion", Window: 5, Variant: "of a node that has its hub"}},
 	} {
 		f := stub.Gathered(t, c.host).Running()
 		f.Cluster.HubsOnAllNodes = true

@@ -25,7 +25,7 @@ func Revival(s fleet.State) Stage { return mend(s, "revive masters", kubeadm.Rev
 
 // mend has only those hosts that need the step, which must need no API.
 func mend(s fleet.State, name string, step node.Step) Stage {
-	return Stage{Name: name, Interim: true, Repairs: true, Steps: always(steps{step}), Hosts: s.Hosts.Pending().Where(func(h *fleet.Host) bool {
+	return Stage{Name: name, Interim: true, IgnoresBudget: true, Steps: always(steps{step}), Hosts: s.Hosts.Pending().Where(func(h *fleet.Host) bool {
 		_, foreign := h.ForeignInstall()
 		return h.IsMember() && !foreign && playbook.HasWork(h.Node, step)
 	})}
@@ -33,7 +33,7 @@ func mend(s fleet.State, name string, step node.Step) Stage {
 
 // ExpiredMasters renews, all at once, masters whose API has stopped over its certificates: none can wait for another, as the API needs a quorum.
 func ExpiredMasters(masters fleet.Hosts) Stage {
-	return Stage{Name: "expired masters", Hosts: masters, Steps: always(steps{kubeadm.Recover(nil), kubeadm.RenewMaster(true)}), Interim: true, Repairs: true}
+	return Stage{Name: "expired masters", Hosts: masters, Steps: always(steps{kubeadm.Recover(nil), kubeadm.RenewMaster(true)}), Interim: true, IgnoresBudget: true}
 }
 
 // Renewal takes the masters one at a time, and then the workers.
@@ -48,10 +48,20 @@ func Renewal(s fleet.State) (plan Plan, _ error) {
 		}
 		return append(first, note("something else has set it up", "its certificates are left to whatever set it up"))
 	}
-	for _, master := range s.Hosts.Pending().Masters() {
-		plan.Stages = append(plan.Stages, Stage{Name: "master", Hosts: fleet.Hosts{master}, Steps: stepsOf, Rollout: always(schedule.Rollout{Name: "renewal", StopsAtFailure: true})})
+	masters := s.Hosts.Pending().Masters()
+	noMasterHasFailed := func() error {
+		for _, h := range masters {
+			if result := h.Outcome.Result; result == playbook.Failed || result == playbook.RolledBack {
+				return fmt.Errorf("the renewal stopped, as it failed on %s", h)
+			}
+		}
+		return nil
 	}
-	workers := Stage{Name: "workers", Hosts: s.Hosts.Pending().Workers(), Steps: stepsOf, Rollout: always(schedule.Rollout{Name: "renewal", Window: ConversionWindow})}
+	for _, master := range masters {
+		plan.Stages = append(plan.Stages, Stage{Name: "master", Requires: noMasterHasFailed, Hosts: fleet.Hosts{master}, Steps: stepsOf})
+	}
+	rollout := schedule.Rollout{Name: "renewal", Window: ConversionWindow}
+	workers := Stage{Name: "workers", Requires: noMasterHasFailed, Hosts: s.Hosts.Pending().Workers(), Steps: stepsOf, Rollout: always(rollout)}
 	return planOf(append(plan.Stages, workers)...)
 }
 

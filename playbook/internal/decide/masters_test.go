@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/yurtfleet/yurtfleet/internal/archive"
+	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet/testdata/stub"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/schedule"
@@ -41,6 +42,10 @@ func TestOnlyAMastersFailureStopsARenewal(t *testing.T) {
 	plan, err := decide.Renewal(*f.State)
 	require.NoError(t, err)
 	require.Equal(t, "master: m1; master: m3; workers: e1 e2", outline(plan))
-	assert.Equal(t, schedule.Rollout{Name: "renewal", StopsAtFailure: true}, plan.Stages[0].RolloutOf(f.Host("m1")))
 	assert.Equal(t, schedule.Rollout{Name: "renewal", Window: 5}, plan.Stages[2].RolloutOf(f.Host("e1")))
+	end(f, "m1", playbook.Unreachable)
+	end(f, "e1", playbook.Failed)
+	require.NoError(t, firstLack(plan))
+	end(f, "m3", playbook.Failed) // be it in a check, before any change
+	require.ErrorContains(t, plan.Stages[2].Requires(), "the renewal stopped, as it failed on m3")
 }

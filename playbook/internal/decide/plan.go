@@ -37,8 +37,8 @@ type Stage struct {
 	Rollout func(*fleet.Host) schedule.Rollout
 	// Interim is true if the hosts have more to do afterwards.
 	Interim bool
-	// Repairs is true for work that goes ahead however many hosts have failed.
-	Repairs bool
+	// IgnoresBudget is true for a repair, which goes ahead however many hosts have failed.
+	IgnoresBudget bool
 	// PoolByPool keeps each of the user's batches within one pool.
 	PoolByPool bool
 }

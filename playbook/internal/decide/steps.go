@@ -57,7 +57,8 @@ func (p planner) stepsOf(h *fleet.Host) []node.Step {
 	return p.workerSteps(h)
 }
 
-// newWorkerSteps make a node of a blank cloud or edge host. A failure before the commit leaves the host as it was.
+// newWorkerSteps make a node of a blank cloud or edge host. The engine locks it at the first
+// step that changes anything. A failure before the commit undoes all, but for the uploads.
 func (p planner) newWorkerSteps(h *fleet.Host) []node.Step {
 	return slices.Concat(
 		installSteps(h),
@@ -72,20 +73,21 @@ func (p planner) newWorkerSteps(h *fleet.Host) []node.Step {
 			openyurt.AwaitHub(),
 			openyurt.RouteKubelet(), // from here on, the node reaches the API through its hub
 			openyurt.RouteSystemPods(),
-			kubeadm.AwaitReady(nil),
+			kubeadm.AwaitReady(nil), // at no gate, as the pod network is there by now
 			openyurt.MoveToPool(),
-			openyurt.GrantAutonomy(),
+			openyurt.GrantAutonomy(), // its pods stay while it is cut off
 			edge.AwaitDNS(),
 		},
 		custom.After(h.Host),
 		steps{
 			commitAfter(kubeadm.Label()), // workloads come next, and no rollback may take their node away
-			kubeadm.Open(),
+			kubeadm.Open(),               // takes off the taint that has kept them away
 		},
 	)
 }
 
-// installSteps need no cluster, so workers take them while the first master starts one.
+// installSteps write the node's name in the host's journal, and install all that kubeadm needs.
+// They need no cluster, so workers take them while the first master starts one.
 func installSteps(h *fleet.Host) []node.Step {
 	return slices.Concat(steps{host.Claim(), custom.Files()}, custom.Before(h.Host), systemSteps(), steps{kubeadm.InstallKubelet()})
 }
@@ -101,7 +103,7 @@ func systemSteps() []node.Step {
 		kubeadm.InstallTools(),
 		containerd.Install(),
 		containerd.FitExisting(),
-		keeper.Start(),
+		keeper.Start(), // the small service that looks after the node between runs
 		raven.PrepareMaster(),
 		containerd.ImportImages(),
 	}

@@ -89,7 +89,7 @@ func (e *Executor) walk(ctx context.Context, turn *schedule.Turn, stage decide.S
 }
 
 func (e *Executor) admit(ctx context.Context, stage decide.Stage, h *fleet.Host) error {
-	if err := e.Scheduler.Admit(); err != nil && !stage.Repairs {
+	if err := e.Scheduler.Admit(); err != nil && !stage.IgnoresBudget {
 		return err
 	}
 	if e.BeforeChange == nil {

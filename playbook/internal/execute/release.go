@@ -60,9 +60,11 @@ func (e *Executor) atSite(h *fleet.Host, work func()) {
 	defer s.mutex.Unlock()
 	s.atWork--
 	if s.atWork == 0 {
+		var all sync.WaitGroup // as each may have lost its link
 		for _, supplier := range s.hosts.Where((*fleet.Host).SuppliesSite) {
-			e.release(supplier, len(s.hosts.Pending()) == 0)
+			all.Go(func() { e.release(supplier, len(s.hosts.Pending()) == 0) })
 		}
+		all.Wait()
 	}
 }
 
@@ -74,7 +76,7 @@ func (e *Executor) release(h *fleet.Host, forGood bool) {
 	case !forGood:
 		h.Unlock(context.Background())
 	default:
-		h.Finish(context.Background(), h.Succeeded())
+		h.UnlockForGood(context.Background(), h.Succeeded())
 		if e.Cluster.Token() == nil { // else the API is reached through workers
 			h.Close()
 		}
@@ -87,7 +89,7 @@ func (e *Executor) Close(concurrency int) {
 	all.SetLimit(concurrency)
 	for _, h := range e.Hosts {
 		all.Go(func() error {
-			h.Finish(context.Background(), h.Succeeded())
+			h.UnlockForGood(context.Background(), h.Succeeded())
 			return nil
 		})
 	}

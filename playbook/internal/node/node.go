@@ -99,8 +99,10 @@ func (n *Node) Observe(ctx context.Context) error {
 // Warn tells the user something about the host.
 func (n *Node) Warn(format string, args ...any) { n.Cluster.Tell(playbook.Warn(n, format, args...)) }
 
-// Finish unlocks the host for the last time. If the node is as asked, it also deletes the uploads that this run has installed.
-func (n *Node) Finish(ctx context.Context, asAsked bool) { n.unlock(ctx, asAsked && n.HasJoined()) }
+// UnlockForGood unlocks the host for the last time. If the node is as asked, it also deletes the uploads that this run has installed.
+func (n *Node) UnlockForGood(ctx context.Context, asAsked bool) {
+	n.unlock(ctx, asAsked && n.HasJoined())
+}
 
 // IsMaster reports whether the inventory lists the host as a master.
 func (n *Node) IsMaster() bool { return n.Host.Role == inventory.Master }

@@ -67,10 +67,15 @@ func (s *Session) Ping(ctx context.Context) error {
 	return err
 }
 
-// Close closes the connection.
+// Close closes the connection. A login that is still under way is left to the dialer.
 func (s *Session) Close() {
-	if s.conn != nil {
-		_ = s.conn.Close() // nothing is in flight
+	select {
+	case s.dialing <- struct{}{}:
+		if s.conn != nil {
+			_ = s.conn.Close() // nothing is in flight
+		}
+		<-s.dialing
+	default:
 	}
 }
 

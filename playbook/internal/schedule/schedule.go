@@ -29,6 +29,8 @@ type Limits struct {
 type Rollout struct {
 	// Name completes "the ... stopped".
 	Name string
+	// Variant tells apart work that shares a name, and so a window, but needs a canary of its own.
+	Variant string
 	// Window is how many hosts may be in it at once. Zero leaves that to Concurrency.
 	Window int
 	// StopsAtFailure keeps all other hosts from changing once one has failed in it.
@@ -55,7 +57,7 @@ type Scheduler struct {
 	queue             []*Turn
 	working, failures int
 	inPool            map[string]int
-	inRollout         map[Rollout]int
+	inRollout         map[string]int
 	// proven holds the rollouts whose canary has succeeded.
 	proven map[Rollout]bool
 	halt   error
@@ -63,7 +65,7 @@ type Scheduler struct {
 
 // New returns a Scheduler with nothing to do yet.
 func New(limits Limits) *Scheduler {
-	return &Scheduler{limits: limits, inPool: map[string]int{}, inRollout: map[Rollout]int{}, proven: map[Rollout]bool{}}
+	return &Scheduler{limits: limits, inPool: map[string]int{}, inRollout: map[string]int{}, proven: map[Rollout]bool{}}
 }
 
 // Run starts each job as soon as the limits allow, earlier ones first, and returns when all have ended.
@@ -131,10 +133,10 @@ func (s *Scheduler) hasPlaceFor(turn *Turn) bool {
 		return true
 	case s.halt != nil: // Admit turns it away
 		return true
-	case !s.proven[job.Rollout] && s.inRollout[job.Rollout] > 0:
+	case !s.proven[job.Rollout] && s.inRollout[job.Rollout.Name] > 0:
 		return false
 	case s.limits.InBatches:
 		return true
 	}
-	return s.inRollout[job.Rollout] < cmp.Or(job.Rollout.Window, s.limits.Concurrency) && s.inPool[job.Pool] < max(job.PoolSize/4, 1)
+	return s.inRollout[job.Rollout.Name] < cmp.Or(job.Rollout.Window, s.limits.Concurrency) && s.inPool[job.Pool] < max(job.PoolSize/4, 1)
 }

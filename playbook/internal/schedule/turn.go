@@ -83,7 +83,7 @@ func (t *Turn) grant() {
 	s.working++
 	if !t.hasPlace && t.job.Rollout != (Rollout{}) {
 		t.hasPlace = true
-		s.inRollout[t.job.Rollout]++
+		s.inRollout[t.job.Rollout.Name]++
 		s.inPool[t.job.Pool]++
 	}
 	t.hasSlot = true
@@ -101,7 +101,7 @@ func (t *Turn) releaseAll() {
 	t.releaseSlot()
 	if t.hasPlace {
 		t.hasPlace = false
-		t.scheduler.inRollout[t.job.Rollout]--
+		t.scheduler.inRollout[t.job.Rollout.Name]--
 		t.scheduler.inPool[t.job.Pool]--
 	}
 }
