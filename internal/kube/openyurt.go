@@ -33,29 +33,26 @@ func (c *Client) nodePools() dynamic.ResourceInterface {
 
 // Pools returns the cluster's NodePools by name; none before OpenYurt is installed.
 func (c *Client) Pools(ctx context.Context) (map[string]PoolType, error) {
-	list, err := c.nodePools().List(ctx, metav1.ListOptions{})
+	return c.listPools(ctx, metav1.ListOptions{})
+}
+
+// Pool returns the type of one NodePool, or "" if there is none. It lists by name, as the operator's role allows no get.
+func (c *Client) Pool(ctx context.Context, name string) (PoolType, error) {
+	pools, err := c.listPools(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: name}))
+	return pools[name], err
+}
+
+func (c *Client) listPools(ctx context.Context, which metav1.ListOptions) (map[string]PoolType, error) {
+	list, err := c.nodePools().List(ctx, which)
 	if err != nil {
 		return nil, ignoreNotFound(err)
 	}
 	pools := map[string]PoolType{}
 	for _, pool := range list.Items {
-		pools[pool.GetName()] = typeOf(&pool)
+		poolType, _, _ := unstructured.NestedString(pool.Object, "spec", "type")
+		pools[pool.GetName()] = PoolType(poolType)
 	}
 	return pools, nil
-}
-
-// Pool returns the type of one NodePool, or "" if there is none of that name.
-func (c *Client) Pool(ctx context.Context, name string) (PoolType, error) {
-	pool, err := c.nodePools().Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return "", ignoreNotFound(err)
-	}
-	return typeOf(pool), nil
-}
-
-func typeOf(pool *unstructured.Unstructured) PoolType {
-	poolType, _, _ := unstructured.NestedString(pool.Object, "spec", "type")
-	return PoolType(poolType)
 }
 
 // CreatePool makes a NodePool.

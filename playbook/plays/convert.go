@@ -28,7 +28,8 @@ func (r *run) refuseBesideOperator(context.Context) error {
 	if !r.Cluster.LeavesNodesToOperator() {
 		return nil
 	}
-	return fleet.Refuse(hint.Add(errors.New("the cluster has a YurtCluster resource, and its operator decides which nodes are converted"), "edit that resource, or delete it"))
+	return fleet.Refuse(hint.Add(errors.New("the cluster has a YurtCluster resource, and its operator decides which nodes are converted"),
+		"edit that resource, or delete it"))
 }
 
 // selectManagersHosts adds the masters that lack yurt-manager's image.

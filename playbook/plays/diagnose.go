@@ -93,7 +93,10 @@ func (r *run) diagnoseCluster(ctx context.Context, add func(name, text string) e
 		return add("cluster/error.txt", err.Error()+"\n")
 	}
 	const system = "/namespaces/kube-system/"
-	for _, list := range []string{"/api/v1/nodes", "/api/v1/events", "/api/v1" + system + "pods", "/apis/apps/v1" + system + "deployments", "/apis/apps/v1" + system + "daemonsets", "/apis/apps.openyurt.io/v1beta2/nodepools"} {
+	for _, list := range []string{
+		"/api/v1/nodes", "/api/v1/events", "/api/v1" + system + "pods", "/apis/apps.openyurt.io/v1beta2/nodepools",
+		"/apis/apps/v1" + system + "deployments", "/apis/apps/v1" + system + "daemonsets",
+	} {
 		bounded, cancel := context.WithTimeout(ctx, apiPatience)
 		text, err := r.Cluster.API().Dump(bounded, list)
 		if cancel(); err != nil {

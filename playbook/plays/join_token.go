@@ -77,7 +77,8 @@ func JoinByToken(ctx context.Context, options Options, token Token) (Summary, er
 func (r *run) refuseReservedLabels(context.Context) error {
 	for _, h := range r.Hosts.Selected() {
 		for key := range h.Host.Labels {
-			if domain, _, _ := strings.Cut(key, "/"); strings.HasSuffix("."+domain, ".node-role.kubernetes.io") || strings.HasSuffix("."+domain, ".node-restriction.kubernetes.io") {
+			domain, _, _ := strings.Cut(key, "/")
+			if strings.HasSuffix("."+domain, ".node-role.kubernetes.io") || strings.HasSuffix("."+domain, ".node-restriction.kubernetes.io") {
 				return UsageError{hint.Add(fmt.Errorf("%s: a join by token cannot set the label %s", h, key),
 					"leave it out, and have an administrator add it")}
 			}

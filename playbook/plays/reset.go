@@ -39,7 +39,8 @@ func Reset(ctx context.Context, options Options, how ResetOptions) (Summary, err
 		return Summary{}, UsageError{hint.Add(errors.New("reset needs to be told which hosts"), "use --group, --host, --node or --all")}
 	}
 	s := &reset{how: how, request: decide.ResetRequest{
-		All: how.All, NoDrain: how.NoDrain, WipeForeign: how.WipeForeign, KeepArtifacts: how.KeepArtifacts, ForgetUnreachable: how.ForgetUnreachable, Nodes: how.Nodes,
+		All: how.All, NoDrain: how.NoDrain, WipeForeign: how.WipeForeign,
+		KeepArtifacts: how.KeepArtifacts, ForgetUnreachable: how.ForgetUnreachable, Nodes: how.Nodes,
 	}}
 	summary, err := play(ctx, options, func(r *run) []stage {
 		s.run = r

@@ -74,7 +74,9 @@ func newRun(options Options) (*run, error) {
 	c := cluster.New(options.Inventory, cmp.Or(options.ReadyTimeout, DefaultReadyTimeout))
 	r := &run{Options: options, State: &fleet.State{Cluster: c}, details: map[*fleet.Host]*HostSummary{}}
 	c.Tell, c.Operator = r.emit, options.Operator
-	r.ssh = transport.NewDialer(transport.Options{ConnectTimeout: options.ConnectTimeout, Wait: options.Wait, Bandwidth: options.Bandwidth, Prompt: r.learnSecrets()})
+	r.ssh = transport.NewDialer(transport.Options{
+		ConnectTimeout: options.ConnectTimeout, Wait: options.Wait, Bandwidth: options.Bandwidth, Prompt: r.learnSecrets(),
+	})
 	if r.dial == nil {
 		r.dial = node.DialWith(r.ssh)
 	}

@@ -79,7 +79,8 @@ func (r Request) Converge(s fleet.State) (Plan, error) {
 	}
 	if s.Cluster.Token() != nil { // which may change nothing of the cluster's own
 		plan := Plan{Stages: []Stage{p.stage("join", s.Hosts)}}
-		plan.warn(s.Cluster, "a token cannot create or check pools, give Nodes a role, keep workloads off a node until it is ready, or delete the Node of a host that fails")
+		plan.warn(s.Cluster, "a token cannot create or check pools, give Nodes a role, "+
+			"keep workloads off a node until it is ready, or delete the Node of a host that fails")
 		return plan, nil
 	}
 	p.gates = gates{network: playbook.NewGate("the pod network"), services: playbook.NewGate("the cluster's services")}

@@ -35,7 +35,8 @@ func Adoption(s fleet.State, listPackages func(*fleet.Host) node.Step) (Plan, er
 
 // Reversion makes the selected workers plain Kubernetes nodes.
 func Reversion(s fleet.State) (Plan, error) {
-	return planOf(Stage{Name: "revert", Hosts: s.Hosts.Pending(), Rollout: always(schedule.Rollout{Name: "revert", Window: ConversionWindow}), Steps: func(h *fleet.Host) []node.Step {
+	rollout := schedule.Rollout{Name: "revert", Window: ConversionWindow}
+	return planOf(Stage{Name: "revert", Hosts: s.Hosts.Pending(), Rollout: always(rollout), Steps: func(h *fleet.Host) []node.Step {
 		if !h.IsNode() {
 			return steps{kubeadm.Recover(nil)}
 		}

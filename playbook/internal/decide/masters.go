@@ -33,7 +33,8 @@ func mend(s fleet.State, name string, step node.Step) Stage {
 
 // ExpiredMasters renews, all at once, masters whose API has stopped over its certificates: none can wait for another, as the API needs a quorum.
 func ExpiredMasters(masters fleet.Hosts) Stage {
-	return Stage{Name: "expired masters", Hosts: masters, Steps: always(steps{kubeadm.Recover(nil), kubeadm.RenewMaster(true)}), Interim: true, IgnoresBudget: true}
+	renew := steps{kubeadm.Recover(nil), kubeadm.RenewMaster(true)}
+	return Stage{Name: "expired masters", Hosts: masters, Steps: always(renew), Interim: true, IgnoresBudget: true}
 }
 
 // Renewal takes the masters one at a time, and then the workers.
@@ -77,7 +78,8 @@ func Recall(c *cluster.Cluster, record map[string]string) (cluster.Found, cluste
 	if err != nil {
 		return found, wanted, fleet.Refuse(fmt.Errorf("the inventory must describe the cluster as it was at the backup: %w", err))
 	}
-	return found, wanted, fleet.Refuse(hint.Add(found.Spec.CheckRestorable(), "the backup is a tar file, whose etcd.db any etcdutl of 3.6 can restore by hand"))
+	return found, wanted, fleet.Refuse(hint.Add(found.Spec.CheckRestorable(),
+		"the backup is a tar file, whose etcd.db any etcdutl of 3.6 can restore by hand"))
 }
 
 // Restorable refuses a restore that would wipe what is not ours to, or could not go on afterwards.

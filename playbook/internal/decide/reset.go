@@ -31,7 +31,8 @@ func (r ResetRequest) Plan(s fleet.State, scope Scope) Plan {
 	}}}
 	if scope.Teardown && len(masters) > 1 { // once one is gone, the others may have no quorum to come back to
 		taken := masters.Answered().Where(func(h *fleet.Host) bool { return !r.spares(h, s.Cluster.Found.ID) })
-		stages = append(stages, Stage{Name: "point of no return", Hosts: taken, Interim: true, Steps: func(h *fleet.Host) []node.Step { return r.preResetSteps(h, scope) }})
+		begin := func(h *fleet.Host) []node.Step { return r.preResetSteps(h, scope) }
+		stages = append(stages, Stage{Name: "point of no return", Hosts: taken, Interim: true, Steps: begin})
 	}
 	for _, master := range masters.Where(func(h *fleet.Host) bool { return !isGone(h) }) {
 		stages = append(stages, stage("master", fleet.Hosts{master}))
@@ -45,7 +46,8 @@ func (r ResetRequest) stepsOf(h *fleet.Host, scope Scope) []node.Step {
 		return append(r.preResetSteps(h, scope), removalSteps(h, scope.Peer, r, apiStays)...)
 	}
 	// Only our own work is undone. Until the kubelet works without its hub, a failure brings that back.
-	spared := steps{note("something else has joined it", "it stays a node, as yurtfleet did not join it; adopt it first, or add --wipe-foreign"), kubeadm.Recover(nil)}
+	const warning = "it stays a node, as yurtfleet did not join it; adopt it first, or add --wipe-foreign"
+	spared := steps{note("something else has joined it", warning), kubeadm.Recover(nil)}
 	if h.Facts.HasState && (h.HasOurHub() || !h.HasForeignHub()) {
 		return append(spared, revertSteps(h)...)
 	}

@@ -61,7 +61,8 @@ func (r ResetRequest) Scope(s fleet.State) (Scope, error) {
 	case len(leaving) > 0 && len(staying) == 0 && len(unknown) > 0:
 		return Scope{}, fmt.Errorf("%s cannot leave the cluster while no other master answers", leaving[0])
 	case len(leaving) > 0 && len(staying) == 0:
-		return Scope{Teardown: true, MayStrandNodes: true, NeedsAPI: true, Through: leaving, APIHint: "--all takes the cluster apart without asking it"}, r.checkTeardown(s, leaving)
+		scope := Scope{Teardown: true, MayStrandNodes: true, NeedsAPI: true, Through: leaving, APIHint: "--all takes the cluster apart without asking it"}
+		return scope, r.checkTeardown(s, leaving)
 	case len(staying) == 0 && s.Cluster.Inventory.Cluster.Kubeconfig == "": // there is no cluster
 		return Scope{}, r.checkTeardown(s, nil)
 	}
@@ -135,7 +136,8 @@ func (r ResetRequest) Check(s fleet.State, scope Scope) error {
 	}
 	for _, name := range r.Nodes {
 		if s.Hosts.Any(func(h *fleet.Host) bool { return h.Name == name }) {
-			return fleet.Refuse(hint.Addf(errors.New("the inventory lists "+name), "reset it with --host %s, and add --forget-unreachable if it is gone for good", name))
+			return fleet.Refuse(hint.Addf(errors.New("the inventory lists "+name),
+				"reset it with --host %s, and add --forget-unreachable if it is gone for good", name))
 		}
 	}
 	if len(r.Nodes) > 0 && !hasCluster && !scope.Teardown {
@@ -162,7 +164,8 @@ func NodeNameOf(s fleet.State, h *fleet.Host) (string, error) {
 		return other.Host.Address == address || other.Host.NodeIP == address || slices.Contains(matches, other.Name)
 	})
 	if len(matches) != 1 || len(sharing) != 1 || kube.IsReady(s.Node(matches[0])) { // one that is Ready may well be another site's
-		return "", hint.Add(errors.New("the host has no name in the inventory, and its address does not tell which Node it is"), "take it off the list, and name its Node with --node")
+		return "", hint.Add(errors.New("the host has no name in the inventory, and its address does not tell which Node it is"),
+			"take it off the list, and name its Node with --node")
 	}
 	return matches[0], nil
 }

@@ -41,7 +41,8 @@ func (r Request) Wanted(s fleet.State) (cluster.Wanted, error) {
 		return w, fleet.Refuse(fmt.Errorf("this cluster cannot be managed: %w", err))
 	}
 	if asked.OpenYurt == inventory.None && w.Spec.HasOpenYurt() {
-		return w, fleet.Refuse(hint.Add(fmt.Errorf("cluster.openyurt is none, but the cluster runs OpenYurt %s", w.Spec.OpenYurt), "to go back to plain Kubernetes, run: yurtfleet revert --all"))
+		return w, fleet.Refuse(hint.Add(fmt.Errorf("cluster.openyurt is none, but the cluster runs OpenYurt %s", w.Spec.OpenYurt),
+			"to go back to plain Kubernetes, run: yurtfleet revert --all"))
 	}
 	if err := w.Spec.Conflicts(asked); err != nil || c.Token() != nil {
 		return w, fleet.Refuse(err)
@@ -59,11 +60,13 @@ func (r Request) wantOpenYurt(s fleet.State, w *cluster.Wanted) (inventory.Clust
 	case c.Token() != nil:
 		asked.Endpoint = ""
 		if namesVersion && !w.Spec.HasOpenYurt() {
-			return asked, hint.Add(errors.New("the cluster has no OpenYurt, and a token cannot install it"), "set cluster.openyurt to none, or have an administrator run: yurtfleet convert")
+			return asked, hint.Add(errors.New("the cluster has no OpenYurt, and a token cannot install it"),
+				"set cluster.openyurt to none, or have an administrator run: yurtfleet convert")
 		}
 	case r.Command != Convert && !namesVersion:
 	case asked.OpenYurt == inventory.None:
-		return asked, hint.Add(errors.New("cluster.openyurt is none, so there is nothing to convert to"), "set it to a version, such as "+inventory.Cluster{}.WithDefaults().OpenYurt)
+		return asked, hint.Add(errors.New("cluster.openyurt is none, so there is nothing to convert to"),
+			"set it to a version, such as "+inventory.Cluster{}.WithDefaults().OpenYurt)
 	case !w.Spec.HasOpenYurt() || managerNeverServed(s):
 		if namesVersion || !w.Spec.HasOpenYurt() {
 			w.Spec.OpenYurt = asked.WithDefaults().OpenYurt
@@ -98,14 +101,16 @@ func refuseStrayLabels(nodes []*corev1.Node) error {
 	if stray == nil {
 		return nil
 	}
-	return hint.Addf(fmt.Errorf("yurt-manager would start to convert or revert %s by itself", strings.Join(stray, ", ")), "take the labels %s and %s off first", kube.PoolLabel, kube.EdgeLabel)
+	return hint.Addf(fmt.Errorf("yurt-manager would start to convert or revert %s by itself", strings.Join(stray, ", ")),
+		"take the labels %s and %s off first", kube.PoolLabel, kube.EdgeLabel)
 }
 
 // applyVersionUpgrade moves the Spec to the inventory's versions, where they are ours to change.
 func applyVersionUpgrade(s fleet.State, asked inventory.Cluster, w *cluster.Wanted) (err error) {
 	found := s.Cluster.Found
 	if found.HasForeignManager && len(asked.ManagerValues) > 0 {
-		return hint.Add(errors.New("cluster.yurtManager is for a yurt-manager that yurtfleet has installed"), "leave it out, and give the values to that chart yourself")
+		return hint.Add(errors.New("cluster.yurtManager is for a yurt-manager that yurtfleet has installed"),
+			"leave it out, and give the values to that chart yourself")
 	}
 	if artifact.IsVersion(asked.OpenYurt) && found.Owned.OpenYurt != "" && !w.NewManager {
 		if err := cluster.RefuseDowngrade("openyurt", asked.OpenYurt, w.Spec.OpenYurt); err != nil {

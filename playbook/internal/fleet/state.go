@@ -79,7 +79,8 @@ func (s State) Members() (Hosts, error) {
 func (all Hosts) SameCluster() error {
 	for _, h := range all {
 		if h.ClusterID() != all[0].ClusterID() {
-			return hint.Add(fmt.Errorf("%w: %s and %s", ErrMixedClusters, all[0], h), "an inventory describes one cluster; reset the odd one with --wipe-foreign")
+			return hint.Add(fmt.Errorf("%w: %s and %s", ErrMixedClusters, all[0], h),
+				"an inventory describes one cluster; reset the odd one with --wipe-foreign")
 		}
 	}
 	return nil

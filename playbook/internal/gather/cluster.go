@@ -55,7 +55,8 @@ func (g *Gatherer) FindThrough(ctx context.Context, masters fleet.Hosts) error {
 	if err != nil {
 		return err
 	}
-	if err := c.Find(ctx, cluster.Access{Kubeconfig: kubeconfig, Dial: g.DialAPI, LockMasters: func(ctx context.Context) error { return lockInOrder(ctx, masters) }}); err != nil {
+	lock := func(ctx context.Context) error { return lockInOrder(ctx, masters) }
+	if err := c.Find(ctx, cluster.Access{Kubeconfig: kubeconfig, Dial: g.DialAPI, LockMasters: lock}); err != nil {
 		return err
 	}
 	if g.DialAPI == nil && len(masters) > 0 && masters[0].ClusterID() != c.Found.ID {

@@ -161,7 +161,7 @@ func TestStatusWritesAreBounded(t *testing.T) {
 		h := newHarness(t, nodes)
 		h.operator.convert = func(ctx context.Context, options plays.Options) (plays.Summary, error) {
 			for _, host := range options.Inventory.Hosts {
-				assert.NoError(t, options.BeforeChange(ctx, host.Name))
+				require.NoError(t, options.BeforeChange(ctx, host.Name))
 				time.Sleep(pace)
 				h.patchNode(host.Name, fmt.Sprintf(`{"metadata": {"labels": {%q: "edge"}}}`, kube.PoolLabel))
 				options.Events(playbook.Event{Kind: playbook.Finished, Target: host.Name, Result: playbook.OK})
