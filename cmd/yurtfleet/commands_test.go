@@ -134,11 +134,11 @@ func TestNoMasterAnswers(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	inventory := switchedOff(t)
 	for line, results := range map[string]string{
-		"apply":               "m=unreachable c=skipped e1=skipped e2=skipped",
+		"apply":               "m=unreachable c=unreachable e1=unreachable e2=unreachable",
 		"init":                "m=unreachable",
-		"join":                "c=skipped e1=skipped e2=skipped",
+		"join":                "c=unreachable e1=unreachable e2=unreachable",
 		"reset --all --yes":   "m=unreachable c=unreachable e1=unreachable e2=unreachable",
-		"reset -g edge --yes": "e1=skipped e2=skipped",
+		"reset -g edge --yes": "e1=unreachable e2=unreachable",
 		"kubeconfig":          "",
 	} {
 		r := yurtfleet(t.Context(), t, "", append(strings.Fields(line), "-i", inventory, "-o", "json")...)
