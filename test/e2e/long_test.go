@@ -6,6 +6,10 @@ import "testing"
 
 func TestTakeover(t *testing.T) { checkTakeover(t) }
 
+func TestMasters(t *testing.T) { checkMasters(t) }
+
+func TestStockHosts(t *testing.T) { checkStockHosts(t) }
+
 func TestSite(t *testing.T) { checkSite(t, 2) }
 
 func TestSiteOfTen(t *testing.T) { checkSite(t, 10) }

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// TestMasters grows plain Kubernetes from one master to three, and shrinks it again.
-func TestMasters(t *testing.T) {
+// checkMasters grows plain Kubernetes from one master to three, and shrinks it again.
+func checkMasters(t *testing.T) {
 	l := newLab(t, "--masters", "3", "--cloud", "0", "--edge", "1")
 	l.keepEdit(t, regexp.MustCompile(`openyurt: \S+`).FindString(l.pristine), "")
 

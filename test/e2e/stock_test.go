@@ -21,8 +21,8 @@ const (
 		printf '#!/bin/sh\necho "Failed to initialize nft: Protocol not supported" >&2\nexit 1\n' | install /dev/stdin /usr/local/sbin/$tool; done`
 )
 
-// TestStockHosts builds a cluster in an air gap, on hosts with new disks, and with nft alone or an iptables that fails.
-func TestStockHosts(t *testing.T) {
+// checkStockHosts builds a cluster in an air gap, on hosts with new disks, and with nft alone or an iptables that fails.
+func checkStockHosts(t *testing.T) {
 	l := newLab(t, "--cloud", "0", "--edge", "2", "--profile", "master-1=debian", "--profile", "edge-1=ubuntu", "--profile", "edge-2=redhat")
 	hosts, edge := []string{"master-1", "edge-1", "edge-2"}, []string{"edge-1", "edge-2"}
 	l.keepEdit(t, "mode: nftables, ", "")
