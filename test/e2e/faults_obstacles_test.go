@@ -42,7 +42,7 @@ func atEntry(kind, name string) trap {
 	return trap{program: "sync", arguments: "/var/lib/yurtfleet", condition: fmt.Sprintf("tail -n 1 /var/lib/yurtfleet/journal | grep -q '^%s\t%s'", kind, name)}
 }
 
-func onceJoined() trap       { return atEntry("mark", "cluster") }
+func onceJoined() trap       { return atEntry("mark", "cluster\t") } // and not cluster-name
 func insideKubeadm() trap    { return after("systemctl", "'restart kubelet'") }
 func placed(end string) trap { return after("mv", "*"+end) }
 
