@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/test/clock"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
@@ -29,7 +30,7 @@ func (w *World) Dial(ctx context.Context, target transport.Target) (*Conn, error
 		delay = h.loginDelay
 	}
 	w.mutex.Unlock()
-	if err := sleep(ctx, delay); err != nil {
+	if err := clock.Sleep(ctx, delay); err != nil {
 		return nil, err
 	}
 	defer w.lock()()
@@ -40,17 +41,6 @@ func (w *World) Dial(ctx context.Context, target transport.Target) (*Conn, error
 	return &Conn{host: h}, nil
 }
 
-func sleep(ctx context.Context, duration time.Duration) error {
-	if duration == 0 { // under synctest, timers that are due at once can crash the race detector
-		return context.Cause(ctx)
-	}
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
-	return context.Cause(ctx)
-}
-
 // Query runs a script at once.
 func (c *Conn) Query(ctx context.Context, command transport.Command) (transport.Result, error) {
 	return c.run(ctx, command, false)
@@ -58,7 +48,7 @@ func (c *Conn) Query(ctx context.Context, command transport.Command) (transport.
 
 // RunDetached runs a script after the world's ChangeTime. A user's command counts as a call of "exec", and prints the host's name.
 func (c *Conn) RunDetached(ctx context.Context, command transport.Command) (transport.Result, error) {
-	if err := sleep(ctx, c.host.world.ChangeTime); err != nil {
+	if err := clock.Sleep(ctx, c.host.world.ChangeTime); err != nil {
 		return transport.Result{ExitCode: -1}, err
 	}
 	return c.run(ctx, command, true)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/schedule"
+	"github.com/yurtfleet/yurtfleet/test/clock"
 )
 
 const (
@@ -128,9 +129,9 @@ var errOff = errors.New("no answer")
 
 func (h *host) connect(ctx context.Context) error {
 	if h.off {
-		return cmp.Or(sleep(ctx, silence), errOff)
+		return cmp.Or(clock.Sleep(ctx, silence), errOff)
 	}
-	return sleep(ctx, h.login)
+	return clock.Sleep(ctx, h.login)
 }
 
 func (b *bench) job(ctx context.Context, turn *schedule.Turn, h *host) (playbook.Result, error) {
@@ -152,27 +153,19 @@ func (b *bench) job(ctx context.Context, turn *schedule.Turn, h *host) (playbook
 		defer b.byRollout.add(h.rollout.Name, -1)
 	}
 	if h.gate > 0 {
-		if err := turn.Yield(ctx, func(ctx context.Context) error { return sleep(ctx, h.gate) }); err != nil {
+		if err := turn.Yield(ctx, func(ctx context.Context) error { return clock.Sleep(ctx, h.gate) }); err != nil {
 			return playbook.Skipped, err
 		}
 	}
 	b.working.add("", 1)
 	defer b.working.add("", -1)
-	switch err := sleep(ctx, cmp.Or(h.work, workTime)); {
+	switch err := clock.Sleep(ctx, cmp.Or(h.work, workTime)); {
 	case err != nil, h.fails:
 		return playbook.RolledBack, err
 	case h.hasNoWork:
 		return playbook.OK, nil
 	}
 	return playbook.Changed, nil
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
-	return context.Cause(ctx)
 }
 
 // starts lists the second in which each host began, or why it did not.

@@ -27,6 +27,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/test/clock"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
@@ -317,11 +318,7 @@ func (h *Host) wait(ctx context.Context, delay time.Duration) error {
 	if h.sealed {
 		h.t.Errorf("the connection to %s was used after its facts were gathered", h.name)
 	}
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
-	}
-	return context.Cause(ctx)
+	return clock.Sleep(ctx, delay)
 }
 
 // Query implements node.Conn.
