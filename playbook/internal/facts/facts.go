@@ -73,7 +73,7 @@ type Facts struct {
 	HasHubUnit, HasHubPod bool
 }
 
-// An UnitState is the state of a systemd unit. One that systemd did not report counts as installed, so that nothing is installed over it.
+// A UnitState is the state of a systemd unit. One that systemd did not report counts as installed, so that nothing is installed over it.
 type UnitState struct{ Installed, Active, Enabled bool }
 
 // ParseValues reads a script's lines of "KEY<tab>VALUE".

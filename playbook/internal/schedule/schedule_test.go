@@ -31,14 +31,31 @@ func TestAThousandPoolsAreUpgradedInNearlyTheIdealTime(t *testing.T) {
 	assert.Equal(t, map[playbook.Result]int{playbook.Changed: 2700, playbook.Unreachable: 300}, results(hosts))
 }
 
-func TestFiveThousandHostsAreQuickToSchedule(t *testing.T) {
+func TestFiveThousandHostsAllHaveTheirTurn(t *testing.T) {
 	hosts := pools(1000, 5, upgrade())
 	switchOffATenth(hosts)
-	began := time.Now()
 	run(t, schedule.Limits{Concurrency: 50}, hosts)
-	t.Logf("took %s in real time", time.Since(began))
-	assert.Less(t, time.Since(began), 30*time.Second, "a wide margin, for a busy machine with the race detector")
 	assert.Equal(t, map[playbook.Result]int{playbook.Changed: 4500, playbook.Unreachable: 500}, results(hosts))
+}
+
+// BenchmarkSchedule times the scheduler alone, with stub hosts whose work takes no time.
+func BenchmarkSchedule(b *testing.B) {
+	upgradePools := func(count int) time.Duration {
+		hosts := pools(count, 5, upgrade())
+		for _, h := range hosts {
+			h.work = time.Nanosecond
+		}
+		fleet := newBench(schedule.Limits{Concurrency: 50})
+		fleet.run(b.Context(), hosts)
+		return fleet.took
+	}
+	var few, many time.Duration
+	for b.Loop() {
+		few += upgradePools(100)
+		many += upgradePools(1000)
+	}
+	b.ReportMetric(many.Seconds()/float64(b.N), "s/5000-hosts")
+	b.ReportMetric(float64(many)/float64(few), "times-500-hosts")
 }
 
 func TestAQuarterOfAPoolGoesAtOnce(t *testing.T) {
