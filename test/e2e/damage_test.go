@@ -114,22 +114,38 @@ func checkRefusalsOf(t *testing.T, l *lab, host string, every int) {
 	for _, c := range cases {
 		restore := l.convertJournal(t, host, formatOne)
 		l.writeJournal(t, host, c.Text)
-		output, _ := l.yurtfleet(t, "-o", "json", "apply", "--host", host).Output() // either outcome may be right
-		if result := parseRun(t, string(output)).host(host); strings.Contains(result.Error, journalPath+" is damaged") {
+		applied := l.applyOnceTheAPIAnswers(t, host)
+		if result := applied.host(host); strings.Contains(result.Error, journalPath+" is damaged") {
 			require.Contains(t, result.Error, "hint: take the host out with", c.Name)
 			if host != "master-1" { // whose reset would be refused for the nodes that it strands
-				output, _ = l.yurtfleet(t, "-o", "json", "reset", "--host", host, "--yes").Output() // it is to fail
+				output, _ := l.yurtfleet(t, "-o", "json", "reset", "--host", host, "--yes").Output() // it is to fail
 				require.Contains(t, parseRun(t, string(output)).host(host).Error, "is damaged", c.Name)
 			}
 			outcomes["refused"]++
 		} else {
-			require.NotRegexp(t, "cut|no commit", c.Name, "it is not recognised: %s", output)
+			require.NotRegexp(t, "cut|no commit", c.Name, "it is not recognised: %s", applied.output)
 			outcomes["accepted, and apply "+result.Result]++
 		}
 		l.requirePossessions(t, host, had, c.Name)
 		restore()
 	}
 	t.Logf("%s: %d cases: %v", host, len(cases), outcomes)
+}
+
+// applyOnceTheAPIAnswers repeats a run that got no further than the API. An earlier case may have had containerd
+// installed again, whose restart on cgroup v1 can restart the control plane a little later.
+func (l *lab) applyOnceTheAPIAnswers(t *testing.T, host string) run {
+	apply := func() run {
+		output, _ := l.yurtfleet(t, "-o", "json", "apply", "--host", host).Output() // either outcome may be right
+		return parseRun(t, string(output))
+	}
+	first := apply()
+	if !strings.HasPrefix(first.summary.Error, "reach the cluster's API") {
+		return first
+	}
+	t.Log("waiting for the API after:", first.summary.Error)
+	l.await(t, "master-1", kubectl+"get --raw /readyz")
+	return apply()
 }
 
 // cutJournal leaves a journal of format 1 that ends with the first match.
