@@ -184,8 +184,10 @@ func checkIdleApply(t *testing.T, l *lab, selection string, watched []string) {
 		log := l.await(t, host, `journalctl --sync; log=$(journalctl --invocation=0 --unit ssh --output cat); case $log in *'session closed'*) echo "$log" ;; *) exit 1 ;; esac`)
 		assert.Equal(t, 1, strings.Count(log, "Connection from"), log)
 		assert.Contains(t, []int{1, 2}, strings.Count(log, "Starting session"), log)
+		// The hub writes its cache by itself, and the keeper notes each of the hub's heartbeats.
 		assert.Empty(t, l.sh(t, host, `find /etc /usr/local /opt /home /root /tmp /var/tmp /var/lib/yurtfleet /run -xdev -cnewer /tmp/before \
-			! -path '/etc/kubernetes/cache*' \( ! -path '/run/*' -o -path '/run/yurtfleet*' \) ! -path /run; ls -d /run/yurtfleet* | grep -vx /run/yurtfleet-keeper || true`), host)
+			! -path '/etc/kubernetes/cache*' ! -path /run/yurtfleet-keeper/beat \( ! -path '/run/*' -o -path '/run/yurtfleet*' \) ! -path /run
+			ls -d /run/yurtfleet* | grep -vx /run/yurtfleet-keeper || true`), host)
 	}
 	l.kubectl(t, "delete validatingadmissionpolicybinding read-only")
 	l.await(t, "master-1", probe)
