@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/yurtfleet/yurtfleet/test/clock"
 )
@@ -17,9 +18,9 @@ func TestSleepEndsWithItsContext(t *testing.T) {
 		began := time.Now()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		assert.NoError(t, clock.Sleep(ctx, time.Second))
+		require.NoError(t, clock.Sleep(ctx, time.Second))
 		assert.Equal(t, time.Second, time.Since(began))
-		assert.ErrorIs(t, clock.Sleep(ctx, time.Hour), context.DeadlineExceeded)
+		require.ErrorIs(t, clock.Sleep(ctx, time.Hour), context.DeadlineExceeded)
 		assert.Equal(t, time.Minute, time.Since(began))
 	})
 }
