@@ -9,10 +9,10 @@ import (
 // clusterEntry is the cluster section.
 type clusterEntry struct {
 	Cluster
-	ignorePreflightErrors []string
-	nodes                 nodeSettings
-	ravenAt, networkAt    value
-	badNetwork            bool // the network section has a problem, so comparing its ranges would only mislead
+	ignorePreflightErrors         []string
+	nodes                         nodeSettings
+	ravenAt, networkAt, revokedAt value
+	badNetwork                    bool // the network section has a problem, so comparing its ranges would only mislead
 }
 
 func (c *clusterEntry) keys() keys {
@@ -36,6 +36,7 @@ func (c *clusterEntry) keys() keys {
 		{"kubeconfig", pathInto(&c.Kubeconfig), "A file that reaches the API of a running cluster. Masters then need not be listed."},
 		{"network", reader{c.Network.keys().shape, c.readNetwork}, "The pod and service network, which is IPv4 only."},
 		{"ignorePreflightErrors", listInto(&c.ignorePreflightErrors, parsePreflightCheck), "Checks to ignore on every host, or all."},
+		{"revoked", listInto(&c.Revoked, parseNodeName).savingPosition(&c.revokedAt), "Names of stolen nodes, whose keys must never work again."},
 		{"restartContainers", choiceInto(&c.RestartContainers, restartChoices()...), "Which containers a conversion restarts."},
 		{"kubeProxy", nested(keys{configKey(c.KubeProxy.readYAML)}), "kube-proxy's KubeProxyConfiguration."},
 		{"yurtManager", managerValuesInto(&c.ManagerValues), "yurt-manager's chart."},

@@ -36,6 +36,8 @@ type Cluster struct {
 	ContainerdVersion string
 	Registries        []Registry
 	Proxy             Proxy
+	// Revoked names stolen nodes, whose keys must never work again.
+	Revoked []string
 	// RestartContainers is for the conversion of a running node. Empty means RestartSystem.
 	RestartContainers Restart
 }

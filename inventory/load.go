@@ -104,6 +104,9 @@ func readInventory(root value, arguments *Arguments) (inv *Inventory, argumentEr
 	inv = &Inventory{Cluster: r.cluster.Cluster, Hosts: r.fleet.hosts, Addons: r.addons}
 	for _, h := range inv.Hosts {
 		h.checkTemplates(inv.Cluster)
+		if slices.Contains(inv.Cluster.Revoked, h.Name) {
+			r.cluster.revokedAt.fail(hinted(h.Name+" is revoked, and listed as a host", "take the host off the list, so that no run logs in to it"))
+		}
 	}
 	if !r.cluster.badNetwork {
 		for _, err := range inv.checkRanges() {

@@ -8,6 +8,8 @@ type Engine struct {
 	Retry Policy
 	// Unreachable reports whether an error means that the target does not answer.
 	Unreachable func(error) bool
+	// Awaits, if set, names what a transient error only shows to be not there yet, or returns "". Such a retry is told as a wait.
+	Awaits func(error) string
 	// NoRollback leaves a failed target as it is, to be looked at.
 	NoRollback bool
 	// Emit receives events, from many goroutines.

@@ -30,7 +30,7 @@ type EventKind string
 
 // The kinds of event.
 const (
-	Waiting      EventKind = "waiting"       // at a gate or a lock; Message says what for
+	Waiting      EventKind = "waiting"       // at a gate, a lock or a webhook; Message says what for
 	StepStarted  EventKind = "step-started"  // Message is the change
 	StepDone     EventKind = "step-done"     // Took is set
 	StepCurrent  EventKind = "step-current"  // the check found nothing to do
@@ -38,6 +38,7 @@ const (
 	StepFailed   EventKind = "step-failed"   // Err is set
 	RollingBack  EventKind = "rolling-back"
 	Warning      EventKind = "warning" // Message is set
+	Logged       EventKind = "logged"  // it has no target; Message is a line from a library, for the run's log
 	Finished     EventKind = "finished"
 	Selected     EventKind = "selected"  // it has no target; Total is how many the run is for, and may be told again
 	Uploading    EventKind = "uploading" // Done and Total are bytes; it comes a few times a second

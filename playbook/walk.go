@@ -166,7 +166,11 @@ func (w *walk[T]) retry(ctx context.Context, step Step[T]) error {
 	first := w.attempt(ctx, step)
 	last := first
 	for attempt := 1; policy.allows(attempt, last) && ctx.Err() == nil; attempt++ {
-		w.emit(Event{Kind: StepRetrying, Step: step.Name, Err: last})
+		if awaited := w.awaited(last); awaited == "" {
+			w.emit(Event{Kind: StepRetrying, Step: step.Name, Err: last})
+		} else if attempt == 1 {
+			w.emit(Event{Kind: Waiting, Step: step.Name, Message: awaited})
+		}
 		if policy.pause(ctx, attempt) != nil {
 			break
 		}
@@ -176,6 +180,13 @@ func (w *walk[T]) retry(ctx context.Context, step Step[T]) error {
 		return last
 	}
 	return fmt.Errorf("%w\nthe last attempt: %w", first, last)
+}
+
+func (w *walk[T]) awaited(err error) string {
+	if w.engine.Awaits == nil {
+		return ""
+	}
+	return w.engine.Awaits(err)
 }
 
 // attemptAgain starts from a known state, because how far the failed attempt got is unknown.

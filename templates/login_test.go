@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // withAccount is a fake of the account lab, in the group ops, with its home in the test's folder and an empty /etc of its own.
@@ -38,5 +39,25 @@ func TestAHooksUndoLeavesTheLogin(t *testing.T) {
 			`run_hook 60 '' true "rm -r $PWD/home/.ssh /etc/sudoers.d/*" A=b`, "commit; guard_login lab; undo all",
 			"cat home/.ssh/authorized_keys /etc/sudoers.d/*")
 		assert.Equal(t, "key\nlab ALL=ALL\n", left)
+	})
+}
+
+func TestSettingsThatSSHDRefusesAreFound(t *testing.T) {
+	eachToolbox(t, func(t *testing.T, tools toolbox) {
+		h := newHost(t, tools, `printf '#!/bin/sh\n! grep Prot config\n' >sshd; chmod +x sshd; echo 'Port 22' >config`) // a fake
+		h.run(`PATH=$PWD:$PATH; check_sshd`)
+		output, err := h.try(`echo 'Prot 22' >config; PATH=$PWD:$PATH; check_sshd`)
+		require.Error(t, err)
+		assert.Contains(t, output, "sshd would not start with these files: Prot 22")
+	})
+}
+
+func TestADiagnosisHasNoFileOfTheUsers(t *testing.T) {
+	eachToolbox(t, func(t *testing.T, tools toolbox) {
+		shown := newHost(t, tools, "echo stock >unit").run(`put_file "$PWD/drop-in" 600 hunter2; mark "file $PWD/drop-in" 'files secret'`,
+			`systemctl() { printf 'FragmentPath=%s\nDropInPaths=%s\n' "$PWD/unit" "$PWD/drop-in"; }`, "describe_unit kubelet.service")
+		assert.Contains(t, shown, "stock")
+		assert.Contains(t, shown, "drop-in\n(not shown")
+		assert.NotContains(t, shown, "hunter2")
 	})
 }

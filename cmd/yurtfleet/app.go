@@ -21,8 +21,9 @@ import (
 
 // app holds the flags that commands share, and the exit status.
 type app struct {
-	stdin          *os.File
-	stdout, stderr io.Writer
+	stdin  *os.File
+	stdout *checkedWriter
+	stderr io.Writer
 
 	inventoryPath, knownHosts, output     string
 	bundle                                string

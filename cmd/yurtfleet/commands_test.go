@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -118,11 +119,13 @@ func TestValidateRefusesUnsupportedVersions(t *testing.T) {
 
 func TestValidateRefusesUpstreamSettingsOfTheWrongType(t *testing.T) {
 	for setting, cause := range map[string]string{
-		`kubelet: {config: {maxPods: "50"}}`:                                                         "kubelet.config.maxPods takes the type int32, and not this string",
-		`kubelet: {config: {failSwapOn: no}}`:                                                        "kubelet.config.failSwapOn takes the type bool",
-		`kubelet: {config: {syncFrequency: soon}}`:                                                   `invalid duration "soon"`,
-		`kubeProxy: {config: {conntrack: {min: "1"}}}`:                                               "kubeProxy.config.conntrack.min",
-		`kubelet: {config: {maxPods: 50, ofALaterRelease: 1, evictionHard: {memory.available: 5%}}}`: "",
+		`kubelet: {config: {maxPods: "50"}}`:                                     "kubelet.config.maxPods takes the type int32, and not this string",
+		`kubelet: {config: {failSwapOn: no}}`:                                    "kubelet.config.failSwapOn takes the type bool",
+		`kubelet: {config: {syncFrequency: soon}}`:                               `invalid duration "soon"`,
+		`kubeProxy: {config: {conntrack: {min: "1"}}}`:                           "kubeProxy.config.conntrack.min",
+		`kubelet: {config: {maxPods: 50, evictionHard: {memory.available: 5%}}}`: "",
+		`kubelet: {config: {maxpods: 50}}`:                                       `kubelet.config: unknown field "maxpods"`,
+		`kubeProxy: {config: {conntrack: {maxPerCor: 0}}}`:                       `unknown field "conntrack.maxPerCor"`,
 	} {
 		r := yurtfleet(t.Context(), t, "cluster: {"+setting+"}\nhosts: {master: [127.0.0.1]}", "validate", "-i", "-")
 		assert.Equal(t, cause == "", r.status == 0, setting)
@@ -174,4 +177,30 @@ func TestMergeKubeconfig(t *testing.T) {
 		assert.Equal(t, "https://"+value, merged.Clusters[name].Server)
 		assert.Equal(t, value, merged.AuthInfos[name].Token)
 	}
+}
+
+func TestMergeKeepsAnotherClusterOfTheSameName(t *testing.T) {
+	path := write(t, "config", "")
+	t.Setenv("KUBECONFIG", path)
+	for _, ca := range []string{"first", "second"} {
+		require.NoError(t, (&app{stderr: io.Discard}).mergeKubeconfig(&clientcmdapi.Config{
+			CurrentContext: "shops",
+			Clusters:       map[string]*clientcmdapi.Cluster{"shops": {Server: "https://" + ca, CertificateAuthorityData: []byte(ca)}},
+			AuthInfos:      map[string]*clientcmdapi.AuthInfo{"shops": {Token: ca}},
+			Contexts:       map[string]*clientcmdapi.Context{"shops": {Cluster: "shops", AuthInfo: "shops"}},
+		}))
+	}
+	merged, err := clientcmd.LoadFromFile(path)
+	require.NoError(t, err)
+	for name, ca := range map[string]string{merged.CurrentContext: "first", "shops": "second"} {
+		assert.Equal(t, "https://"+ca, merged.Clusters[merged.Contexts[name].Cluster].Server)
+		assert.Equal(t, ca, merged.AuthInfos[merged.Contexts[name].AuthInfo].Token)
+	}
+	assert.Len(t, merged.Contexts, 2)
+}
+
+func TestARevokedNameIsNoHosts(t *testing.T) {
+	r := yurtfleet(t.Context(), t, "cluster: {revoked: [Till-7]}\nhosts: {master: [127.0.0.1], edge: [{name: till-7, address: 127.0.0.2}]}", "validate", "-i", "-")
+	assert.Equal(t, 2, r.status)
+	assert.Contains(t, r.stderr, "till-7 is revoked, and listed as a host")
 }

@@ -18,6 +18,7 @@ import (
 
 // TestMain keeps the runs' logs out of the user's own.
 func TestMain(m *testing.M) {
+	beProgram()
 	state, err := os.MkdirTemp("", "yurtfleet-state-")
 	if err := errors.Join(err, os.Setenv("XDG_STATE_HOME", state)); err != nil {
 		panic(err)

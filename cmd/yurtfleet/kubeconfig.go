@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"net/url"
@@ -63,13 +65,16 @@ func (a *app) printKubeconfig(kubeconfig *clientcmdapi.Config) error {
 	return a.reporter().Print(string(content), document{Type: "kubeconfig", Kubeconfig: string(content)})
 }
 
-// mergeKubeconfig adds our entries to kubectl's kubeconfig, replacing any of the same name. It sets the current context
+// mergeKubeconfig adds our entries to kubectl's kubeconfig, replacing this cluster's earlier ones. It sets the current context
 // only if there is none.
 func (a *app) mergeKubeconfig(ours *clientcmdapi.Config) error {
 	access := clientcmd.NewDefaultPathOptions()
 	merged, err := access.GetStartingConfig()
 	if err != nil {
 		return err
+	}
+	if aside := setAside(merged, ours); aside != "" {
+		a.printNotice("%s was another cluster, which is now named %s", ours.CurrentContext, aside)
 	}
 	maps.Copy(merged.Clusters, ours.Clusters)
 	maps.Copy(merged.AuthInfos, ours.AuthInfos)
@@ -82,4 +87,33 @@ func (a *app) mergeKubeconfig(ours *clientcmdapi.Config) error {
 	}
 	a.printNotice("merged into %s; to use it: kubectl config use-context %s", access.GetDefaultFilename(), ours.CurrentContext)
 	return nil
+}
+
+// setAside renames the entries of another cluster that has our name, and returns the new one. Every unnamed cluster has the same.
+func setAside(config, ours *clientcmdapi.Config) string {
+	name := ours.CurrentContext
+	theirs := config.Clusters[name]
+	if theirs == nil || bytes.Equal(theirs.CertificateAuthorityData, ours.Clusters[name].CertificateAuthorityData) {
+		return ""
+	}
+	aside := fmt.Sprintf("%s-%.4x", name, sha256.Sum256(append([]byte(theirs.Server), theirs.CertificateAuthorityData...)))
+	config.Clusters[aside] = theirs.DeepCopy()
+	if user := config.AuthInfos[name]; user != nil {
+		config.AuthInfos[aside] = user.DeepCopy()
+	}
+	for _, context := range config.Contexts {
+		if context.Cluster == name {
+			context.Cluster = aside
+		}
+		if context.AuthInfo == name {
+			context.AuthInfo = aside
+		}
+	}
+	if context := config.Contexts[name]; context != nil {
+		config.Contexts[aside] = context.DeepCopy()
+	}
+	if config.CurrentContext == name { // so that kubectl goes on talking to the same cluster
+		config.CurrentContext = aside
+	}
+	return aside
 }

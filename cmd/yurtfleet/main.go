@@ -18,7 +18,10 @@ var errInterrupted = errors.New("interrupted")
 func main() { os.Exit(run()) }
 
 func run() int {
-	// The libraries log what they also return, or what they will retry by themselves.
+	defer reportCrash()
+	prepareForCrash()
+
+	// What the libraries log during a play goes to the run's log. The rest they also return.
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	klog.SetSlogLogger(slog.Default())
 	klog.SetOutput(io.Discard)
@@ -27,13 +30,25 @@ func run() int {
 
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
+	stopAtSignal(cancel)
+	return execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+// stopAtSignal returns once it listens. The first signal has the hosts roll back, and a second leaves that to the next run.
+func stopAtSignal(cancel context.CancelCauseFunc) {
+	stops := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		stops = append(stops, syscall.SIGHUP)
+	}
 	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(signals, stops...)
 	go func() {
 		<-signals
-		cancel(errInterrupted) // hosts roll back
-		<-signals
-		os.Exit(exitInterrupted) // the next run rolls them back
+		cancel(errInterrupted)
+		for next := range signals {
+			if next != syscall.SIGHUP { // a terminal that closes sends one, and its shell another
+				os.Exit(exitInterrupted)
+			}
+		}
 	}()
-	return execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 }

@@ -16,7 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func newRoot() *cobra.Command { return rootCommand(&app{stdout: io.Discard, stderr: io.Discard}) }
+func newRoot() *cobra.Command {
+	return rootCommand(&app{stdout: &checkedWriter{Writer: io.Discard}, stderr: io.Discard})
+}
 
 func withDescendants(command *cobra.Command) []*cobra.Command {
 	all := []*cobra.Command{command}

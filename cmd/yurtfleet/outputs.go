@@ -74,10 +74,13 @@ func liveTerminal(w io.Writer) (report.Terminal, bool) {
 
 // handleEvent passes a play's event to the record, the log and the reporter.
 func (a *app) handleEvent(e playbook.Event) {
-	a.record.Event(e)
 	if a.log != nil {
 		a.log.Event(e)
 	}
+	if e.Kind == playbook.Logged {
+		return
+	}
+	a.record.Event(e)
 	if _, isPlain := a.reporter().(*report.Text); !isPlain || !a.quiet || a.verbose || e.Kind == playbook.Warning {
 		a.reporter().Event(e)
 	}

@@ -15,12 +15,12 @@ import (
 func (a *app) printRecap(summary plays.Summary) {
 	followUp, changesHosts := map[string]string{
 		"apply": "verify", "init": "join", "join": "verify", "convert": "verify", "restore": "status",
-		"adopt": "plan", "renew": "certs", "revert": "", "reset": "",
+		"adopt": "plan", "renew": "certs", "revert": "", "reset": "", "revoke": "",
 	}[a.command.Name()]
 	if !changesHosts || a.output == "json" || len(summary.Hosts) == 0 {
 		return
 	}
-	text := "\n" + a.record.Recap(summary.Hosts)
+	text := "\n" + a.record.Recap(summary)
 	if a.log != nil {
 		text += "log:     " + a.log.Path() + "\n"
 	}
@@ -50,7 +50,7 @@ func (a *app) nextCommands(followUp string, hosts []plays.HostSummary) []string 
 	next := []string{sameCommand + "  # once the cause is mended"}
 	if i := slices.IndexFunc(hosts, func(h plays.HostSummary) bool {
 		return (h.Result == playbook.Failed || h.Result == playbook.RolledBack) && h.Step != playbook.ObserveStep
-	}); i >= 0 && a.named == nil && !a.command.Flags().Changed("node") {
+	}); i >= 0 && a.named == nil && !a.command.Flags().Changed("node") && a.command.Name() != "revoke" {
 		next = append(next, a.commandForInventory("diagnose", "--host", hosts[i].Host.String())+"  # to find it")
 	}
 	return next

@@ -14,14 +14,15 @@ import (
 )
 
 func restoreCommand(a *app) *cobra.Command {
+	var restore plays.RestoreOptions
 	command := &cobra.Command{
 		Use:     "restore FILE",
 		Short:   "Wipe all masters, and bring the cluster back as it was at a backup",
-		Example: "  yurtfleet restore shops.tar",
+		Example: "  yurtfleet restore shops.tar\n  yurtfleet restore --identity ~/.ssh/id_ed25519 shops.tar.age",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
-				restore := plays.RestoreOptions{Path: args[0]}
+				restore.Path = args[0]
 				switch {
 				case a.yes:
 				case !a.hasTerminal():
@@ -38,6 +39,8 @@ func restoreCommand(a *app) *cobra.Command {
 			})(command, args)
 		},
 	}
+	command.Flags().StringArrayVar(&restore.Identities, "identity", nil,
+		"open an encrypted backup with the private key of age or SSH in this `FILE`; can be repeated")
 	a.addAllowUnreachableFlag(command)
 	return command
 }

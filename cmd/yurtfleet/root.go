@@ -18,15 +18,16 @@ import (
 
 // execute runs one command line, and returns its exit status.
 func execute(ctx context.Context, args []string, stdin *os.File, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, args: args, outputs: outputs{record: report.NewRecord()}}
+	a := &app{stdin: stdin, stdout: &checkedWriter{Writer: stdout}, stderr: stderr, args: args, outputs: outputs{record: report.NewRecord()}}
 	root := rootCommand(a)
 	root.SetArgs(args)
-	// Commands leave their status in a, so an error here is about the command line.
-	if command, err := root.ExecuteContextC(ctx); err != nil {
+	// Commands leave their status in a, so an error here is about the command line, if not about stdout.
+	if command, err := root.ExecuteContextC(ctx); err != nil && a.stdout.failure.Load() == nil {
 		a.command, a.junitPath = command, cmp.Or(a.junitPath, findJUnitFlag(args))
 		err = hint.Addf(err, "see %s --help", command.CommandPath())
 		a.finish(ctx, plays.Summary{}, plays.UsageError{Err: errors.Join(err, a.clearJUnit())})
 	}
+	a.checkStdout()
 	return a.status
 }
 
@@ -54,7 +55,7 @@ func rootCommand(a *app) *cobra.Command {
 	section("Prepare", inventoryCommand(a), validateCommand(a), bundleCommand(a), planCommand(a))
 	section("Build and take apart", applyCommand(a), initCommand(a), joinCommand(a), resetCommand(a))
 	section("Use and look after", statusCommand(a), verifyCommand(a), kubeconfigCommand(a), tunnelCommand(a),
-		backupCommand(a), restoreCommand(a), certsCommand(a), diagnoseCommand(a))
+		backupCommand(a), restoreCommand(a), certsCommand(a), revokeCommand(a), diagnoseCommand(a))
 	section("Clusters that something else built", convertCommand(a), revertCommand(a), adoptCommand(a), operatorCommand(a))
 	section("Any hosts", execCommand(a), copyCommand(a))
 	root.AddCommand(versionCommand(a), manCommand())
@@ -152,6 +153,7 @@ func (a *app) finish(ctx context.Context, summary plays.Summary, err error) {
 	if errors.Is(context.Cause(ctx), errInterrupted) {
 		a.status = exitInterrupted
 	}
+	a.checkStdout()
 	a.closeOutputs(summary, err)
 	a.printRecap(summary)
 }

@@ -51,7 +51,7 @@ func (a *app) runWithKubeconfig(ctx context.Context, kubeconfig *clientcmdapi.Co
 	}
 	child := exec.CommandContext(ctx, words[0], words[1:]...)
 	child.Env = append(os.Environ(), clientcmd.RecommendedConfigPathEnvVar+"="+path)
-	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout, a.stderr
+	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout.Writer, a.stderr // the file itself, which may be a terminal
 	child.Cancel, child.WaitDelay = func() error { return child.Process.Signal(syscall.SIGTERM) }, childGracePeriod
 	err = child.Run()
 	var exit *exec.ExitError

@@ -15,11 +15,17 @@ import (
 	"strings"
 	"time"
 
+	"filippo.io/age"
+
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
 const (
-	backupFormat = 1
+	// backupFormat is the newest. It has EncryptionKey, without which a reader of format 1 would restore Secrets that nobody can read.
+	backupFormat = 2
+	// EncryptionKey is the file with the key of the Secrets in etcd. Not every cluster has one.
+	EncryptionKey = "encryption.yaml"
+
 	manifestName = "backup.json"
 	snapshotName = "etcd.db"
 	keyFolder    = "pki/"
@@ -47,15 +53,33 @@ type Manifest struct {
 
 // NewManifest returns the manifest for a snapshot that is about to be taken.
 func NewManifest(cluster string, record map[string]string) Manifest {
-	return Manifest{Format: backupFormat, Created: time.Now().UTC().Truncate(time.Second), Cluster: cluster, Record: record}
+	return Manifest{Format: 1, Created: time.Now().UTC().Truncate(time.Second), Cluster: cluster, Record: record}
+}
+
+// keyNames are those that a backup of that format has.
+func (m Manifest) keyNames() []string {
+	if m.Format < backupFormat {
+		return SharedKeys()
+	}
+	return append(SharedKeys(), EncryptionKey)
 }
 
 // A Backup is a backup file that has been read and verified.
 type Backup struct {
 	Manifest
-	// Keys has each of SharedKeys.
+	// Keys has each of SharedKeys, and any EncryptionKey.
 	Keys     map[string][]byte
 	Snapshot Section
+	// temporary is true if the snapshot has been decrypted into a file of its own.
+	temporary bool
+}
+
+// Close removes the decrypted snapshot, if there is one.
+func (b *Backup) Close() error {
+	if !b.temporary {
+		return nil
+	}
+	return os.Remove(b.Snapshot.Path)
 }
 
 // A Section is a part of a file.
@@ -64,48 +88,79 @@ type Section struct {
 	Offset, Size int64
 }
 
-// CreateBackup writes a tar file that only its owner can read. It renames it to path only after reading it back.
-func CreateBackup(path string, manifest Manifest, keys map[string][]byte, size int64, snapshot func(io.Writer) error) error {
-	return create(path, func(file *os.File) error {
-		err := write(file, func(w *Writer) error {
-			for _, name := range SharedKeys() {
-				if err := w.Add(keyFolder+name, keys[name]); err != nil {
-					return err
-				}
-			}
-			if err := w.stream(snapshotName, size, snapshot); err != nil {
+// A Destination is a new file for a backup, which is encrypted if there are Recipients.
+type Destination struct {
+	Path       string
+	Recipients []age.Recipient
+}
+
+// CreateBackup writes a tar file that only its owner can read. The file gets its name only once the content has been verified.
+func CreateBackup(to Destination, manifest Manifest, keys map[string][]byte, size int64, snapshot func(io.Writer) error) error {
+	if _, encrypts := keys[EncryptionKey]; encrypts {
+		manifest.Format = backupFormat
+	}
+	fill := func(w *Writer) error {
+		for _, name := range manifest.keyNames() {
+			if err := w.Add(keyFolder+name, keys[name]); err != nil {
 				return err
 			}
-			manifest.Files = maps.Clone(w.digests)
-			text, err := json.MarshalIndent(manifest, "", "  ")
-			if err != nil {
-				return err
-			}
-			return w.Add(manifestName, append(text, '\n'))
-		})
+		}
+		if err := w.stream(snapshotName, size, snapshot); err != nil {
+			return err
+		}
+		manifest.Files = maps.Clone(w.digests)
+		text, err := json.MarshalIndent(manifest, "", "  ")
+		if err != nil {
+			return err
+		}
+		return w.Add(manifestName, append(text, '\n'))
+	}
+	return create(to.Path, func(file *os.File) error {
+		if len(to.Recipients) > 0 {
+			return writeEncrypted(file, to.Recipients, fill)
+		}
+		err := write(file, fill)
 		if err == nil {
-			_, err = readBackup(file.Name())
+			_, err = openBackup(file.Name(), nil)
 		}
 		return err
 	})
 }
 
 // OpenBackup verifies every file against the manifest, and the snapshot against the digest that etcd gave it.
-func OpenBackup(path string) (*Backup, error) {
-	b, err := readBackup(path)
+// An encrypted backup needs one of the identities. The caller must close the result.
+func OpenBackup(path string, identities ...age.Identity) (*Backup, error) {
+	b, err := openBackup(path, identities)
 	if err != nil {
 		return nil, fmt.Errorf("backup %s: %w", path, err)
 	}
 	return b, nil
 }
 
-func readBackup(path string) (*Backup, error) {
+func openBackup(path string, identities []age.Identity) (*Backup, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	small, snapshot, err := readEntries(file)
+	if isEncrypted(file) {
+		return decryptBackup(file, identities)
+	}
+	return readBackup(file, func(content io.Reader, size int64) (Section, error) {
+		offset, err := file.Seek(0, io.SeekCurrent)
+		if err != nil {
+			return Section{}, err
+		}
+		digest, err := verifySnapshot(content, size)
+		return Section{Path: path, SHA256: digest, Offset: offset, Size: size}, err
+	})
+}
+
+// A snapshotReader verifies the snapshot as it comes by, and says where it can be read again.
+type snapshotReader func(content io.Reader, size int64) (Section, error)
+
+func readBackup(from io.Reader, readSnapshot snapshotReader) (*Backup, error) {
+	small, snapshot, err := readEntries(from, readSnapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +175,7 @@ func readBackup(path string) (*Backup, error) {
 		return nil, fmt.Errorf("%s is damaged: %w", manifestName, err)
 	}
 	errs := []error{b.check(snapshotName, snapshot.SHA256, snapshot.Size)}
-	for _, name := range SharedKeys() {
+	for _, name := range b.keyNames() {
 		key := small[keyFolder+name]
 		b.Keys[name] = key
 		errs = append(errs, b.check(keyFolder+name, fmt.Sprintf("%x", sha256.Sum256(key)), int64(len(key))))
@@ -138,22 +193,22 @@ func (m Manifest) check(name, digest string, size int64) error {
 	return nil
 }
 
-func readEntries(file *os.File) (small map[string][]byte, snapshot Section, err error) {
+func readEntries(from io.Reader, readSnapshot snapshotReader) (small map[string][]byte, snapshot Section, err error) {
 	small = map[string][]byte{}
-	for entries, first := tar.NewReader(file), true; ; first = false {
+	for entries, first := tar.NewReader(from), true; ; first = false {
 		header, err := entries.Next()
 		switch {
 		case errors.Is(err, io.EOF):
 			return small, snapshot, nil
 		case err != nil && first:
 			return nil, snapshot, hint.Add(errors.New("it is not a tar file"),
-				"if it is compressed or encrypted, undo that first")
+				"if it is compressed, or encrypted with anything but age, undo that first")
 		case err != nil:
 			return nil, snapshot, errors.New("it is cut short or damaged")
 		}
 		switch name := strings.TrimPrefix(header.Name, "./"); { // a backup that was repacked may have this prefix
 		case name == snapshotName:
-			snapshot, err = readSnapshot(file, entries, header.Size)
+			snapshot, err = readSnapshot(entries, header.Size)
 		case header.Size <= maxSmallFile && (name == manifestName || isSharedKey(name)):
 			small[name], err = io.ReadAll(entries)
 		}
@@ -164,26 +219,21 @@ func readEntries(file *os.File) (small map[string][]byte, snapshot Section, err 
 }
 
 func isSharedKey(name string) bool {
-	return slices.ContainsFunc(SharedKeys(), func(key string) bool { return name == keyFolder+key })
+	return slices.ContainsFunc(Manifest{Format: backupFormat}.keyNames(), func(key string) bool { return name == keyFolder+key })
 }
 
-// readSnapshot verifies an etcd snapshot, which ends with the SHA-256 of all that comes before, and returns where it
-// is.
-func readSnapshot(file *os.File, content io.Reader, size int64) (Section, error) {
-	offset, err := file.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return Section{}, err
-	}
+// verifySnapshot reads an etcd snapshot, which ends with the SHA-256 of all that comes before. It returns the digest of the whole.
+func verifySnapshot(content io.Reader, size int64) (string, error) {
 	hash, stated := sha256.New(), make([]byte, sha256.Size)
 	if _, err := io.CopyN(hash, content, max(size-sha256.Size, 0)); err != nil {
-		return Section{}, err
+		return "", err
 	}
 	if _, err := io.ReadFull(content, stated); err != nil {
-		return Section{}, err
+		return "", err
 	}
 	if !bytes.Equal(stated, hash.Sum(nil)) {
-		return Section{}, errors.New("it does not end in its own digest")
+		return "", errors.New("it does not end in its own digest")
 	}
 	hash.Write(stated)
-	return Section{Path: file.Name(), SHA256: hex.EncodeToString(hash.Sum(nil)), Offset: offset, Size: size}, nil
+	return hex.EncodeToString(hash.Sum(nil)), nil
 }

@@ -24,7 +24,7 @@ func backUp(path string, manifest Manifest, content []byte, failure error) error
 	for _, name := range SharedKeys() {
 		keys[name] = []byte("the key " + name)
 	}
-	return CreateBackup(path, manifest, keys, int64(len(content)), func(to io.Writer) error {
+	return CreateBackup(Destination{Path: path}, manifest, keys, int64(len(content)), func(to io.Writer) error {
 		_, err := to.Write(content)
 		return errors.Join(err, failure)
 	})
@@ -64,7 +64,8 @@ func TestDamageIsNamed(t *testing.T) {
 	for want, content := range map[string][]byte{
 		"etcd.db is cut short or damaged": edited("etcdetcd", "etcdETCD"),
 		"pki/sa.key is damaged":           edited("the key sa.key", "the KEY sa.key"),
-		"use a newer yurtfleet":           edited(`"format": 1`, `"format": 2`),
+		"use a newer yurtfleet":           edited(`"format": 1`, `"format": 3`),
+		"pki/encryption.yaml is missing":  edited(`"format": 1`, `"format": 2`),
 		"cut short":                       whole[:len(whole)/2],
 		"it has no backup.json":           nil,
 		"not a tar file":                  bytes.Repeat([]byte("text"), 1000),

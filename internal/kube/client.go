@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/storage/driver"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -115,6 +116,11 @@ func IsTransient(err error) bool {
 	}
 	// Helm trips over its own record when that write was sent twice.
 	return errors.Is(err, driver.ErrReleaseExists) || errors.As(err, new(*url.Error)) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// IsWebhookDown reports whether the API could not reach a webhook, as while its pod is starting.
+func IsWebhookDown(err error) bool {
+	return IsTransient(err) && (strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "conversion webhook"))
 }
 
 // IsUnauthorized tells whether the server did not accept the credentials.

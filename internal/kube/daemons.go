@@ -117,7 +117,7 @@ func (c *Client) deleteDaemonPods(ctx context.Context, pods []corev1.Pod) error 
 		if err := ignoreNotFound(c.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})); err != nil {
 			return err
 		}
-		c.Nodes.daemons.deleted.Store(pod.UID, true)
+		c.Nodes.pods.deleted.Store(pod.UID, true)
 	}
 	return nil
 }

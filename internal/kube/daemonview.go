@@ -17,8 +17,8 @@ import (
 
 const byNode = "node"
 
-// daemonViews has one watch for the pods of each DaemonSet that some host waits for.
-type daemonViews struct {
+// podViews has one watch for the pods of each workload that the run waits for.
+type podViews struct {
 	lifetime context.Context
 	// deleted holds the UIDs of the pods that we have deleted, of which a view may not have heard yet.
 	deleted sync.Map
@@ -27,20 +27,20 @@ type daemonViews struct {
 	views map[types.UID]*view
 }
 
-func (d *daemonViews) of(client kubernetes.Interface, daemonSet *appsv1.DaemonSet) (*view, error) {
+func (d *podViews) of(client kubernetes.Interface, owner metav1.Object, selector string) (*view, error) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if pods := d.views[daemonSet.UID]; pods != nil {
+	if pods := d.views[owner.GetUID()]; pods != nil {
 		return pods, nil
 	}
 	index := cache.Indexers{byNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil }}
-	pods, _, err := watchWith(d.lifetime, coreinformers.NewFilteredPodInformer(client, daemonSet.Namespace, 0, index, func(options *metav1.ListOptions) {
-		options.LabelSelector = metav1.FormatLabelSelector(daemonSet.Spec.Selector)
+	pods, err := watchWith(d.lifetime, coreinformers.NewFilteredPodInformer(client, owner.GetNamespace(), 0, index, func(options *metav1.ListOptions) {
+		options.LabelSelector = selector
 	}))
 	if d.views == nil {
 		d.views = map[types.UID]*view{}
 	}
-	d.views[daemonSet.UID] = pods
+	d.views[owner.GetUID()] = pods
 	return pods, err
 }
 
@@ -69,17 +69,27 @@ func (c *Client) followDaemon(ctx context.Context, w Workload, node string) (pod
 			return nil, nil, err
 		}
 	}
-	pods, err = c.Nodes.daemons.of(c.typed, daemonSet)
-	return func() *corev1.Pod {
-		onNode, _ := pods.store.ByIndex(byNode, node) // the index exists
-		for _, item := range onNode {
-			pod := item.(*corev1.Pod)
-			if _, deleted := c.Nodes.daemons.deleted.Load(pod.UID); metav1.IsControlledBy(pod, daemonSet) && !deleted && pod.DeletionTimestamp == nil {
-				return pod
-			}
+	pods, err = c.Nodes.pods.of(c.typed, daemonSet, metav1.FormatLabelSelector(daemonSet.Spec.Selector))
+	return func() *corev1.Pod { return c.daemonOn(pods, daemonSet, node) }, pods, err
+}
+
+// daemonOn returns the DaemonSet's pod on the node, or nil if it has none that is to stay.
+func (c *Client) daemonOn(pods *view, daemonSet *appsv1.DaemonSet, node string) *corev1.Pod {
+	for _, pod := range podsIn(pods, node) {
+		if _, deleted := c.Nodes.pods.deleted.Load(pod.UID); metav1.IsControlledBy(pod, daemonSet) && !deleted && pod.DeletionTimestamp == nil {
+			return pod
 		}
-		return nil
-	}, pods, err
+	}
+	return nil
+}
+
+// podsIn lists a view's pods on the node. Those that wait for one are on "".
+func podsIn(pods *view, node string) (found []*corev1.Pod) {
+	items, _ := pods.store.ByIndex(byNode, node) // the index exists
+	for _, item := range items {
+		found = append(found, item.(*corev1.Pod))
+	}
+	return found
 }
 
 // RestartHostDaemons deletes the node's host-network DaemonSet pods, which their controllers make anew.

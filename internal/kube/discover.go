@@ -150,9 +150,3 @@ func (c *Client) Serves(ctx context.Context, groupVersion string) (bool, error) 
 	err := c.typed.Discovery().RESTClient().Get().AbsPath("/apis", groupVersion).Do(ctx).Error()
 	return err == nil, ignoreNotFound(err)
 }
-
-// HasClusterRole reports whether the ClusterRole exists.
-func (c *Client) HasClusterRole(ctx context.Context, name string) (bool, error) {
-	_, err := c.typed.RbacV1().ClusterRoles().Get(ctx, name, metav1.GetOptions{})
-	return err == nil, ignoreNotFound(err)
-}

@@ -11,6 +11,7 @@ import (
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 	helmkube "helm.sh/helm/v4/pkg/kube"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
@@ -41,6 +42,8 @@ type Release struct {
 	Values any
 	// EditPods edits the pod spec of each Deployment and DaemonSet, for settings that the chart has no value for.
 	EditPods func(*corev1.PodSpec)
+	// EditClusterRoles edits each ClusterRole, and reports whether it has changed it.
+	EditClusterRoles func(*rbacv1.ClusterRole) bool
 	// WebhookAnnotation, if set, names an annotation on each webhook configuration that gets its list of webhooks, as
 	// JSON.
 	WebhookAnnotation string

@@ -17,25 +17,23 @@ import (
 // A nodeView is the cluster's Nodes, and the DaemonSets' pods on them.
 type nodeView struct {
 	*view
-	daemons daemonViews
+	pods podViews
 }
 
 // WatchNodes sets c.Nodes, and returns a function that ends the watch.
 func (c *Client) WatchNodes(ctx context.Context) (stop func(), err error) {
 	// A rollback still needs the view after the run's context has ended.
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
-	nodes, synced, err := watchWith(watching, coreinformers.NewNodeInformer(c.typed, 0, cache.Indexers{}))
+	nodes, err := watchWith(watching, coreinformers.NewNodeInformer(c.typed, 0, cache.Indexers{}))
 	if err == nil {
-		select {
-		case <-synced:
-			c.Nodes = &Nodes{client: c, nodeView: &nodeView{view: nodes, daemons: daemonViews{lifetime: watching}}}
-			return stop, nil
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
+		err = nodes.awaitSync(ctx)
 	}
-	stop()
-	return nil, err
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	c.Nodes = &Nodes{client: c, nodeView: &nodeView{view: nodes, pods: podViews{lifetime: watching}}}
+	return stop, nil
 }
 
 // PollNodes is WatchNodes for a bootstrap token, which may only get a Node by its name.
@@ -63,7 +61,7 @@ func (c *Client) PollNodes(ctx context.Context, names []string) (stop func(), er
 	polling, stop := context.WithCancel(context.WithoutCancel(ctx))
 	// Errors are ignored: a wait that depends on the polls then times out.
 	go wait.UntilWithContext(polling, func(ctx context.Context) { _ = poll(ctx) }, time.Second)
-	c.Nodes = &Nodes{client: c, nodeView: &nodeView{view: view, daemons: daemonViews{lifetime: polling}}}
+	c.Nodes = &Nodes{client: c, nodeView: &nodeView{view: view, pods: podViews{lifetime: polling}}}
 	return stop, nil
 }
 

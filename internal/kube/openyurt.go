@@ -16,6 +16,8 @@ import (
 const (
 	PoolLabel = "apps.openyurt.io/nodepool"
 	EdgeLabel = "openyurt.io/is-edge-worker"
+	// DesiredPoolLabel is an older way to name a pool, which yurt-manager still follows.
+	DesiredPoolLabel = "apps.openyurt.io/desired-nodepool"
 )
 
 // A PoolType is a NodePool's spec.type, which cannot change.

@@ -11,6 +11,7 @@ import (
 	"helm.sh/helm/v4/pkg/postrenderer"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
@@ -20,14 +21,15 @@ import (
 // An editor is a Helm post-renderer that makes a Release's edits.
 type editor struct {
 	pods              func(*corev1.PodSpec)
+	clusterRoles      func(*rbacv1.ClusterRole) bool
 	webhookAnnotation string
 }
 
 func (r Release) editor() postrenderer.PostRenderer {
-	if r.EditPods == nil && r.WebhookAnnotation == "" {
+	if r.EditPods == nil && r.EditClusterRoles == nil && r.WebhookAnnotation == "" {
 		return nil
 	}
-	return editor{pods: r.EditPods, webhookAnnotation: r.WebhookAnnotation}
+	return editor{pods: r.EditPods, clusterRoles: r.EditClusterRoles, webhookAnnotation: r.WebhookAnnotation}
 }
 
 func (edit editor) Run(rendered *bytes.Buffer) (*bytes.Buffer, error) {
@@ -61,6 +63,8 @@ func (edit editor) document(document []byte) ([]byte, error) {
 	case "DaemonSet":
 		var daemonSet appsv1.DaemonSet
 		return edit.workload(document, &daemonSet, &daemonSet.Spec.Template.Spec)
+	case "ClusterRole":
+		return edit.clusterRole(document)
 	case "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
 		return edit.webhooks(document)
 	}
@@ -75,6 +79,14 @@ func (edit editor) workload(document []byte, workload any, podSpec *corev1.PodSp
 		edit.pods(podSpec)
 	}
 	return yaml.Marshal(workload)
+}
+
+func (edit editor) clusterRole(document []byte) ([]byte, error) {
+	var role rbacv1.ClusterRole
+	if err := yaml.Unmarshal(document, &role); err != nil || edit.clusterRoles == nil || !edit.clusterRoles(&role) {
+		return document, err
+	}
+	return yaml.Marshal(&role)
 }
 
 func (edit editor) webhooks(document []byte) ([]byte, error) {

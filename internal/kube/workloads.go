@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -106,7 +107,24 @@ func (c *Client) Evict(ctx context.Context, name string, which func(*corev1.Pod)
 	if !IsReady(c.Nodes.Get(name)) {
 		helper.SkipWaitForDeleteTimeoutSeconds = 1
 	}
-	return drain.RunNodeDrain(helper, name)
+	err := drain.RunNodeDrain(helper, name)
+	if err == nil || ctx.Err() == nil {
+		return err
+	}
+	// A timeout says nothing of why, so name what is left.
+	const lookTimeout = 10 * time.Second
+	var cancel context.CancelFunc
+	helper.Ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lookTimeout)
+	defer cancel()
+	left, errs := helper.GetPodsForDeletion(name)
+	if len(errs) > 0 || len(left.Pods()) == 0 || !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return ctx.Err()
+	}
+	var names []string
+	for _, pod := range left.Pods() {
+		names = append(names, pod.Namespace+"/"+pod.Name)
+	}
+	return errors.New("these are still there: " + strings.Join(names, ", "))
 }
 
 // Dump returns what the API has at a path, as YAML.

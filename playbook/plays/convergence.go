@@ -21,7 +21,7 @@ type convergence struct {
 }
 
 func (r *run) convergence(command decide.Command) convergence {
-	return convergence{r, decide.Request{Command: command, HasBudget: r.MaxFailures != nil, InBatches: r.Serial.Value > 0}}
+	return convergence{r, decide.Request{Command: command, HasBudget: r.MaxFailures != nil, InBatches: r.Serial.Value > 0, Confined: r.confined}}
 }
 
 // gatherAndHash meanwhile verifies the programs that every node is likely to be compared with. Preflight reports any error.
@@ -87,9 +87,18 @@ func (c convergence) setWanted(ctx context.Context) (err error) {
 
 // loadAddons comes before preflight, which fetches their images.
 func (c convergence) loadAddons(ctx context.Context) (err error) {
-	if c.request.Command != decide.Convert {
-		c.Cluster.Addons, err = cluster.LoadAddons(ctx, c.Inventory.Addons, c.Cluster.Artifacts, c.Cluster.Spec.Kubernetes)
+	if c.request.Command == decide.Convert {
+		return nil
 	}
+	for _, addon := range c.Inventory.Addons {
+		if chart, downloaded := cluster.ChartOf(addon); downloaded {
+			if _, err := c.Cluster.Artifacts.Get(ctx, chart); err != nil {
+				return refuseBadBundle(fmt.Errorf("add-on %s: %w", addon.Name, err))
+			}
+		}
+	}
+	c.Cluster.WatchesAddons = c.request.Command == decide.Apply && !c.confined
+	c.Cluster.Addons, err = cluster.LoadAddons(ctx, c.Inventory.Addons, c.Cluster.Artifacts, c.Cluster.Spec.Kubernetes)
 	return fleet.Refuse(err)
 }
 
@@ -114,6 +123,11 @@ func (c convergence) lookAtCluster(ctx context.Context) error {
 		return err
 	}
 	_, err := artifact.GetAll(ctx, c.Cluster.Artifacts, c.request.Charts(c.Cluster))
+	return refuseBadBundle(err)
+}
+
+// refuseBadBundle tells the user's mistake from a download that has failed.
+func refuseBadBundle(err error) error {
 	if errors.As(err, new(artifact.BundleError)) {
 		return fleet.Refuse(err)
 	}

@@ -15,42 +15,60 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/execute"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/denylist"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
 )
 
 // forgetUnlisted removes the Nodes that were named. Those of masters must go first: etcd can spare a live one only once it has stopped counting on them.
 func (r *reset) forgetUnlisted(ctx context.Context) error {
+	masters := decide.Enforcers(r.state())
 	for _, name := range r.request.Nodes {
-		summary := HostSummary{Name: name, Host: inventory.Host{Name: name}}
-		if object := r.state().Node(name); object != nil {
-			summary.Host.Address, summary.Host.Pool, summary.Host.Role = kube.InternalIP(object), object.Labels[kube.PoolLabel], cluster.RoleOf(object)
-		} else if r.Cluster.API() != nil {
+		summary := r.summaryOfNode(name)
+		if r.Cluster.API() != nil && r.Cluster.API().Nodes.Get(name) == nil {
 			r.emit(playbook.Warn(summary.Host, "the cluster has no such Node"))
 		}
-		summary.Outcome = r.forget(ctx, name, !r.request.NoDrain)
+		summary.Outcome = r.forget(ctx, masters, name, !r.request.NoDrain, nil)
 		summary.Err = r.Cluster.Secrets.Error(summary.Err)
 		r.unlisted = append(r.unlisted, summary)
 	}
 	return nil
 }
 
+// summaryOfNode describes one that the run knows only from the cluster.
+func (r *run) summaryOfNode(name string) HostSummary {
+	summary := HostSummary{Name: name, Host: inventory.Host{Name: name}}
+	if object := r.state().Node(name); object != nil {
+		summary.Host.Address, summary.Host.Pool, summary.Host.Role = kube.InternalIP(object), object.Labels[kube.PoolLabel], cluster.RoleOf(object)
+	}
+	return summary
+}
+
 // forgetUnreachable removes the Nodes of those hosts that did not answer, if it may.
 func (r *reset) forgetUnreachable(ctx context.Context, hosts fleet.Hosts) {
 	patience, cancel := context.WithTimeout(ctx, min(silenceShows, r.Cluster.ReadyTimeout)) // for all together
 	defer cancel()
-	state := r.state()
-	for _, h := range hosts.Where(func(h *fleet.Host) bool {
+	state, names := r.state(), map[*fleet.Host]string{}
+	var workers []string
+	gone := hosts.Where(func(h *fleet.Host) bool {
 		return r.request.ForgetUnreachable && h.Outcome.Result == playbook.Unreachable
-	}) {
+	})
+	for _, h := range gone {
 		name, err := decide.NodeNameOf(state, h)
 		if err == nil {
 			err = r.awaitSilence(patience, name)
 		}
 		if err != nil {
 			h.Outcome = fleet.OutcomeOf("delete-node", err)
-		} else {
-			h.Outcome = r.forget(ctx, name, false)
+			continue
 		}
+		names[h] = name
+		if object := state.Node(name); !h.IsMaster() && (object == nil || !kube.IsMaster(object)) {
+			workers = append(workers, name)
+		}
+	}
+	masters := decide.Enforcers(state)
+	for _, h := range gone.Where(func(h *fleet.Host) bool { return names[h] != "" }) {
+		h.Outcome = r.forget(ctx, masters, names[h], false, workers)
 	}
 }
 
@@ -71,18 +89,20 @@ func (r *reset) awaitSilence(ctx context.Context, name string) error {
 		"mend the way to it; or take it out of the inventory, and have it drained and removed with: yurtfleet reset --node "+name)
 }
 
-func (r *reset) forget(ctx context.Context, name string, evict bool) playbook.Outcome {
+// forget takes one node out of the cluster, and keeps it out. The workers of the batch are about to follow.
+func (r *reset) forget(ctx context.Context, masters *denylist.Masters, name string, evict bool, batch []string) playbook.Outcome {
 	absent, peer := cluster.Absent{Cluster: r.Cluster, Node: name}, r.scope.Peer
 	var steps []playbook.Step[cluster.Absent]
 	if api := r.Cluster.API(); api != nil && !r.scope.Teardown { // else there is no cluster left to remember it
-		var inEtcd bool
-		if peer != nil && api.Nodes.Get(name) == nil { // a master's Node may have been deleted by hand
+		object := api.Nodes.Get(name)
+		isMaster := object != nil && kube.IsMaster(object)
+		if peer != nil && object == nil { // a master's Node may have been deleted by hand
 			var err error
-			if inEtcd, err = peer.HasMember(ctx, name); err != nil {
+			if isMaster, err = peer.HasMember(ctx, name); err != nil {
 				return fleet.OutcomeOf("leave-etcd", err)
 			}
 		}
-		steps = kubeadm.ForgetSteps(peer, evict, inEtcd)
+		steps = kubeadm.ForgetSteps(peer, evict, isMaster, masters.Deny(isMaster, batch))
 	}
 	outcome := execute.Forward(ctx, r.execute.Engine, absent, steps)
 	if outcome.Result == playbook.Changed || (outcome.Err == nil && r.scope.Teardown) {

@@ -56,6 +56,10 @@ type Options struct {
 // play returns it with its error too, which is for what is no one host's fault.
 type Summary struct {
 	Hosts []HostSummary
+	// Cluster is how the cluster's own steps went or, after Status and Verify, whether its services run. Its Result is empty if neither applies.
+	Cluster playbook.Outcome
+	// Addons are in the inventory's order. One that has failed is in the play's error too.
+	Addons []AddonSummary
 	// Unlisted are the cluster's Nodes that the inventory lacks. Only Status sets it.
 	Unlisted []NodeStatus
 	// ClusterPlan is the steps that would change the cluster itself. Only Plan sets it.
@@ -77,6 +81,8 @@ type HostSummary struct {
 	// Health is set by Status, for a host that answers, and Certificates by that play.
 	Health       *Health
 	Certificates []Certificate
+	// Secrets is set by Revoke: those that the node held, as NAMESPACE/NAME.
+	Secrets []string
 	// Checks is set by Verify.
 	Checks []CheckOutcome
 	// These two are set by Plan.

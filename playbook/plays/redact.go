@@ -1,9 +1,14 @@
 package plays
 
 import (
+	"context"
 	"encoding/base64"
 	"net/url"
 	"strings"
+	"sync"
+
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/textlogger"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -77,10 +82,49 @@ func (r *run) emit(event playbook.Event) {
 	}
 }
 
-// summaryOf is the only way out for a host's result.
+// summary is the only way out for results.
+func (r *run) summary() Summary {
+	mask := r.Cluster.Secrets.Error
+	summary := Summary{Cluster: r.execute.ClusterOutcome, Addons: append(r.addons, r.addonsOfSteps()...)}
+	if r.clusterHealth.Result != "" {
+		summary.Cluster = r.clusterHealth
+	}
+	summary.Cluster.Err = mask(summary.Cluster.Err)
+	for i, addon := range summary.Addons {
+		summary.Addons[i].Err = mask(addon.Err)
+	}
+	for _, h := range r.Hosts.Selected() {
+		summary.Hosts = append(summary.Hosts, r.summaryOf(h))
+	}
+	return summary
+}
+
 func (r *run) summaryOf(h *fleet.Host) HostSummary {
 	summary := *r.details[h]
 	summary.Name, summary.Outcome = h.String(), h.Outcome
 	summary.Err = r.Cluster.Secrets.Error(summary.Err)
 	return summary
+}
+
+// logLibraries makes events of what client-go logs, such as a watch that is refused. None follows the call of stop.
+func (r *run) logLibraries(ctx context.Context) (_ context.Context, stop func()) {
+	lines := &libraryLog{emit: r.emit}
+	logger := textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(lines), textlogger.WithHeader(false)))
+	return klog.NewContext(ctx, logger), func() {
+		lines.mutex.Lock()
+		defer lines.mutex.Unlock()
+		lines.emit = func(playbook.Event) {}
+	}
+}
+
+type libraryLog struct {
+	mutex sync.Mutex
+	emit  func(playbook.Event)
+}
+
+func (l *libraryLog) Write(line []byte) (int, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.emit(playbook.Event{Kind: playbook.Logged, Message: strings.TrimSpace(string(line))})
+	return len(line), nil
 }

@@ -3,19 +3,24 @@ package plays
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/internal/archive"
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/denylist"
 )
 
 // RestoreOptions say what to restore.
 type RestoreOptions struct {
 	Path string
+	// Identities are files with private keys of age or SSH, for a backup that is encrypted.
+	Identities []string
 	// Confirm, if set, is shown the masters before the first change, and stops the restore by returning an error.
 	Confirm func(masters []string, taken time.Time) error
 }
@@ -23,15 +28,21 @@ type RestoreOptions struct {
 // Restore wipes all masters, starts the first from a backup, and then does what Apply does.
 // It only goes forward: if it fails, run it again.
 func Restore(ctx context.Context, options Options, how RestoreOptions) (Summary, error) {
-	backup, err := archive.OpenBackup(how.Path)
+	identities, err := archive.ReadIdentities(how.Identities, options.Prompt)
 	if err != nil {
 		return Summary{}, UsageError{err}
 	}
-	options.Selection = inventory.Selection{Groups: []string{string(inventory.Master)}}
+	backup, err := archive.OpenBackup(how.Path, identities...)
+	if err != nil {
+		return Summary{}, UsageError{err}
+	}
+	defer backup.Close()
+	options.Selection = inventory.Selection{}
 	return play(ctx, options, func(r *run) []stage {
 		s := restore{r, how, backup}
+		r.selectOnly((*fleet.Host).IsMaster)
 		return append([]stage{
-			r.prepare, s.recall, r.gather.Patiently, s.check, s.confirm,
+			r.prepare, s.recall, r.gather.Patiently, s.keepRevocations, s.check, s.confirm,
 			s.wipeMasters, // which locks them until the run ends
 			s.startFirstMaster, s.selectAll,
 		}, r.convergence(decide.Apply).stages()...)
@@ -50,13 +61,25 @@ func (s restore) recall(context.Context) (err error) {
 	return err
 }
 
+// keepRevocations carries over the names that the masters know to be revoked. The backup may be older than those.
+func (s restore) keepRevocations(ctx context.Context) error {
+	for _, h := range s.Hosts.Masters().Answered().Where(func(h *fleet.Host) bool { return h.ClusterID() == s.backup.Cluster }) {
+		names, err := denylist.RevokedOn(ctx, h.Node)
+		if err != nil {
+			return fmt.Errorf("%s: read the revoked names: %w", h, err)
+		}
+		s.Cluster.Revoked = slices.Concat(s.Cluster.Revoked, names)
+	}
+	return nil
+}
+
 func (s restore) check(ctx context.Context) error {
 	if err := decide.Restorable(s.state(), s.backup); err != nil {
 		return err
 	}
 	for _, h := range s.Hosts.Masters() {
 		if _, err := artifact.GetAll(ctx, s.Cluster.Artifacts, h.Release().ForMaster(h.Arch())); err != nil {
-			return fleet.Refuse(fmt.Errorf("%s: %w", h, err))
+			return refuseBadBundle(fmt.Errorf("%s: %w", h, err))
 		}
 	}
 	return nil
@@ -64,6 +87,9 @@ func (s restore) check(ctx context.Context) error {
 
 func (s restore) confirm(ctx context.Context) error {
 	s.warnOf(s.notesOn(ctx, s.Hosts.Masters()))
+	if cluster.HasOwnEncryption(s.Cluster.RecordedControlPlane().APIServer) {
+		s.Cluster.Warn("the backup lacks the key of your own encryption-provider-config: the inventory's files must put it on the masters")
+	}
 	if s.Confirm == nil {
 		return nil
 	}
@@ -72,7 +98,7 @@ func (s restore) confirm(ctx context.Context) error {
 
 func (s restore) wipeMasters(ctx context.Context) error {
 	damaged := s.Hosts.Masters().Any(func(h *fleet.Host) bool { return h.CheckJournal() != nil })
-	wipe := &reset{run: s.run, request: decide.ResetRequest{All: true, KeepArtifacts: true, WipeForeign: damaged}}
+	wipe := &reset{run: s.run, request: decide.ResetRequest{All: true, KeepArtifacts: true, WipeForeign: damaged, KnowsCluster: true}}
 	return inOrder(ctx, wipe.decideScope, wipe.lock, wipe.decideScope, wipe.takeOut, s.reopen)
 }
 

@@ -26,6 +26,11 @@ type run struct {
 	execute *execute.Executor
 	// details holds what the play has to say of each host, besides its outcome.
 	details map[*fleet.Host]*HostSummary
+	// confined is true if the user's selection leaves some host out.
+	confined bool
+	// addons and clusterHealth are set by the plays that look at those without steps.
+	addons        []AddonSummary
+	clusterHealth playbook.Outcome
 }
 
 // A stage is one item of a play's list.
@@ -52,17 +57,15 @@ func play(ctx context.Context, options Options, list func(*run) []stage) (Summar
 	defer r.close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel() // for what goes on in the background, such as the logins to late hosts
+	ctx, stopLogging := r.logLibraries(ctx)
+	defer stopLogging()
 	err = inOrder(ctx, list(r)...)
 	if errors.Is(err, errDone) {
 		err = nil
 	} else if errors.As(err, new(fleet.Refusal)) && !r.Hosts.Any(func(h *fleet.Host) bool { return h.Changed }) {
 		err = UsageError{err}
 	}
-	var summary Summary
-	for _, h := range r.Hosts.Selected() {
-		summary.Hosts = append(summary.Hosts, r.summaryOf(h))
-	}
-	return summary, r.Cluster.Secrets.Error(err)
+	return r.summary(), r.Cluster.Secrets.Error(err)
 }
 
 func newRun(options Options) (*run, error) {
@@ -73,7 +76,8 @@ func newRun(options Options) (*run, error) {
 	}
 	c := cluster.New(options.Inventory, cmp.Or(options.ReadyTimeout, DefaultReadyTimeout))
 	r := &run{Options: options, State: &fleet.State{Cluster: c}, details: map[*fleet.Host]*HostSummary{}}
-	c.Tell, c.Operator = r.emit, options.Operator
+	c.Tell, c.Operator, c.NoRollback = r.emit, options.Operator, options.NoRollback
+	r.confined = len(selected) < len(options.Inventory.Hosts)
 	r.ssh = transport.NewDialer(transport.Options{
 		ConnectTimeout: options.ConnectTimeout, Wait: options.Wait, Bandwidth: options.Bandwidth, Prompt: r.learnSecrets(),
 	})

@@ -9,7 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/denylist"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/openyurt"
 )
 
@@ -36,7 +39,7 @@ func Status(ctx context.Context, options Options) (Summary, error) {
 	var s status
 	summary, err := play(ctx, options, func(r *run) []stage {
 		s.run, r.Cluster.ReadyTimeout = r, min(r.Cluster.ReadyTimeout, apiPatience)
-		return []stage{r.gather.Patiently, s.tryCluster, s.examineHosts, s.findUnlisted, func(context.Context) error { return s.apiErr }}
+		return []stage{r.gather.Patiently, s.tryCluster, s.examineHosts, s.findUnlisted, r.examineCluster, func(context.Context) error { return s.apiErr }}
 	})
 	summary.Unlisted = s.unlisted
 	return summary, err
@@ -83,6 +86,8 @@ func (s *status) findUnlisted(context.Context) error {
 	for _, object := range s.Cluster.Nodes() {
 		if s.Selection.IsZero() && !names[object.Name] && !addresses[kube.InternalIP(object)] {
 			s.unlisted = append(s.unlisted, *statusOf(object))
+			s.emit(playbook.Warn(inventory.Host{Name: object.Name},
+				"the inventory lacks this Node: list it; or remove it with: yurtfleet reset --node %s; or if it is stolen: yurtfleet revoke %[1]s", object.Name))
 		}
 	}
 	return nil
@@ -109,10 +114,12 @@ func judge(h *fleet.Host, details *HostSummary) error {
 		return errors.New("the cluster cannot be asked about it")
 	case h.ClusterID() != h.Cluster.Found.ID:
 		return errors.New("it is a node of another cluster")
+	case denylist.CheckName(h.Node) != nil:
+		return denylist.CheckName(h.Node)
 	case details.Node == nil:
 		return errors.New("its Node is missing")
 	}
-	var problems []error
+	problems := []error{denylist.CheckEnforced(h.Node)}
 	if !details.Node.Ready {
 		problems = append(problems, fmt.Errorf("its Node is not ready: %s", kube.NodeMessage(h.Object())))
 	}

@@ -17,6 +17,14 @@ data:
         reload 4s 2s
         loadbalance
     }
+{{- range .Stubs}}
+    {{.Zone}}:53 {
+        bind {{$.Address}}
+        errors
+        forward . {{.Servers}}
+        cache 5
+    }
+{{- end}}
 ---
 apiVersion: apps/v1
 kind: DaemonSet

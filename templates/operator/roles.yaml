@@ -83,7 +83,7 @@ rules:
     verbs: [get, create, patch, delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [yurtfleet-node-certificates]
+    resourceNames: [yurtfleet-node-certificates, yurtfleet-node-pools]
     verbs: [delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

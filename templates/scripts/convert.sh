@@ -10,7 +10,7 @@ node_facts() {
 		sure_fact kubelet-server pick /etc/kubernetes/kubelet.conf '/^ *server:/ { s/^ *server: *"\{0,1\}\([^" ]*\).*/\1/p; q; }'
 	fi
 	sure_fact live-kubelet-flags read_file /var/lib/kubelet/kubeadm-flags.env
-	sure_fact api-server pick /etc/kubernetes/manifests/kube-apiserver.yaml 's/^ *kubeadm.kubernetes.io\/kube-apiserver.advertise-address.endpoint: *//p'
+	sure_fact api-server api_server_address
 	[ ! -f /etc/systemd/system/yurthub.service ] || echo unit | fact hub
 	[ ! -f /etc/kubernetes/manifests/yurthub.yaml ] || echo pod | fact hub
 	(PATH=$PATH:$STATE/tools && command -v crictl >/dev/null) || echo crictl | fact lacks

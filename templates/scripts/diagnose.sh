@@ -9,17 +9,30 @@ diagnostics() {
 	item runtime.txt describe_runtime "$1"
 	for unit in kubelet containerd yurthub yurtfleet-keeper; do
 		[ -n "$(systemctl cat $unit.service 2>/dev/null)" ] || continue
-		item "units/$unit.service" systemctl cat $unit.service
+		item "units/$unit.service" describe_unit $unit.service
 		item "logs/$unit.log" journalctl --unit $unit.service --lines 2000 --no-pager --output short-iso
 	done
 	item logs/kernel.log journalctl --dmesg --lines 500 --no-pager --output short-iso
 	for file in /etc/hosts /etc/resolv.conf /etc/containerd/config.toml /etc/cni/net.d/*.conf /etc/cni/net.d/*.conflist /etc/kubernetes/manifests/*.yaml \
 		/etc/kubernetes/kubelet.conf.d/* /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env; do
-		[ ! -f "$file" ] || item "files$file" cat "$file"
+		[ ! -f "$file" ] || item "files$file" cat_unless_users "$file"
 	done
 	for log in /var/log/pods/kube-system_*/*/*.log /var/log/pods/kube-flannel_*/*/*.log; do
 		[ ! -f "$log" ] || printf '%s\n' "$log"
 	done | head -n 40 | while read -r log; do item "logs/${log#/var/log/}" tail -n 300 "$log"; done
+}
+
+# cat_unless_users PATH leaves out one of the inventory's files, which may be a drop-in or a static pod with a secret.
+cat_unless_users() {
+	if marked_files | grep -qxF -- "$1"; then echo "(not shown, as it is one of the inventory's files)"; else cat "$1"; fi
+}
+
+# describe_unit UNIT is systemctl cat, less the inventory's files.
+describe_unit() {
+	for path in $(systemctl show --property FragmentPath --property DropInPaths "$1" | cut -d = -f 2-); do
+		printf '\n# %s\n' "$path"
+		cat_unless_users "$path"
+	done
 }
 
 # item NAME COMMAND... keeps the last 160 KiB, so that all items fit in one answer.

@@ -35,10 +35,11 @@ facts() {
 # has_state succeeds if our folder exists, and is not just an empty disk that is mounted there.
 has_state() { [ -d "$SAVED" ] || { [ -d "$STATE" ] && { [ -n "$(contents "$STATE")" ] || ! is_own_disk "$STATE"; }; }; }
 
-# admin_facts prints a master's kubeconfig as a fact, which saves a session.
+# admin_facts prints what only a master has. Its kubeconfig comes as a fact, which saves a session.
 admin_facts() {
 	read_file /etc/kubernetes/admin.conf | fact admin-conf
 	read_file /etc/kubernetes/pki/apiserver.crt | fact api-certificate
+	denylist_facts
 }
 
 machine_facts() {

@@ -68,3 +68,9 @@ put_login_back() {
 		mv -f "$path.yurtfleet-new" "$path"
 	done
 }
+
+# check_sshd fails for settings with which sshd would not start again. The one that runs has not read them yet, so a new login shows nothing.
+check_sshd() {
+	sshd=$(PATH=$PATH:/usr/sbin:/sbin && command -v sshd) || return 0
+	complaint=$("$sshd" -t 2>&1) || die "sshd would not start with these files: $complaint"
+}

@@ -4,6 +4,9 @@
 
 manifest_of() { printf '/etc/kubernetes/manifests/%s.yaml\n' "$1"; }
 
+# api_server_address prints IP:PORT on a master.
+api_server_address() { pick "$(manifest_of kube-apiserver)" 's/^ *kubeadm.kubernetes.io\/kube-apiserver.advertise-address.endpoint: *//p'; }
+
 # containers_of NAME ENDPOINT OPTIONS...
 containers_of() {
 	(name=$1 endpoint=$2 && shift 2 && cri "$endpoint" ps -q --name "^$name\$" --label io.kubernetes.pod.namespace=kube-system "$@")

@@ -58,7 +58,9 @@ func TestFlannel(t *testing.T) {
 	l.giveContainerd(t, "cloud-1")
 	l.sh(t, "edge-2", theirNFTables)
 	bare := l.snapshots(t, fleetHosts()...)
-	buildFleet(t, l).run("reset removes Flannel's links and rules", func(t *testing.T) {
+	s := buildFleet(t, l)
+	s.run("Flannel's account changes only its own Node", func(t *testing.T) { checkFlannelsAccount(t, l) })
+	s.run("reset removes Flannel's links and rules", func(t *testing.T) {
 		require.Contains(t, l.sh(t, "cloud-1", "ip link"), "flannel.1")
 		l.run(t, 0, "reset", "--all", "--yes")
 		for _, host := range fleetHosts() {

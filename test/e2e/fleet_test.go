@@ -193,9 +193,10 @@ func checkLateWebhook(t *testing.T, l *lab) {
 	l.kubectl(t, "-n kube-system delete pod -l app.kubernetes.io/name=yurt-manager")
 	l.edit(t, "  berlin:", "  paris: {}\n  berlin:", "name: edge-2,", "name: edge-2, pool: paris,")
 	defer l.edit(t)
-	output, status := l.interfere(t, "step-retrying", "create-pools", []string{"apply", "--group", "master"}, func(*os.Process) {
+	output, status := l.interfere(t, "waiting", "create-pools", []string{"apply", "--group", "master"}, func(*os.Process) {
 		l.kubectl(t, fmt.Sprintf(setPort, 10273))
 	})
 	require.Equal(t, 0, status, output)
+	assert.NotContains(t, output, `"error"`)
 	assert.Equal(t, "Edge", l.kubectl(t, "get nodepool paris -o jsonpath={.spec.type}"))
 }

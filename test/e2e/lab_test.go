@@ -215,12 +215,14 @@ type event struct {
 	Time                      time.Time
 	Hosts                     []hostResult
 	Unlisted                  []struct{ Name string }
+	Addons                    []struct{ Name, Result string }
 }
 
 type hostResult struct {
 	Name, Result, Step, Error string
 	Plan                      []plannedStep
 	Packaged                  []packagedFile
+	Secrets                   []string
 	Certificates              []certificate
 	Checks                    []struct{ Name, Result string }
 	Health                    struct {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/yurtfleet/yurtfleet/test/released"
 )
@@ -56,10 +57,26 @@ func TestReleasedCluster(t *testing.T) {
 		assert.Contains(t, string(output), "use a newer yurtfleet")
 		resetExactly(t)
 	})
+	s.run("apply gives its cluster the denylist and the narrow role", func(t *testing.T) {
+		succeed(t, asRelease("apply"))
+		l.startTill(t, "edge-1")
+		require.Regexp(t, "^200 ", l.copyKey(t, "edge-1").get(t, 1, "/api/v1/namespaces/default/configmaps"))
+		l.run(t, 0, "apply")
+		l.do(t, "reboot", "edge-1")
+		l.await(t, "master-1", kubectl+"exec till -- true")
+		checkConfigMaps(t, l, "edge-1")
+		checkRemovedBox(t, l, "cloud-1")
+		checkRevoke(t, l, "edge-1", 1)
+		l.run(t, 0, "reset", "--all", "--yes")
+	})
 	s.run("its backup is restored", func(t *testing.T) {
 		l.edit(t, regexp.MustCompile(`openyurt: \S+`).FindString(l.pristine), "openyurt: none")
 		l.run(t, 0, "restore", released.Path(t, released.First, "backup.tar.gz"), "--yes")
 		assert.Equal(t, "precious", l.kubectl(t, "get secret before -o jsonpath={.data.key} | base64 -d"))
 		l.requireNodes(t, hosts...)
+		l.run(t, 0, "plan", "--exit-code")
+		key := l.copyKey(t, "edge-1")
+		l.run(t, 0, "revoke", "edge-1")
+		key.assertDenied(t, 1)
 	})
 }

@@ -67,6 +67,8 @@ func checkForgetting(t *testing.T, l *lab) {
 	l.edit(t)
 	l.do(t, "heal", "edge-1")
 	l.do(t, "heal", "cloud-1")
+	assert.Contains(t, l.run(t, 1, "plan").host("cloud-1").Error, "stays out")
+	l.run(t, 0, "reset", "--group", "cloud,edge", "--yes", "--keep-artifacts")
 	l.planned(t)
 	l.requireNodes(t, "master-1", "cloud-1", "edge-1")
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -104,7 +105,12 @@ func (c *Cluster) answer(q *request) (any, *apierrors.StatusError) {
 	if !c.isUp() {
 		return nil, apierrors.NewServiceUnavailable("etcd has no quorum")
 	}
+	if slices.Contains(c.refused, q.Method+" "+q.resource) {
+		return nil, apierrors.NewForbidden(schema.GroupResource{Resource: q.resource}, q.name, errors.New("the test says so"))
+	}
 	switch q.URL.Path {
+	case "/readyz":
+		return "ok", nil
 	case "/version":
 		return version.Info{GitVersion: "v" + c.version, Major: "1", Minor: strings.Split(c.version, ".")[1]}, nil
 	case "/api":

@@ -66,7 +66,8 @@ func chartFiles(name string) map[string]string {
 			"templates/webhooks.yaml": "apiVersion: admissionregistration.k8s.io/v1\nkind: MutatingWebhookConfiguration\nmetadata: {name: yurt-manager-mutating-webhook-configuration}\n",
 		}
 	case "yurthub":
-		return map[string]string{"templates/role.yaml": "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: yurt-hub}\n"}
+		return map[string]string{"templates/role.yaml": "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: yurt-hub}\n" +
+			"rules: [{apiGroups: [''], resources: [configmaps], verbs: [list]}, {apiGroups: [''], resources: [endpoints], verbs: [list]}]\n"}
 	case "flannel":
 		return map[string]string{"templates/daemon.yaml": workload("DaemonSet", "kube-flannel", "kube-flannel-ds", "flannel:1")}
 	}

@@ -88,7 +88,7 @@ func (s *script) changeCall(name string, args []string) error {
 	case "exec":
 		s.println(s.Name)
 	case "mkdir", "hasten_hub", "renew_hub_certificate", "restart_static_pod", "prefer_live_master", "refuse_upgraded", "unpin_images",
-		"stop_containers", "run_hook", "turn_swap_off", "add_ufw", "add_firewalld", "offer", "stop_serving":
+		"stop_containers", "run_hook", "turn_swap_off", "add_ufw", "add_firewalld", "offer", "stop_serving", "check_sshd":
 		// These show only in the record of calls.
 	default:
 		return errUnknown

@@ -31,6 +31,8 @@ type Cluster struct {
 	// objects are by resource, and then by namespace and name.
 	objects map[string]map[string]*object
 	history []change
+	// refused has "METHOD RESOURCE" for the requests that are forbidden.
+	refused []string
 	changed chan struct{} // closed and replaced at each change
 }
 
@@ -90,6 +92,12 @@ func (c *Cluster) Put(resource, text string) {
 func (c *Cluster) Delete(resource, namespace, name string) {
 	defer c.world.lock()()
 	c.delete(resource, c.get(resource, namespace, name))
+}
+
+// Refuse forbids such requests from now on.
+func (c *Cluster) Refuse(method, resource string) {
+	defer c.world.lock()()
+	c.refused = append(c.refused, method+" "+resource)
 }
 
 // AddToken makes a bootstrap token, and returns it with the CA's certificate.

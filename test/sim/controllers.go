@@ -13,6 +13,9 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
+// BrokenImage is one whose pods of a DaemonSet never turn ready.
+const BrokenImage = "broken.invalid/broken:1"
+
 // complete adds what the API's defaults and its controllers would, without their delay. A Deployment has no pods, and is always available.
 func (c *Cluster) complete(resource string, o *object) {
 	switch resource {
@@ -91,7 +94,8 @@ func (c *Cluster) runDaemon(owner *object, nodeName string) {
 	pod.Labels["pod-template-generation"] = "1"
 	fits, _ := nodeaffinity.GetRequiredNodeAffinity(&pod).Match(&node) // a bad selector fits no node
 	ready := corev1.ConditionFalse
-	if status := node.Status; len(status.Addresses) > 0 && status.Conditions[0].Status == corev1.ConditionTrue && !c.world.hostAt(status.Addresses[0].Address).off {
+	if status := node.Status; len(status.Addresses) > 0 && status.Conditions[0].Status == corev1.ConditionTrue && !c.world.hostAt(status.Addresses[0].Address).off &&
+		pod.Spec.Containers[0].Image != BrokenImage {
 		ready = corev1.ConditionTrue
 	}
 	if old := c.get("pods", pod.Namespace, pod.Name); old != nil {

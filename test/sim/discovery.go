@@ -13,7 +13,7 @@ import (
 func (c *Cluster) kinds() map[string][]string {
 	kinds := map[string][]string{
 		"v1":                              {"*Node", "*Namespace", "Pod", "Service", "ServiceAccount", "ConfigMap", "Secret", "Event"},
-		"apps/v1":                         {"Deployment", "DaemonSet", "StatefulSet"},
+		"apps/v1":                         {"Deployment", "DaemonSet", "StatefulSet", "ControllerRevision"},
 		"batch/v1":                        {"Job"},
 		"coordination.k8s.io/v1":          {"Lease"},
 		"discovery.k8s.io/v1":             {"EndpointSlice"},

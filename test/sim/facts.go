@@ -19,6 +19,9 @@ func (s *script) queryCall(name string, args []string) error {
 	case "admin_facts":
 		s.fact("admin-conf", s.read(adminConf))
 		s.fact("api-certificate", s.read(pkiFolder+"apiserver.crt"))
+		for _, path := range s.filesUnder(strings.TrimSuffix(denylistFolder, "/")) {
+			s.fact("file", s.files[path].mode+" "+digest(s.read(path))+" "+path)
+		}
 	case "inspect":
 		s.inspect(args[1:])
 		s.addedFacts()

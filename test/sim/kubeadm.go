@@ -86,7 +86,7 @@ func (s *script) takeConfig() {
 		text := string(must(base64.StdEncoding.DecodeString(encoded)))
 		switch {
 		case !strings.HasPrefix(path, "/run/"):
-			s.write(path, text)
+			s.files[path] = file{"600", text}
 		case strings.HasSuffix(path, "/discovery.conf"):
 			s.config.discoveryCA = caOf(text)
 		case strings.HasSuffix(path, "/kubeadm.yaml"):

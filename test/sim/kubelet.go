@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,7 +48,7 @@ func (h *Host) kubeletStarts() {
 
 func (h *Host) register(taints []corev1.Taint) {
 	c, name := h.cluster(), h.nodeName()
-	if c.get("nodes", "", name) != nil {
+	if c.get("nodes", "", name) != nil || slices.ContainsFunc(c.members, func(master *Host) bool { return !master.off && master.refuses(name) }) {
 		return
 	}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}}}

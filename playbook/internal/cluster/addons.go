@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
@@ -102,6 +103,36 @@ func ExtraImages(inv *inventory.Inventory, addons []Addon) []string {
 	return images
 }
 
+// AddonFacts are about one listed add-on.
+type AddonFacts struct {
+	HasRelease bool
+	// Drift and Troubles are looked for only if the run WatchesAddons.
+	Drift    []string
+	Troubles []kube.Trouble
+}
+
+// LookAtAddon reads its facts.
+func (c *Cluster) LookAtAddon(ctx context.Context, addon Addon) (facts AddonFacts, err error) {
+	api := c.API()
+	if facts.HasRelease, err = api.HasRelease(ctx, addon.Workload()); !facts.HasRelease || !addon.Enabled || !c.WatchesAddons {
+		return facts, err
+	}
+	deployed, err := api.Deployed(addon.Workload())
+	if err != nil {
+		return facts, fmt.Errorf("read the release %s: %w", addon.Name, err)
+	}
+	err = c.Within(ctx, "a look at the add-on "+addon.Name, func(ctx context.Context) error {
+		group, ctx := errgroup.WithContext(ctx)
+		askAbout(ctx, group, &facts.Drift, api.Drift, deployed)
+		askAbout(ctx, group, &facts.Troubles, api.Troubles, deployed)
+		return group.Wait()
+	})
+	return facts, err
+}
+
+// UnknownDigest stands in the record while an upgrade is under way, and after one that was cut short.
+const UnknownDigest = "unknown"
+
 // An InstalledAddon is an add-on's entry in the record. It is written before the install, and has a Digest once that has succeeded.
 type InstalledAddon struct {
 	Namespace string `json:"namespace"`
@@ -113,14 +144,15 @@ type addonsRecord struct {
 	Addons map[string]InstalledAddon `json:"addons"`
 }
 
-func (c *Cluster) installedAddons(ctx context.Context) (map[string]InstalledAddon, error) {
+// InstalledAddons reads their record.
+func (c *Cluster) InstalledAddons(ctx context.Context) (map[string]InstalledAddon, error) {
 	record, err := readRecord[addonsRecord](ctx, c, addonsKey, addonsFormat)
 	return maps.Collect(maps.All(record.Addons)), err // never nil
 }
 
 // RecordAddon sets an add-on's entry in the record. A zero entry removes it.
 func (c *Cluster) RecordAddon(ctx context.Context, name string, entry InstalledAddon) error {
-	installed, err := c.installedAddons(ctx)
+	installed, err := c.InstalledAddons(ctx)
 	if err != nil {
 		return err
 	}

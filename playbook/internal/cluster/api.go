@@ -21,6 +21,8 @@ type Access struct {
 	Dial kube.DialFunc
 	// Token is set if the kubeconfig holds nothing but that, and so may do little.
 	Token *Token
+	// HasMasters is true if the run has a login to some master that runs the cluster.
+	HasMasters bool
 	// LockMasters stands for a lock on the cluster, which has none of its own. A run that builds one has them all locked.
 	LockMasters func(context.Context) error
 }
@@ -44,6 +46,7 @@ type connection struct {
 
 	spec         atomic.Pointer[Spec]
 	owned        atomic.Pointer[Owned]
+	denylist     atomic.Pointer[Denylist]
 	controlPlane atomic.Pointer[inventory.ControlPlane]
 }
 
@@ -127,6 +130,9 @@ func (c *Cluster) ID() string { return c.live().id }
 
 // Token returns the bootstrap token if that is the run's only credential, and else nil.
 func (c *Cluster) Token() *Token { return c.live().Token }
+
+// ReachesMasters is false for a run that has only the API, by a kubeconfig or a token.
+func (c *Cluster) ReachesMasters() bool { return c.API() == nil || c.live().HasMasters }
 
 // Nodes lists the Nodes by name. There are none while there is no API.
 func (c *Cluster) Nodes() []*corev1.Node {

@@ -3,6 +3,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -29,6 +30,14 @@ type Cluster struct {
 	Facts Facts
 
 	Inventory *inventory.Inventory
+	// Revoked are the names that the run is to revoke: the inventory's, and any that a play adds before its first decision.
+	Revoked []string
+	// NoRollback leaves a release that fails as it is.
+	NoRollback bool
+	// WatchesAddons is true for a run that answers for the add-ons' objects and pods.
+	WatchesAddons bool
+	// AddonOutcomes has an entry for each add-on on which a step has worked.
+	AddonOutcomes map[string]playbook.Outcome
 	// Operator is true for a run on behalf of the YurtCluster resource.
 	Operator  bool
 	Artifacts artifact.Source
@@ -68,7 +77,10 @@ type Wanted struct {
 
 // New returns a cluster of which nothing is known yet.
 func New(inv *inventory.Inventory, readyTimeout time.Duration) *Cluster {
-	return &Cluster{Inventory: inv, Found: defaultFound(), Wanted: Wanted{Name: inv.Cluster.Name}, ReadyTimeout: readyTimeout, masterLock: make(chan struct{}, 1)}
+	return &Cluster{
+		Inventory: inv, Found: defaultFound(), Wanted: Wanted{Name: inv.Cluster.Name}, Revoked: inv.Cluster.Revoked,
+		AddonOutcomes: map[string]playbook.Outcome{}, ReadyTimeout: readyTimeout, masterLock: make(chan struct{}, 1),
+	}
 }
 
 // AsFound returns the Wanted that leaves the cluster as it is.
@@ -128,13 +140,16 @@ func RoleOf(object *corev1.Node) inventory.Role {
 // Warn tells the user something about the cluster.
 func (c *Cluster) Warn(format string, args ...any) { c.Tell(playbook.Warn(c, format, args...)) }
 
-// Within runs wait with ReadyTimeout as its limit. On a timeout, the error says what was expected.
+// Within runs wait with ReadyTimeout as its limit. On a timeout, the error says what was expected, and whatever more wait knew.
 func (c *Cluster) Within(ctx context.Context, expected string, wait func(context.Context) error) error {
 	bounded, cancel := context.WithTimeout(ctx, c.ReadyTimeout)
 	defer cancel()
 	err := wait(bounded)
-	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+	switch {
+	case err == nil || bounded.Err() == nil || ctx.Err() != nil:
+		return err
+	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("expected %s within %s", expected, c.ReadyTimeout)
 	}
-	return err
+	return fmt.Errorf("expected %s within %s: %s", expected, c.ReadyTimeout, err) //nolint:errorlint // a timeout is final, whatever its cause
 }

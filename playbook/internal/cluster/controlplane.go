@@ -27,15 +27,21 @@ func (f Found) ControlPlane() (inventory.ControlPlane, error) {
 	return inventory.ControlPlane(settings), err
 }
 
-// RecordedControlPlane returns the control plane's recorded settings, with this run's writes.
+// RecordedControlPlane returns the settings that are known to work, for a master that joins, is upgraded or is restored.
+// They have the security flags even if the record is older than those, so that no API server starts without.
 func (c *Cluster) RecordedControlPlane() inventory.ControlPlane {
+	return c.Spec.withSecurityFlags(c.storedControlPlane())
+}
+
+// storedControlPlane returns what the record has, with this run's writes.
+func (c *Cluster) storedControlPlane() inventory.ControlPlane {
 	found, _ := c.Found.ControlPlane() // a run that would use a damaged one has been refused
 	return *cmp.Or(c.live().controlPlane.Load(), &found)
 }
 
 // IsControlPlaneRecorded reports whether the record has the inventory's settings.
 func (c *Cluster) IsControlPlaneRecorded() bool {
-	return overlay.JSON(recordedSettings(c.RecordedControlPlane())) == overlay.JSON(recordedSettings(c.ControlPlane()))
+	return overlay.JSON(recordedSettings(c.storedControlPlane())) == overlay.JSON(recordedSettings(c.ControlPlane()))
 }
 
 // RecordControlPlane stores the inventory's settings, once a master runs with them.
@@ -48,10 +54,10 @@ func (c *Cluster) RecordControlPlane(ctx context.Context) error {
 	return nil
 }
 
-// ControlPlane returns the inventory's settings for the control plane, with those that Raven needs: the API server
-// dials kubelets by name, and looks those names up in a resolv.conf that the keeper writes.
+// ControlPlane returns the inventory's settings for the control plane, with the security flags and those that Raven needs:
+// the API server dials kubelets by name, and looks those names up in a resolv.conf that the keeper writes.
 func (c *Cluster) ControlPlane() inventory.ControlPlane {
-	settings := c.Inventory.Cluster.ControlPlane
+	settings := c.Spec.withSecurityFlags(c.Inventory.Cluster.ControlPlane)
 	if c.Spec.Raven == "" {
 		return settings
 	}

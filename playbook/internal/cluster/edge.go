@@ -69,7 +69,7 @@ func (c *Cluster) DeploysRavenChart() bool {
 	return c.KeepsEdge() && c.Spec.Raven != "" && (!c.Facts.Edge.HasRavenChart || c.Facts.Edge.RavenIPs != c.RavenIPs())
 }
 
-// KeepsEdge reports whether this run manages edge DNS, the node policy and Raven.
+// KeepsEdge reports whether this run manages edge DNS and Raven.
 func (c *Cluster) KeepsEdge() bool {
 	return c.Spec.HasOpenYurt() && !c.Operator && c.Token() == nil && (!c.Spec.Foreign || c.Inventory.Cluster.Network.EdgeDNS != nil)
 }
@@ -80,16 +80,38 @@ func (c *Cluster) Domain(ctx context.Context) (string, error) {
 	return cmp.Or(config.Networking.DNSDomain, "cluster.local"), err
 }
 
-// EdgeDNSManifest renders the edge nodes' DNS. To remove its objects, any domain will do.
-func (c *Cluster) EdgeDNSManifest(domain string) kube.Manifest {
-	return kube.Manifest(templates.Render("cluster/edge-dns.yaml", struct{ Address, Domain, Image, KeeperFolder string }{
-		c.Spec.DNSAddress(), domain, c.Spec.Release().CoreDNS("").Image(), claimed.KeeperFolder,
-	}))
+// WantedEdgeDNS renders the edge nodes' DNS with that domain, and the stub domains of the cluster's CoreDNS.
+func (c *Cluster) WantedEdgeDNS(ctx context.Context) (kube.Manifest, error) {
+	var domain, corefile string
+	group, ctx := errgroup.WithContext(ctx)
+	ask(ctx, group, &domain, c.Domain)
+	ask(ctx, group, &corefile, func(ctx context.Context) (string, error) { return c.API().ReadConfig(ctx, DNS().Name, "Corefile") })
+	err := group.Wait()
+	return c.EdgeDNSManifest(domain, stubDomains(corefile, domain)...), err
 }
 
-// NodePolicy returns the admission policy that keeps a node from getting another's certificate.
+// EdgeDNSManifest renders the edge nodes' DNS. To remove its objects, any domain will do.
+func (c *Cluster) EdgeDNSManifest(domain string, stubs ...StubDomain) kube.Manifest {
+	return kube.Manifest(templates.Render("cluster/edge-dns.yaml", struct {
+		Address, Domain, Image, KeeperFolder string
+		Stubs                                []StubDomain
+	}{c.Spec.DNSAddress(), domain, c.Spec.Release().CoreDNS("").Image(), claimed.KeeperFolder, stubs}))
+}
+
+// PoolPermit is the label that lets a node change its own pool.
+const PoolPermit = "yurtfleet.io/may-change-pool"
+
+// NodePolicy returns the admission policies that keep a node from another's certificate, and from another pool.
 func NodePolicy() kube.Manifest {
-	return kube.Manifest(templates.Render("cluster/node-certificates.yaml", nil))
+	return kube.Manifest(templates.Render("cluster/node-policy.yaml", struct {
+		Permit string
+		Labels []string
+	}{PoolPermit, []string{kube.PoolLabel, kube.DesiredPoolLabel, kube.GatewayLabel, PoolPermit}}))
+}
+
+// KeepsNodePolicy reports whether this run manages that. Under someone else's yurt-manager, a foreign cluster's hubs may need what it refuses.
+func (c *Cluster) KeepsNodePolicy() bool {
+	return c.Spec.HasOpenYurt() && !c.Operator && c.Token() == nil && (!c.Spec.Foreign || c.OwnsManager())
 }
 
 // RavenManifest renders the objects that Raven needs besides its chart.
@@ -102,21 +124,23 @@ func (c *Cluster) RavenManifest() kube.Manifest {
 
 func (c *Cluster) observeEdge(ctx context.Context, group *errgroup.Group, facts *EdgeFacts) {
 	api := c.API()
+	if c.KeepsNodePolicy() {
+		askAbout(ctx, group, &facts.NodePolicy, api.Find, NodePolicy())
+	}
 	if !c.KeepsEdge() {
 		return
 	}
 	ask(ctx, group, &facts.DNS, func(ctx context.Context) (kube.Presence, error) {
-		domain, err := c.Domain(ctx)
+		wanted, err := c.WantedEdgeDNS(ctx)
 		if err != nil {
 			return kube.Absent, err
 		}
-		return api.Find(ctx, c.EdgeDNSManifest(domain))
+		return api.Find(ctx, wanted)
 	})
 	askAbout(ctx, group, &facts.DNSDaemon, api.Daemon, EdgeDNS())
 	if c.Spec.Foreign {
 		return
 	}
-	askAbout(ctx, group, &facts.NodePolicy, api.Find, NodePolicy())
 	askAbout(ctx, group, &facts.Raven, api.Find, c.RavenManifest())
 	if c.Spec.Raven != "" {
 		askAbout(ctx, group, &facts.HasRavenChart, api.HasRelease, RavenChart())

@@ -21,9 +21,15 @@ type Facts struct {
 	Proxy       kube.Daemon
 	// ManagerReplicas is how many yurt-manager is to have.
 	ManagerReplicas int
-	// Addons is the record of them, and HasAddon reports whether each listed one has a release.
-	Addons   map[string]InstalledAddon
-	HasAddon []bool
+	// Addons is the record of them, and Listed has the facts of each in the inventory's order.
+	Addons        map[string]InstalledAddon
+	Listed        []AddonFacts
+	FlannelPolicy kube.Presence
+	// StaleDenyPolicy is true if the admission policy does not list the recorded denylist.
+	StaleDenyPolicy bool
+	// HubsReadAll is true if our own hub chart still lets nodes read every ConfigMap.
+	HubsReadAll bool
+
 	Edge     EdgeFacts
 	Services ServiceFacts
 }
@@ -41,19 +47,21 @@ func (c *Cluster) Observe(ctx context.Context) error {
 	if c.KeepsSystemPods() {
 		flannel := kube.Workload{Namespace: Flannel().Namespace, Name: c.Spec.Release().FlannelChart().Name}
 		askAbout(ctx, group, &facts.HasFlannel, api.HasRelease, flannel)
+		askAbout(ctx, group, &facts.FlannelPolicy, api.Find, FlannelPolicy())
 		askAbout(ctx, group, &facts.DNSReady, api.IsAvailable, DNS())
 		askAbout(ctx, group, &facts.Edge.CoreDNSIsPlaced, api.IsPlaced, DNS())
 		askAbout(ctx, group, &facts.ProxyConfig, api.ConfigMap, Proxy().Name)
 		askAbout(ctx, group, &facts.Proxy, api.Daemon, Proxy())
 	}
-	ask(ctx, group, &facts.Addons, c.installedAddons)
-	facts.HasAddon = make([]bool, len(c.Addons))
+	ask(ctx, group, &facts.StaleDenyPolicy, c.isPolicyStale)
+	ask(ctx, group, &facts.Addons, c.InstalledAddons)
+	facts.Listed = make([]AddonFacts, len(c.Addons))
 	for i, addon := range c.Addons {
-		askAbout(ctx, group, &facts.HasAddon[i], api.HasRelease, addon.Workload())
+		askAbout(ctx, group, &facts.Listed[i], c.LookAtAddon, addon)
 	}
 	if c.Spec.HasOpenYurt() {
 		ask(ctx, group, &facts.HasManager, c.hasManager)
-		ask(ctx, group, &facts.HasHubRole, c.hasHubRole)
+		group.Go(func() error { return c.observeHubRole(ctx, &facts) })
 		group.Go(func() error { return c.observePools(ctx, &facts) })
 	}
 	c.observeEdge(ctx, group, &facts.Edge)
@@ -76,15 +84,21 @@ func (c *Cluster) hasManager(ctx context.Context) (bool, error) {
 	return installed, err
 }
 
-// hasHubRole reports whether the hubs' permissions are installed. Our own install counts only once it is complete.
-// Which chart has the role depends on OpenYurt's version.
-func (c *Cluster) hasHubRole(ctx context.Context) (bool, error) {
-	if c.Owned().HubChart {
-		if installed, err := c.API().HasRelease(ctx, c.HubChart()); !apierrors.IsForbidden(err) {
-			return installed, err
-		}
+// HubRole is the ClusterRole of every node. Which chart has it depends on OpenYurt's version.
+const HubRole = "yurt-hub"
+
+// observeHubRole looks at the hubs' permissions. Our own install counts only once it is complete.
+func (c *Cluster) observeHubRole(ctx context.Context, facts *Facts) error {
+	role, err := c.API().ClusterRole(ctx, HubRole)
+	if facts.HasHubRole = role != nil; err != nil || !c.Owned().HubChart {
+		return err
 	}
-	return c.API().HasClusterRole(ctx, "yurt-hub")
+	installed, err := c.API().HasRelease(ctx, c.HubChart())
+	if apierrors.IsForbidden(err) { // whoever may not read Helm's records could not change the role either
+		return nil
+	}
+	facts.HasHubRole, facts.HubsReadAll = installed, role != nil && kube.DropConfigMapRules(role)
+	return err
 }
 
 // observePools reads yurt-manager's state and the NodePools. It converts those between versions, so without it they may not be readable.

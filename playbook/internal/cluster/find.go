@@ -22,9 +22,10 @@ type Found struct {
 	// ID is the hash of its CA. It is empty if no cluster runs.
 	ID string
 	// Spec is what it is made of, and Version what its API server said.
-	Spec    Spec
-	Version string
-	Owned   Owned
+	Spec     Spec
+	Version  string
+	Owned    Owned
+	Denylist Denylist
 	// BuiltRepository is OpenYurt's as the cluster was built with it, before any install.
 	BuiltRepository string
 	// Network is a foreign cluster's pod network, if a DaemonSet runs it.
@@ -47,7 +48,12 @@ func FoundIn(record map[string]string) (found Found, err error) {
 	if found.Spec, err = parseRecord[Spec](record[specKey], specFormat); err != nil {
 		return found, err
 	}
-	return found, found.readOwned(record)
+	return found, cmp.Or(found.readDenylist(record), found.readOwned(record))
+}
+
+func (f *Found) readDenylist(record map[string]string) (err error) {
+	f.Denylist, err = parseRecord[Denylist](cmp.Or(record[denylistKey], "{}"), denylistFormat)
+	return err
 }
 
 // readOwned reads the record of our OpenYurt installation, which may be unfinished.
@@ -77,6 +83,7 @@ func (c *Cluster) Find(ctx context.Context, access Access) (err error) {
 	} else if err == nil {
 		err = c.findOpenYurt(ctx, &found)
 	}
+	err = cmp.Or(err, found.readDenylist(live.record))
 	c.Found = found
 	c.Wanted = c.AsFound()
 	return err

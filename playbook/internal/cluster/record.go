@@ -15,9 +15,10 @@ const recordName = "yurtfleet"
 
 // The record's keys, each with the newest format that we read.
 const (
-	specKey, specFormat     = "cluster.json", 1
-	ownedKey, ownedFormat   = "openyurt.json", 1
-	addonsKey, addonsFormat = "addons.json", 1
+	specKey, specFormat         = "cluster.json", 1
+	ownedKey, ownedFormat       = "openyurt.json", 1
+	addonsKey, addonsFormat     = "addons.json", 1
+	denylistKey, denylistFormat = "denylist.json", 1
 	// This one has the user's settings that last worked on a master, and no format.
 	controlPlaneKey, controlPlaneFormat = "control-plane.json", math.MaxInt
 )

@@ -42,6 +42,8 @@ type Spec struct {
 	Runc               string        `json:"runc"`
 	CNIPlugins         string        `json:"cniPlugins"`
 	NoEdgeDNS          bool          `json:"noEdgeDNS,omitempty"`
+	// EncryptsSecrets is true if the masters have a key of ours for the Secrets in etcd. Only a new cluster gets one.
+	EncryptsSecrets bool `json:"encryptsSecrets,omitempty"`
 	// FlannelHealthPort is 0 in a cluster that was built with the chart's own.
 	FlannelHealthPort int `json:"flannelHealthPort,omitempty"`
 	// Foreign is true if something else built the cluster. Then this is not kept, but found out by each run.
@@ -55,6 +57,7 @@ func NewSpec(settings inventory.Cluster) (Spec, error) {
 	spec.ImageRepository, spec.OpenYurtRepository, spec.FlannelRepository = release.KubernetesRepository, release.OpenYurtRepository, release.FlannelRepository
 	spec.EtcdTag, spec.CoreDNSTag = release.EtcdTag, release.CoreDNSTag
 	spec.Containerd, spec.Runc, spec.CNIPlugins = release.Containerd, release.Runc, release.CNI
+	spec.EncryptsSecrets = !HasOwnEncryption(settings.ControlPlane.APIServer)
 	if release.Flannel {
 		spec.FlannelHealthPort = flannelHealthPort
 	}

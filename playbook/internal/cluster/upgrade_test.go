@@ -131,7 +131,7 @@ func TestRavenAddsToTheUsersSettings(t *testing.T) {
 	c := New(&inventory.Inventory{Cluster: inventory.Cluster{ControlPlane: users}}, 0)
 	c.Spec.Raven = "0.4.4"
 	settings := c.ControlPlane()
-	assert.Equal(t, inventory.Args{"v": "2", "kubelet-preferred-address-types": "Hostname"}, settings.APIServer)
+	assert.Equal(t, inventory.Args{"v": "2", "authorization-config": RuleFile, "kubelet-preferred-address-types": "Hostname"}, settings.APIServer)
 	assert.Regexp(t, `^\[\{"name":"audit"\},\{.*"mountPath":"/etc/resolv.conf"`, overlay.JSON(overlay.At(settings.Kubeadm, "apiServer", "extraVolumes")))
 	c.Spec.Raven = ""
 	assert.JSONEq(t, `{"apiServer":{"extraVolumes":[{"name":"audit"}]}}`, overlay.JSON(c.ControlPlane().Kubeadm))

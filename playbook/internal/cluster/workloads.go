@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,13 +8,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/templates"
 )
 
 // WebhookRetry returns a policy that waits out the seconds between yurt-manager's being ready and its Service's reaching it.
@@ -56,6 +55,11 @@ func Flannel() kube.Workload {
 	return kube.Workload{Namespace: "kube-flannel", Name: "kube-flannel-ds"}
 }
 
+// FlannelPolicy keeps each of Flannel's pods to its own Node.
+func FlannelPolicy() kube.Manifest {
+	return kube.Manifest(templates.Render("cluster/flannel-policy.yaml", Flannel().Namespace))
+}
+
 // AwaitDeployment waits for a pod of it to serve, and says what its pods are doing if none does.
 func (c *Cluster) AwaitDeployment(ctx context.Context, w kube.Workload) error {
 	return c.awaitPod(ctx, w, c.API().AwaitAvailable)
@@ -74,43 +78,13 @@ func (c *Cluster) awaitPod(ctx context.Context, w kube.Workload, await func(cont
 	if err == nil {
 		return nil
 	}
+	return c.ExplainPods(ctx, w, err)
+}
+
+// ExplainPods adds to an error about a workload what its pods are doing.
+func (c *Cluster) ExplainPods(ctx context.Context, w kube.Workload, err error) error {
 	pods := c.API().PodTroubleIn(ctx, w.Namespace, func(pod *corev1.Pod) bool { return strings.HasPrefix(pod.Name, w.Name+"-") })
 	return hint.Addf(fmt.Errorf("%w%s", err, pods), "yurtfleet tunnel -- kubectl -n %s describe pods", w.Namespace)
-}
-
-// Deploy installs or upgrades a release, and waits for it. An upgrade that fails is rolled back.
-func (c *Cluster) Deploy(ctx context.Context, release kube.Release, wait bool) error {
-	w, api := kube.Workload{Namespace: release.Namespace, Name: release.Name}, c.API()
-	earlier, err := api.Revision(ctx, w)
-	if err != nil {
-		return err
-	}
-	if err = api.Deploy(ctx, release); err == nil && wait {
-		err = c.awaitRelease(ctx, w)
-	}
-	if err == nil || earlier == 0 {
-		return err
-	}
-	if undoErr := api.RollBack(w, earlier); undoErr != nil {
-		return fmt.Errorf("%w\nits rollback failed too: %w", err, undoErr)
-	}
-	return fmt.Errorf("%w\nthe release is back at what it was", err)
-}
-
-func (c *Cluster) awaitRelease(ctx context.Context, w kube.Workload) error {
-	objects, err := c.API().ObjectsOf(w)
-	if err != nil {
-		return err
-	}
-	err = c.Within(ctx, "the pods of "+w.Name+" to be ready", func(ctx context.Context) error { return c.API().AwaitRollouts(ctx, w.Namespace, objects) })
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%w%s", err, c.API().PodTrouble(ctx, func(pod *corev1.Pod) bool {
-		return slices.ContainsFunc(objects, func(o unstructured.Unstructured) bool {
-			return pod.Namespace == cmp.Or(o.GetNamespace(), w.Namespace) && strings.HasPrefix(pod.Name, o.GetName()+"-")
-		})
-	}))
 }
 
 // Chart fetches a packaged chart.

@@ -17,7 +17,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/schedule"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/addons"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/denylist"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/preflight"
 )
@@ -38,6 +38,8 @@ type Request struct {
 	Command Command
 	// HasBudget is true with --max-failures, and InBatches with --serial.
 	HasBudget, InBatches bool
+	// Confined is true if the user's selection leaves some host out.
+	Confined bool
 }
 
 // Intake has all hosts that have answered finish what an earlier run left, and pass preflight, before any goes further.
@@ -101,6 +103,8 @@ type planner struct {
 	// peer is first, if it runs the cluster already.
 	peer  *kubeadm.Peer
 	gates gates
+	// enforcers take a removed name off their denylist, for a host that joins under it.
+	enforcers *denylist.Masters
 }
 
 // gates are where hosts and the cluster wait for each other. A nil gate is open.
@@ -108,7 +112,7 @@ type gates struct{ controlPlane, network, services *playbook.Gate }
 
 func (r Request) planner(s fleet.State) planner {
 	peer := peerAmong(s.Hosts.Where((*fleet.Host).IsMember))
-	return planner{Request: r, State: s, peer: peer, first: cmp.Or(peer, peerAmong(s.Hosts.Selected().Masters()))}
+	return planner{Request: r, State: s, enforcers: Enforcers(s), peer: peer, first: cmp.Or(peer, peerAmong(s.Hosts.Selected().Masters()))}
 }
 
 func peerAmong(masters fleet.Hosts) *kubeadm.Peer {
@@ -159,7 +163,7 @@ func (r Request) Finish(s fleet.State) (plan Plan, _ error) {
 	case c.Spec.Raven != "" && !c.Facts.Edge.HasRavenChart && !mastersAreReadyForRaven(s):
 		plan.warn(c, "Raven is left for a run of apply that gets through on all masters")
 	default:
-		plan.Stages = append(plan.Stages, Stage{Name: "edge", Cluster: edgeSteps(s)})
+		plan.Stages = append(plan.Stages, Stage{Name: "edge", Cluster: r.edgeSteps(s)})
 	}
 	if r.Command != Apply {
 		return plan, nil
@@ -169,7 +173,7 @@ func (r Request) Finish(s fleet.State) (plan Plan, _ error) {
 			plan.warn(c, "the add-on %s stays, although the inventory lacks it; to uninstall it, list it with enabled: false", name)
 		}
 	}
-	if install := addons.Steps(c, false); install != nil && (s.Halted || len(s.Hosts.Selected().Masters().Answered().Unsuccessful()) > 0) {
+	if install := r.addonSteps(c); install != nil && (s.Halted || len(s.Hosts.Selected().Masters().Answered().Unsuccessful()) > 0) {
 		plan.warn(c, "the add-ons are left for a run in which the hosts do not fail")
 	} else if install != nil {
 		plan.Stages = append(plan.Stages, Stage{Name: "add-ons", Cluster: install})

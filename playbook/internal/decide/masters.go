@@ -85,6 +85,9 @@ func Recall(c *cluster.Cluster, record map[string]string) (cluster.Found, cluste
 // Restorable refuses a restore that would wipe what is not ours to, or could not go on afterwards.
 func Restorable(s fleet.State, backup *archive.Backup) error {
 	masters := s.Hosts.Masters()
+	if err := refuseMasters(s, s.Cluster.Denylist().Revoked); err != nil {
+		return fleet.Refuse(err)
+	}
 	for _, h := range masters {
 		if !h.HasFacts() {
 			return hint.Add(fmt.Errorf("%s: %w", h, h.Err), "every listed master is wiped first; take one that is gone for good out of the inventory")

@@ -6,7 +6,6 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/addons"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/containerd"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/preflight"
 )
@@ -51,5 +50,5 @@ func (r Request) Drift(s fleet.State) func(*fleet.Host) []string {
 
 // PreviewCluster is Preview for the cluster's own steps. It goes by the hosts' planned outcomes.
 func (r Request) PreviewCluster(s fleet.State) []playbook.Planned {
-	return playbook.Plan(s.Cluster, slices.Concat(r.planner(s).clusterSteps(), edgeSteps(s), addons.Steps(s.Cluster, false)))
+	return playbook.Plan(s.Cluster, slices.Concat(r.planner(s).clusterSteps(), r.edgeSteps(s), r.addonSteps(s.Cluster)))
 }

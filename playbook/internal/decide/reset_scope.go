@@ -10,6 +10,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
 )
@@ -18,6 +19,8 @@ import (
 type ResetRequest struct {
 	All, NoDrain, WipeForeign, KeepArtifacts, ForgetUnreachable bool
 	Nodes                                                       []string
+	// KnowsCluster is true for a restore, which has compared the masters' CA with its backup's.
+	KnowsCluster bool
 }
 
 // A Scope is what a reset means for the cluster.
@@ -101,6 +104,9 @@ func (r ResetRequest) spares(h *fleet.Host, clusterID string) bool {
 func (r ResetRequest) checkTeardown(s fleet.State, members fleet.Hosts) error {
 	const advice = "correct the addresses; or add --wipe-foreign to reset them all the same"
 	unnamed := members.Where(func(h *fleet.Host) bool { return h.IsAdopted() && h.ClusterName() == "" })
+	named := members.Where(func(h *fleet.Host) bool {
+		return h.HasJoined() && h.ClusterName() != "" && h.ClusterName() != inventory.Cluster{}.WithDefaults().Name
+	})
 	workers := s.Hosts.Selected().Where(isJoinedWorker)
 	hasCA := func(ca string) func(*fleet.Host) bool { return func(h *fleet.Host) bool { return h.JoinedID() == ca } }
 	switch {
@@ -108,6 +114,9 @@ func (r ResetRequest) checkTeardown(s fleet.State, members fleet.Hosts) error {
 	case s.Cluster.Name != "" && len(unnamed) > 0:
 		err := fmt.Errorf("%s was adopted without a name for its cluster, so nothing shows that it runs %s", unnamed[0], s.Cluster.Name)
 		return fleet.Refuse(hint.Add(err, "if it does, record that with: yurtfleet adopt; or add --wipe-foreign"))
+	case s.Cluster.Name == "" && len(named) > 0 && !r.KnowsCluster:
+		err := fmt.Errorf("%s runs the cluster %s, and the inventory names none", named[0], named[0].ClusterName())
+		return fleet.Refuse(hint.Add(err, "if that is the one to take apart, give it as cluster.name"))
 	case len(workers) == 0:
 	case len(members) > 0 && !workers.Any(hasCA(members[0].ClusterID())):
 		return fleet.Refuse(hint.Add(fmt.Errorf("%s runs another cluster than that of %s", members[0], workers), advice))

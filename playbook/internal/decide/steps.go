@@ -3,6 +3,8 @@ package decide
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
@@ -12,6 +14,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/addons"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/containerd"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/custom"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/denylist"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/edge"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/host"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/keeper"
@@ -65,6 +68,7 @@ func (p planner) newWorkerSteps(h *fleet.Host) []node.Step {
 		steps{
 			openyurt.StageHub(),
 			openyurt.CheckPool(p.gates.services), // waits for the cluster, which may still be starting
+			p.enforcers.Allow(),
 			kubeadm.Join(),
 			openyurt.StartHub(),
 		},
@@ -120,7 +124,7 @@ func (p planner) newMasterSteps(h *fleet.Host) []node.Step {
 	}
 	return slices.Concat(
 		installSteps(h),
-		steps{start, kubeadm.ConfigureControlPlane(), kubeadm.Label()},
+		steps{p.enforcers.Allow(), start, kubeadm.ConfigureControlPlane(), kubeadm.Label()},
 		podNetworkSteps(),
 		steps{kubeadm.AwaitReady(p.gates.network), commitAfter(kubeadm.Open())},
 		custom.After(h.Host),
@@ -150,8 +154,8 @@ func (p planner) masterSteps(h *fleet.Host) (list []node.Step) {
 	var upgrade kubeadm.Upgrade
 	return slices.Concat(
 		list,
-		upkeepSteps(h, &upgrade, kubeadm.BeginMasterUpgrade(), kubeadm.UpgradeMaster()),
-		unlessAdopted(h, upgrade.Verify(), kubeadm.ConfigureControlPlane()),
+		upkeepSteps(h, &upgrade, denylist.Write(), kubeadm.BeginMasterUpgrade(), kubeadm.UpgradeMaster()),
+		unlessAdopted(h, upgrade.Verify(), kubeadm.ConfigureControlPlane(), denylist.EndWatches()),
 		steps{kubeadm.Register(), kubeadm.Label()},
 		unlessAdopted(h, podNetworkSteps()...),
 		steps{kubeadm.AwaitReady(p.gates.network), commitAfter(kubeadm.Open()), upgrade.Unpin()},
@@ -209,24 +213,55 @@ func (p planner) clusterSteps() []cluster.Step {
 	openYurt := []cluster.Step{
 		edge.ConfineNodes(), edge.GuardHubs(), edge.InstallDNS(),
 		openyurt.InstallManager(), openyurt.AwaitManager(), openyurt.DisableEndpointWebhooks(),
-		openyurt.InstallHubChart(), openyurt.CreatePools(p.gates.services),
+		openyurt.InstallHubChart(), openyurt.ConfineHubs(), openyurt.CreatePools(p.gates.services),
 	}
 	if p.Command == Convert {
 		return openYurt
 	}
-	list := append([]cluster.Step{edge.PlaceCoreDNS(p.gates.controlPlane), network.InstallFlannel(p.gates.controlPlane)}, addons.Steps(p.Cluster, true)...)
+	list := slices.Concat(
+		[]cluster.Step{edge.PlaceCoreDNS(p.gates.controlPlane), network.ConfineFlannel(), network.InstallFlannel(p.gates.controlPlane)},
+		p.networkAddonSteps(),
+	)
 	list[len(list)-1].Opens = p.gates.network
-	list = append(list, kubeadm.RecordVersions())
-	if p.Command == Apply {
+	list = slices.Concat(list, []cluster.Step{kubeadm.RecordVersions()}, p.forMasters(p.State, denylist.Record()))
+	if p.Command == Apply && p.Cluster.UpgradesManager() { // which every new hub needs
 		list = append(list, openyurt.UpgradeManager())
+	} else if p.Command == Apply {
+		list = append(list, p.forMasters(p.State, openyurt.UpgradeManager())...)
 	}
-	return slices.Concat(list, openYurt, []cluster.Step{openyurt.ScaleManager(), kubeadm.ConfigureProxy(), kubeadm.UpgradeProxy(), kubeadm.AwaitDNS()})
+	return slices.Concat(list, openYurt, []cluster.Step{openyurt.ScaleManager()},
+		p.forFleet(kubeadm.ConfigureProxy()), []cluster.Step{kubeadm.UpgradeProxy(), kubeadm.AwaitDNS()})
+}
+
+// networkAddonSteps install a pod network whatever the selection, as no node is Ready without one.
+func (p planner) networkAddonSteps() []cluster.Step {
+	for i, addon := range p.Cluster.Addons {
+		if addon.PodNetwork && addon.Enabled && (p.Cluster.Facts.Listed == nil || !p.Cluster.Facts.Listed[i].HasRelease) {
+			return addons.Steps(p.Cluster, true)
+		}
+	}
+	return p.forFleet(addons.Steps(p.Cluster, true)...)
+}
+
+// addonSteps come last.
+func (r Request) addonSteps(c *cluster.Cluster) []cluster.Step {
+	return slices.Concat(r.forFleet(addons.Steps(c, false)...), addons.Awaits(c))
 }
 
 // edgeSteps come after the hosts'.
-func edgeSteps(s fleet.State) []cluster.Step {
+func (r Request) edgeSteps(s fleet.State) []cluster.Step {
 	awaited := s.Hosts.Selected().Where(func(h *fleet.Host) bool {
 		return h.Outcome.Result == playbook.Changed || (h.Succeeded() && raven.Restarts(s.Cluster))
 	})
-	return []cluster.Step{edge.UpgradeDNS(), raven.Remove(), raven.Install(), raven.Arrange(), raven.Await(awaited.Names())}
+	selected := sets.New(s.Hosts.Selected().Names()...)
+	listed := make([]inventory.Host, len(s.Hosts))
+	for i, h := range s.Hosts {
+		listed[i] = *h.Host
+		listed[i].Name = h.Name
+	}
+	return slices.Concat(
+		[]cluster.Step{edge.UpgradeDNS(func(node string) bool { return !r.Confined || selected.Has(node) })},
+		r.forMasters(s, raven.Remove(), raven.Install()),
+		[]cluster.Step{raven.Arrange(listed), raven.Await(awaited.Names())},
+	)
 }

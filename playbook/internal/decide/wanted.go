@@ -160,13 +160,18 @@ func (r Request) Risks(s fleet.State) (plan Plan, err error) {
 	switch {
 	case r.Command == Convert:
 		return plan, nil
+	case refuseMasters(s, c.Revoked) != nil:
+		return plan, fleet.Refuse(refuseMasters(s, c.Revoked))
 	case c.Spec.Foreign:
 		if len(settings.KubeProxy) > 0 || !reflect.ValueOf(settings.ControlPlane).IsZero() {
 			plan.warn(c, "yurtfleet did not build it, so the settings for its control plane and kube-proxy are not applied")
 		}
+		if len(c.Revoked) > 0 {
+			plan.warn(c, "yurtfleet did not build it, so revoked nodes are only kept from registering, and their keys can still read")
+		}
 		return plan, nil
 	}
-	for _, warning := range c.EtcdWarnings() {
+	for _, warning := range append(c.EtcdWarnings(), c.OwnFlagWarnings()...) {
 		plan.warn(c, "%s", warning)
 	}
 	err = checkUpgrade(s)

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/crash"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/gather"
@@ -30,6 +30,9 @@ type Executor struct {
 	// BeforeChange, if set, may keep a host from changing.
 	BeforeChange func(ctx context.Context, host string) error
 
+	// ClusterOutcome sums up the cluster's own steps. It is zero while there have been none.
+	ClusterOutcome playbook.Outcome
+
 	sites map[*fleet.Host]*site
 	// staleFacts is true if something has been changed since the cluster's facts were read.
 	staleFacts atomic.Bool
@@ -41,8 +44,15 @@ func New(state *fleet.State, scheduler *schedule.Scheduler, noRollback bool) *Ex
 	mayPass := func(err error) bool { return errors.Is(err, transport.ErrOutcomeUnknown) || kube.IsTransient(err) }
 	return &Executor{State: state, Scheduler: scheduler, Engine: playbook.Engine{
 		Retry:       playbook.Policy{Attempts: 5, Delay: time.Second, MaxDelay: 10 * time.Second, Transient: mayPass},
-		Unreachable: node.IsUnreachable, NoRollback: noRollback, Emit: state.Cluster.Tell,
+		Unreachable: node.IsUnreachable, Awaits: awaitedWebhook, NoRollback: noRollback, Emit: state.Cluster.Tell,
 	}}
+}
+
+func awaitedWebhook(err error) string {
+	if kube.IsWebhookDown(err) {
+		return "a webhook to start"
+	}
+	return ""
 }
 
 // Run takes the stages in order. A host's failure is in its outcome, and the error is for what stops the run.
@@ -82,9 +92,10 @@ func (e *Executor) Stage(ctx context.Context, stage decide.Stage) (err error) {
 		}
 	}
 
+	ctx, stop := context.WithCancel(ctx)
 	clusterCtx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	var beside sync.WaitGroup
+	beside := crash.Group{Stop: stop} // which is for a panic alone
 	if stage.Cluster != nil {
 		beside.Go(func() { err = e.walkCluster(clusterCtx, stage.Cluster) })
 	}
@@ -118,6 +129,9 @@ func (e *Executor) walkCluster(ctx context.Context, steps []cluster.Step) error 
 	outcome := Forward(ctx, e.Engine, e.Cluster, steps)
 	if outcome.Result != playbook.OK {
 		e.staleFacts.Store(true)
+	}
+	if e.ClusterOutcome.Err == nil && (outcome.Result != playbook.OK || e.ClusterOutcome.Result == "") {
+		e.ClusterOutcome = outcome
 	}
 	if outcome.Result == playbook.Skipped || outcome.Err == nil {
 		return nil

@@ -56,7 +56,7 @@ func (g *Gatherer) FindThrough(ctx context.Context, masters fleet.Hosts) error {
 		return err
 	}
 	lock := func(ctx context.Context) error { return lockInOrder(ctx, masters) }
-	if err := c.Find(ctx, cluster.Access{Kubeconfig: kubeconfig, Dial: g.DialAPI, LockMasters: lock}); err != nil {
+	if err := c.Find(ctx, cluster.Access{Kubeconfig: kubeconfig, Dial: g.DialAPI, HasMasters: len(masters) > 0, LockMasters: lock}); err != nil {
 		return err
 	}
 	if g.DialAPI == nil && len(masters) > 0 && masters[0].ClusterID() != c.Found.ID {

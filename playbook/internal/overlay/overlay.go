@@ -37,6 +37,9 @@ func Without(all, users inventory.Overlay) inventory.Overlay {
 	return rest
 }
 
+// Fields names all that are set, with dots.
+func Fields(settings inventory.Overlay) []string { return Differences(nil, settings) }
+
 // Differences names, with dots, the fields in which two overlays differ.
 func Differences(a, b inventory.Overlay) (fields []string) {
 	for _, key := range slices.Sorted(maps.Keys(Merge(a, b))) {

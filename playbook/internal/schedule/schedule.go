@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/crash"
 )
 
 // Limits hold for a whole run.
@@ -75,7 +76,8 @@ func (s *Scheduler) Run(ctx context.Context, jobs []Job) {
 		turns[i] = &Turn{scheduler: s, job: job, order: i, granted: make(chan struct{})}
 	}
 	s.update(func() { s.queue = append(s.queue, turns...) })
-	var all sync.WaitGroup
+	ctx, stop := context.WithCancel(ctx)
+	all := crash.Group{Stop: stop} // which is for a panic alone, as a job may leave a login going
 	for _, turn := range turns {
 		all.Go(func() {
 			_ = turn.await(ctx) // the job reports the end of its context

@@ -50,6 +50,9 @@ func StartUnit(unit string, how Start) Line { return call("start_unit", unit, st
 // GiveBack restores a file to how we first found it.
 func GiveBack(path string) Line { return call("give_back", path) }
 
+// CheckSSHD fails if sshd refuses its settings.
+func CheckSSHD() Line { return call("check_sshd") }
+
 // UndoUpload removes an upload from the store.
 func UndoUpload(sum string) Line { return call("undo_upload", sum) }
 

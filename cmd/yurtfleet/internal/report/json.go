@@ -34,11 +34,19 @@ type jsonEvent struct {
 }
 
 type jsonSummary struct {
-	Type     string     `json:"type"`
-	Hosts    []jsonHost `json:"hosts"`
-	Unlisted []jsonNode `json:"unlisted,omitempty"`
-	Cluster  []jsonStep `json:"cluster,omitempty"`
-	Error    string     `json:"error,omitempty"`
+	Type          string          `json:"type"`
+	Hosts         []jsonHost      `json:"hosts"`
+	Unlisted      []jsonNode      `json:"unlisted,omitempty"`
+	Cluster       []jsonStep      `json:"cluster,omitempty"`
+	ClusterResult playbook.Result `json:"clusterResult,omitempty"`
+	Addons        []jsonAddon     `json:"addons,omitempty"`
+	Error         string          `json:"error,omitempty"`
+}
+
+type jsonAddon struct {
+	Name   string          `json:"name"`
+	Result playbook.Result `json:"result"`
+	Error  string          `json:"error,omitempty"`
 }
 
 type jsonHost struct {
@@ -56,6 +64,7 @@ type jsonHost struct {
 	Certificates []jsonCertificate `json:"certificates,omitempty"`
 	Checks       []jsonCheck       `json:"checks,omitempty"`
 	Plan         []jsonStep        `json:"plan,omitempty"`
+	Secrets      []string          `json:"secrets,omitempty"`
 	Packaged     []jsonPackaged    `json:"packaged,omitempty"`
 }
 
@@ -171,7 +180,7 @@ func (j *JSON) Summary(summary plays.Summary, err error) {
 		host := jsonHost{
 			Name: h.Name, Address: h.Host.Address, Role: h.Host.Role, Pool: h.Host.Pool,
 			Result: h.Result, Step: h.Step, Error: message(h.Err),
-			Node: (*jsonNode)(h.Node), Health: (*jsonHealth)(h.Health), Plan: jsonPlan(h.Plan),
+			Node: (*jsonNode)(h.Node), Health: (*jsonHealth)(h.Health), Plan: jsonPlan(h.Plan), Secrets: h.Secrets,
 		}
 		for _, certificate := range h.Certificates {
 			host.Certificates = append(host.Certificates, jsonCertificate(certificate))
@@ -192,6 +201,10 @@ func (j *JSON) Summary(summary plays.Summary, err error) {
 			}
 		}
 		line.Hosts = append(line.Hosts, host)
+	}
+	line.ClusterResult = summary.Cluster.Result
+	for _, addon := range summary.Addons {
+		line.Addons = append(line.Addons, jsonAddon{addon.Name, addon.Result, message(addon.Err)})
 	}
 	for _, node := range summary.Unlisted {
 		line.Unlisted = append(line.Unlisted, jsonNode(node))

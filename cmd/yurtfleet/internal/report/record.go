@@ -39,15 +39,17 @@ func (r *Record) Event(e playbook.Event) {
 }
 
 // Recap sums up a run that is over: the totals, and the steps that took longest.
-func (r *Record) Recap(hosts []plays.HostSummary) string {
+func (r *Record) Recap(summary plays.Summary) string {
 	const shown = 3
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	counts := resultCounts{}
-	for _, h := range hosts {
+	for _, h := range summary.Hosts {
 		counts[h.Result]++
 	}
-	text := fmt.Sprintf("%s in %s: %s\n", countHosts(len(hosts)), formatDuration(time.Since(r.started)), counts)
+	totals := fmt.Sprintf("%s in %s: %s", countHosts(len(summary.Hosts)), formatDuration(time.Since(r.started)), counts)
+	summary.Addons = slices.DeleteFunc(slices.Clone(summary.Addons), func(a plays.AddonSummary) bool { return a.Result == playbook.OK })
+	text := strings.Join(append([]string{totals}, clusterResults(summary)...), "; ") + "\n"
 	steps := slices.SortedFunc(maps.Values(r.slowest),
 		func(a, b playbook.Event) int { return cmp.Or(cmp.Compare(b.Took, a.Took), cmp.Compare(a.Step, b.Step)) })
 	title := "slowest:"

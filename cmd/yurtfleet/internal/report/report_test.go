@@ -85,7 +85,7 @@ func TestClosingNamesEachSlowStepOnce(t *testing.T) {
 	for i, step := range []string{"a", "b", "c", "d", "d"} {
 		record.Event(playbook.Event{Kind: playbook.StepDone, Target: fmt.Sprint("e", i), Step: step, Took: time.Duration(i) * time.Second})
 	}
-	assert.Regexp(t, `^1 host in \w+: 1 rolled-back\nslowest: 4s d on e4\n +2s c on e2\n +1s b on e1\n$`, record.Recap([]plays.HostSummary{failedHost()}))
+	assert.Regexp(t, `^1 host in \w+: 1 rolled-back\nslowest: 4s d on e4\n +2s c on e2\n +1s b on e1\n$`, record.Recap(plays.Summary{Hosts: []plays.HostSummary{failedHost()}}))
 }
 
 func TestOnlyTheNewestLogsAreKept(t *testing.T) {

@@ -47,6 +47,8 @@ func (t *Text) describe(e playbook.Event) string {
 		return "rolling back"
 	case playbook.Warning:
 		return "warning: " + e.Message
+	case playbook.Logged:
+		return e.Message
 	case playbook.Finished:
 		return string(e.Result)
 	case playbook.StepDone:
@@ -69,8 +71,23 @@ func (t *Text) Print(text string, _ any) error {
 
 // Summary implements Reporter.
 func (t *Text) Summary(summary plays.Summary, err error) {
-	t.write(t.out, formatPlans(summary)+packages(summary)+table(summary))
+	t.write(t.out, formatPlans(summary)+packages(summary)+heldSecrets(summary)+table(summary)+indent(strings.Join(clusterResults(summary), "\n"), ""))
 	t.write(t.errOut, t.formatErrors(summary.Hosts, err))
+}
+
+// clusterResults tells how the cluster and the add-ons fared, if the play had to do with them.
+func clusterResults(summary plays.Summary) (lines []string) {
+	if result := summary.Cluster.Result; result != "" {
+		lines = append(lines, "cluster: "+string(result))
+	}
+	var addons []string
+	for _, addon := range summary.Addons {
+		addons = append(addons, addon.Name+" "+string(addon.Result))
+	}
+	if addons != nil {
+		lines = append(lines, "add-ons: "+strings.Join(addons, ", "))
+	}
+	return lines
 }
 
 // packages lists the files that still belong to a system package after adopt.
@@ -79,6 +96,19 @@ func packages(summary plays.Summary) string {
 	for _, h := range summary.Hosts {
 		for _, file := range h.Packaged {
 			fmt.Fprintf(&text, "%s: the package %s owns %s\n", h.Name, file.Package, file.Path)
+		}
+	}
+	return text.String()
+}
+
+// heldSecrets lists what each revoked node held.
+func heldSecrets(summary plays.Summary) string {
+	var text strings.Builder
+	for _, h := range summary.Hosts {
+		if len(h.Secrets) > 0 {
+			fmt.Fprintf(&text, "%s held these Secrets, so replace them:\n%s", h.Name, indent(strings.Join(h.Secrets, "\n"), "  "))
+		} else if h.Secrets != nil {
+			fmt.Fprintf(&text, "%s held no Secret that the cluster knows of\n", h.Name)
 		}
 	}
 	return text.String()

@@ -2,9 +2,13 @@
 package addons
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -21,50 +25,120 @@ func Steps(c *cluster.Cluster, podNetwork bool) (steps []cluster.Step) {
 	return steps
 }
 
+func factsOf(c *cluster.Cluster, index int) cluster.AddonFacts {
+	if index >= len(c.Facts.Listed) { // the cluster is new
+		return cluster.AddonFacts{}
+	}
+	return c.Facts.Listed[index]
+}
+
 func step(index int, addon cluster.Addon) cluster.Step {
-	hasRelease := func(c *cluster.Cluster) bool { return index < len(c.Facts.HasAddon) && c.Facts.HasAddon[index] }
 	return cluster.Step{
-		Name: "addon " + addon.Name,
-		Check: func(c *cluster.Cluster) playbook.Change {
-			installed, isOurs := c.Facts.Addons[addon.Name]
-			switch {
-			case !addon.Enabled:
-				return playbook.ChangeIf(isOurs, "uninstall it")
-			case !hasRelease(c):
-				return playbook.Change{Summary: strings.TrimSpace("install " + addon.Version)}
-			}
-			return playbook.ChangeIf(installed.Digest != addon.Digest, "%s", strings.TrimSpace("upgrade "+addon.Version))
-		},
+		Name:  "addon " + addon.Name,
+		Retry: cluster.WebhookRetry(), // it may need that of the add-on before it
+		Check: func(c *cluster.Cluster) playbook.Change { return check(c, index) },
 		Apply: func(ctx context.Context, c *cluster.Cluster) error {
 			if !addon.Enabled {
-				return uninstall(ctx, c, addon)
+				return note(c, addon, playbook.Changed, uninstall(ctx, c, addon))
 			}
-			return deploy(ctx, c, addon)
+			return note(c, addon, playbook.Changed, deploy(ctx, c, addon, factsOf(c, index)))
 		},
 	}
 }
 
-func deploy(ctx context.Context, c *cluster.Cluster, addon cluster.Addon) error {
+func check(c *cluster.Cluster, index int) playbook.Change {
+	addon, facts := c.Addons[index], factsOf(c, index)
+	installed, isOurs := c.Facts.Addons[addon.Name]
+	switch {
+	case !addon.Enabled:
+		return playbook.ChangeIf(isOurs, "uninstall it")
+	case !facts.HasRelease:
+		return playbook.Change{Summary: strings.TrimSpace("install " + addon.Version)}
+	case installed.Digest != addon.Digest:
+		return playbook.Change{Summary: strings.TrimSpace("upgrade " + addon.Version)}
+	}
+	return playbook.Change{Summary: strings.Join(facts.Drift, ", ")}
+}
+
+// Awaits returns a step for each add-on that waits for its pods, if it needs no change and does not run as it should.
+func Awaits(c *cluster.Cluster) (steps []cluster.Step) {
+	for i, addon := range c.Addons {
+		steps = append(steps, cluster.Step{
+			Name:    "await addon " + addon.Name,
+			Passive: true,
+			Check: func(c *cluster.Cluster) playbook.Change {
+				return playbook.ChangeIf(addon.Wait && len(factsOf(c, i).Troubles) > 0 && check(c, i).Summary == "", "wait for its pods")
+			},
+			Apply: func(ctx context.Context, c *cluster.Cluster) error {
+				return note(c, addon, cmp.Or(c.AddonOutcomes[addon.Name].Result, playbook.OK), c.AwaitRelease(ctx, addon.Workload()))
+			},
+		})
+	}
+	return steps
+}
+
+// note records how a step went for the summary, and returns its error.
+func note(c *cluster.Cluster, addon cluster.Addon, result playbook.Result, err error) error {
+	if errors.Is(err, cluster.ErrRolledBack) {
+		result = playbook.RolledBack
+	} else if err != nil {
+		result = playbook.Failed
+	}
+	c.AddonOutcomes[addon.Name] = playbook.Outcome{Result: result, Err: err}
+	return err
+}
+
+// OutcomeOf says how a listed add-on has fared in a run that is over. One whose step never came is skipped, unless it is known to need nothing.
+func OutcomeOf(c *cluster.Cluster, index int) playbook.Outcome {
+	addon := c.Addons[index]
+	if outcome, worked := c.AddonOutcomes[addon.Name]; worked {
+		return outcome
+	}
+	if c.Facts.Listed == nil || check(c, index).Summary != "" || (addon.Wait && len(factsOf(c, index).Troubles) > 0) {
+		return playbook.Outcome{Result: playbook.Skipped}
+	}
+	return playbook.Outcome{Result: playbook.OK}
+}
+
+func deploy(ctx context.Context, c *cluster.Cluster, addon cluster.Addon, facts cluster.AddonFacts) error {
 	installed, isOurs := c.Facts.Addons[addon.Name]
 	if isOurs && installed.Namespace != addon.Namespace {
 		return hint.Add(fmt.Errorf("it is installed in the namespace %s, and cannot move", installed.Namespace),
 			"apply it with enabled: false first")
+	}
+	if facts.HasRelease && !isOurs {
+		if err := refuseToLoseValues(c, addon); err != nil {
+			return err
+		}
 	}
 	if addon.Pulled != nil {
 		c.Warn("nodes will have to pull these, which are not named by a tag: %s", strings.Join(addon.Pulled, ", "))
 	}
 	attempt, hasWorked := cluster.InstalledAddon{Namespace: addon.Namespace}, installed.Digest != ""
 	if hasWorked {
-		attempt.Digest = "unknown" // what runs, should this fail
+		attempt.Digest = cluster.UnknownDigest // what runs, should this be cut short
 	}
 	if err := c.RecordAddon(ctx, addon.Name, attempt); err != nil {
 		return err
 	}
 	// A new network's pods may need nodes that wait for this step.
-	if err := c.Deploy(ctx, addon.Release, addon.Wait && (!addon.PodNetwork || hasWorked)); err != nil {
+	switch err := c.Deploy(ctx, addon.Release, addon.Wait && (!addon.PodNetwork || hasWorked)); {
+	case errors.Is(err, cluster.ErrRolledBack) && ctx.Err() == nil:
+		return errors.Join(err, c.RecordAddon(ctx, addon.Name, installed))
+	case err != nil:
 		return err
 	}
 	return c.RecordAddon(ctx, addon.Name, cluster.InstalledAddon{Namespace: addon.Namespace, Digest: addon.Digest})
+}
+
+// refuseToLoseValues comes before the takeover of someone else's release, which then has only the inventory's values.
+func refuseToLoseValues(c *cluster.Cluster, addon cluster.Addon) error {
+	deployed, err := c.API().Deployed(addon.Workload())
+	if lost := overlay.Fields(overlay.Without(deployed.Values, addon.Values)); len(lost) > 0 {
+		return hint.Add(fmt.Errorf("its release is someone else's, and has values that the inventory lacks: %s", strings.Join(lost, ", ")),
+			"give those under values, as helm get values shows them; or drop them with helm upgrade --reset-values")
+	}
+	return err
 }
 
 func uninstall(ctx context.Context, c *cluster.Cluster, addon cluster.Addon) error {

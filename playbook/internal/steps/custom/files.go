@@ -3,12 +3,15 @@ package custom
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // FilesSet names the inventory's files in the journal.
@@ -40,7 +43,11 @@ func putFiles(ctx context.Context, n *node.Node) error {
 			return err
 		}
 	}
-	return n.Converge(ctx, set)
+	changesSSHD := slices.ContainsFunc(resource.PlanOf(&n.Facts, set).Changes, func(change string) bool { return strings.Contains(change, "/etc/ssh/sshd_config") })
+	if err := n.Converge(ctx, set); err != nil || !changesSSHD {
+		return err
+	}
+	return n.Change(ctx, script.CheckSSHD())
 }
 
 func filesOf(n *node.Node) (resource.FileSet, error) {

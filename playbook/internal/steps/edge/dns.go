@@ -29,25 +29,25 @@ func InstallDNS() cluster.Step {
 			return playbook.ChangeIf(c.KeepsEdge() && c.Facts.Edge.DNS != kube.Current, "a CoreDNS on each edge node")
 		},
 		Apply: func(ctx context.Context, c *cluster.Cluster) error {
-			domain, err := c.Domain(ctx)
+			manifest, err := c.WantedEdgeDNS(ctx)
 			if err != nil {
 				return err
 			}
 			if c.Spec.NoEdgeDNS {
-				return c.API().Remove(ctx, c.EdgeDNSManifest(domain))
+				return c.API().Remove(ctx, manifest)
 			}
 			if err := c.Own(ctx, func(owned *cluster.Owned) { owned.Edge = true }); err != nil {
 				return err
 			}
-			return c.API().Apply(ctx, c.EdgeDNSManifest(domain))
+			return c.API().Apply(ctx, manifest)
 		},
 	}
 }
 
-// UpgradeDNS replaces the outdated DNS pod on each node that is online, and has the image by now.
-func UpgradeDNS() cluster.Step {
+// UpgradeDNS replaces the outdated DNS pod on each selected node that is online, and has the image by now.
+func UpgradeDNS(isSelected func(node string) bool) cluster.Step {
 	due := func(c *cluster.Cluster) []string {
-		return slices.DeleteFunc(slices.Clone(c.Facts.Edge.DNSDaemon.Outdated), func(name string) bool { return !c.IsUpToDate(name) })
+		return slices.DeleteFunc(slices.Clone(c.Facts.Edge.DNSDaemon.Outdated), func(name string) bool { return !isSelected(name) || !c.IsUpToDate(name) })
 	}
 	return cluster.Step{
 		Name: "upgrade-edge-dns",

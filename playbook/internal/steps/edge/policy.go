@@ -8,12 +8,12 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
-// ConfineNodes installs the policy that denies a node any certificate but its own. A foreign cluster is skipped, as its hubs may ask for others.
+// ConfineNodes installs the policies that deny a node any certificate but its own, and any pool but the one that it was put in.
 func ConfineNodes() cluster.Step {
 	return cluster.Step{
 		Name: "confine-nodes",
 		Check: func(c *cluster.Cluster) playbook.Change {
-			return playbook.ChangeIf(c.KeepsEdge() && !c.Spec.Foreign && c.Facts.Edge.NodePolicy != kube.Current, "no certificate for another node")
+			return playbook.ChangeIf(c.KeepsNodePolicy() && c.Facts.Edge.NodePolicy != kube.Current, "no certificate for another node, and no other pool")
 		},
 		Apply: func(ctx context.Context, c *cluster.Cluster) error {
 			if err := c.Own(ctx, func(owned *cluster.Owned) { owned.Edge = true }); err != nil {

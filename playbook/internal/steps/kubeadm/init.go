@@ -2,11 +2,14 @@ package kubeadm
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
+	"github.com/yurtfleet/yurtfleet/templates"
 )
 
 // Init makes the host the first master of a new cluster, and opens the gate.
@@ -25,7 +28,7 @@ func Init(controlPlane *playbook.Gate) node.Step {
 func initCluster(ctx context.Context, n *node.Node) error {
 	c := nodeConfig(n)
 	c.Cluster = newClusterConfig(n.Cluster, tokenDescription(n))
-	if err := run(ctx, n, c, nil, script.RunKubeadm("init", "--skip-token-print")); err != nil {
+	if err := run(ctx, n, c, newEncryptionKey(n.Cluster), script.RunKubeadm("init", "--skip-token-print")); err != nil {
 		return err
 	}
 	if err := connectToNewAPI(ctx, n); err != nil {
@@ -50,8 +53,21 @@ func connectToNewAPI(ctx context.Context, n *node.Node) error {
 		return err
 	}
 	dial := node.DialAny(node.APIServer{Master: n, Address: n.Cluster.Spec.AtPort(n.APIAddress())})
-	if err := n.Cluster.Connect(ctx, cluster.Access{Kubeconfig: kubeconfig, Dial: dial}); err != nil {
+	if err := n.Cluster.Connect(ctx, cluster.Access{Kubeconfig: kubeconfig, Dial: dial, HasMasters: true}); err != nil {
 		return err
 	}
-	return revokeTokens(ctx, n)
+	revokeTokens(ctx, n)
+	return nil
+}
+
+// newEncryptionKey makes the key for the cluster's Secrets, as a line of secretFile. Only the masters and backups ever have it.
+func newEncryptionKey(c *cluster.Cluster) []byte {
+	if !c.Spec.EncryptsSecrets {
+		return nil
+	}
+	key := make([]byte, 32)
+	rand.Read(key)
+	encoded := base64.StdEncoding.EncodeToString(key)
+	c.Secrets.Add(encoded)
+	return secretFile(cluster.EncryptionFile, []byte(templates.Render("configs/encryption.yaml", encoded)))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/denylist"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/keeper"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
@@ -112,7 +113,7 @@ func Revive() node.Step {
 			runtime = resource.Service{Unit: node.ContainerdUnit}
 		}
 		return resource.Prepared{By: script.RefuseUpgraded(), Resource: resource.Group{
-			runtime, referenceManifests(n, components()), resource.Service{Unit: node.KubeletUnit, Parts: kubeletParts},
+			runtime, denylist.MissingRule(n), referenceManifests(n, components()), resource.Service{Unit: node.KubeletUnit, Parts: kubeletParts},
 		}}
 	})
 }

@@ -2,7 +2,6 @@ package kubeadm
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -15,8 +14,8 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
-// tokenLifetime matters only if we die before revoking the token.
-const tokenLifetime = 15 * time.Minute
+// tokenLife matters only if the token is not revoked.
+func tokenLife(n *node.Node) time.Duration { return 15*time.Minute + 2*n.Cluster.ReadyTimeout }
 
 // Join makes the host a worker.
 func Join() node.Step {
@@ -48,7 +47,8 @@ func join(ctx context.Context, n *node.Node, secrets []byte) error {
 		n.Cluster.Secrets.Add(secretHalf)
 		err = run(ctx, n, c, append(secrets, secretFile(discoveryPath, discovery)...), script.RunKubeadm("join"))
 	}
-	if err := errors.Join(err, revokeTokens(ctx, n)); err != nil {
+	revokeTokens(ctx, n)
+	if err != nil {
 		return err
 	}
 	return markJoined(ctx, n)
@@ -58,7 +58,7 @@ func tokenFor(ctx context.Context, n *node.Node) (string, error) {
 	if given := n.Cluster.Token(); given != nil {
 		return given.Value, nil
 	}
-	return n.Cluster.API().MintToken(ctx, tokenDescription(n), tokenLifetime+2*n.Cluster.ReadyTimeout)
+	return n.Cluster.API().MintToken(ctx, tokenDescription(n), tokenLife(n))
 }
 
 func deleteOwnNode(ctx context.Context, n *node.Node) error {

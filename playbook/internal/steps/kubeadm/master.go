@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/yurtfleet/yurtfleet/internal/archive"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
@@ -36,20 +35,18 @@ func JoinMaster(after *playbook.Gate, peer Peer) node.Step {
 	}
 }
 
-const keyFolder = "/etc/kubernetes/pki/"
-
 func self(n *node.Node) Peer { return Peer{Master: n, CRISocket: n.Runtime().Socket} }
 
-func printSharedKeys() script.Line {
+func printSharedKeys(spec cluster.Spec) script.Line {
 	var paths []string
-	for _, name := range archive.SharedKeys() {
-		paths = append(paths, keyFolder+name)
+	for _, name := range spec.SharedKeys() {
+		paths = append(paths, cluster.KeyFolder+name)
 	}
 	return script.PrintSecrets(paths...)
 }
 
 func joinMaster(ctx context.Context, n *node.Node, peer Peer) error {
-	keys, err := peer.Master.Query(ctx, printSharedKeys())
+	keys, err := peer.Master.Query(ctx, printSharedKeys(n.Cluster.Spec))
 	if err != nil {
 		return fmt.Errorf("read the cluster's keys from another master: %w", err)
 	}
@@ -62,6 +59,9 @@ func joinMaster(ctx context.Context, n *node.Node, peer Peer) error {
 	}
 	// It joins with the settings that are known to work, and with its own addresses in its certificate.
 	if err := publishConfiguration(ctx, n.Cluster, n.Cluster.RecordedControlPlane(), n.AsMaster()); err != nil {
+		return err
+	}
+	if err := n.Cluster.RefreshDenylist(ctx); err != nil {
 		return err
 	}
 	return join(ctx, n, keys)

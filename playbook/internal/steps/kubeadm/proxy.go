@@ -25,6 +25,8 @@ const (
 	proxySettings = "yurtfleet.io/settings"
 	// proxyRestart is restartOwed from a change until the pods have been deleted.
 	proxyRestart = "yurtfleet.io/restart"
+	// proxyEarlier has, for as long, the configuration that last worked.
+	proxyEarlier = "yurtfleet.io/earlier"
 	restartOwed  = "owed"
 	restartDone  = "done"
 )
@@ -57,10 +59,26 @@ func editProxy(configMap *corev1.ConfigMap, podCIDR string, users inventory.Over
 	return proxyEdit{old: overlay.YAML(config), new: overlay.YAML(edited), settings: overlay.JSON(overlay.Merge(nil, users))}, nil
 }
 
-func writeProxy(ctx context.Context, c *cluster.Cluster, config, settings, restart string) error {
-	return c.API().PatchConfig(ctx, cluster.Proxy().Name, kube.ConfigPatch{
-		Data: map[string]string{proxyKey: config}, Annotations: map[string]string{proxySettings: settings, proxyRestart: restart},
-	})
+// A proxyVersion is kube-proxy's configuration, with the user's fields that are in it.
+type proxyVersion struct {
+	Config   string `json:"config"`
+	Settings string `json:"settings"`
+}
+
+// lastWorking also knows it after a run that was cut short, which has left an untried one.
+func lastWorking(configMap *corev1.ConfigMap) proxyVersion {
+	version := proxyVersion{configMap.Data[proxyKey], configMap.Annotations[proxySettings]}
+	_ = json.Unmarshal([]byte(configMap.Annotations[proxyEarlier]), &version) // there is none while no restart is owed
+	return version
+}
+
+// writeProxy stores a version. With an earlier one, that is on trial, and a restart is owed.
+func writeProxy(ctx context.Context, c *cluster.Cluster, version proxyVersion, earlier *proxyVersion) error {
+	annotations := map[string]string{proxySettings: version.Settings, proxyRestart: restartDone, proxyEarlier: ""}
+	if earlier != nil {
+		annotations[proxyRestart], annotations[proxyEarlier] = restartOwed, overlay.JSON(earlier)
+	}
+	return c.API().PatchConfig(ctx, cluster.Proxy().Name, kube.ConfigPatch{Data: map[string]string{proxyKey: version.Config}, Annotations: annotations})
 }
 
 // adoptProxyConfig rewrites the settings that kubeadm has just applied in the user's spelling, so that they compare equal.
@@ -73,7 +91,7 @@ func adoptProxyConfig(ctx context.Context, c *cluster.Cluster) error {
 	if err != nil {
 		return err
 	}
-	return writeProxy(ctx, c, edit.new, edit.settings, restartDone)
+	return writeProxy(ctx, c, proxyVersion{edit.new, edit.settings}, nil)
 }
 
 func checkProxy(c *cluster.Cluster) playbook.Change {
@@ -102,13 +120,13 @@ func configureProxy(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 	if edit.old == edit.new && before.Annotations[proxyRestart] != restartOwed {
-		return writeProxy(ctx, c, before.Data[proxyKey], edit.settings, restartDone)
+		return writeProxy(ctx, c, proxyVersion{before.Data[proxyKey], edit.settings}, nil)
 	}
 	nodes, err := c.API().DaemonNodes(ctx, cluster.Proxy())
 	if err != nil {
 		return err
 	}
-	if err := writeProxy(ctx, c, edit.new, edit.settings, restartOwed); err != nil {
+	if err := writeProxy(ctx, c, proxyVersion{edit.new, edit.settings}, new(lastWorking(before))); err != nil {
 		return err
 	}
 	nodes = slices.DeleteFunc(nodes, func(name string) bool { return awaitsUpgrade(c, name) })
@@ -124,7 +142,7 @@ func configureProxy(ctx context.Context, c *cluster.Cluster) error {
 	if err := c.API().RestartDaemon(ctx, cluster.Proxy(), func(node string) bool { return node != canary && !awaitsUpgrade(c, node) }); err != nil {
 		return err
 	}
-	return writeProxy(ctx, c, edit.new, edit.settings, restartDone)
+	return writeProxy(ctx, c, proxyVersion{edit.new, edit.settings}, nil)
 }
 
 // canaryNode picks the node on which to try a new kube-proxy: a Ready one, and a master if possible, as others may have bad links.
@@ -146,7 +164,11 @@ func revertProxy(ctx context.Context, c *cluster.Cluster, before *corev1.ConfigM
 	const timeout = 30 * time.Second
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
-	err := writeProxy(ctx, c, before.Data[proxyKey], before.Annotations[proxySettings], before.Annotations[proxyRestart])
+	var stillOwed *proxyVersion
+	if before.Annotations[proxyRestart] == restartOwed { // the run that was cut short may have restarted some pods
+		stillOwed = new(lastWorking(before))
+	}
+	err := writeProxy(ctx, c, lastWorking(before), stillOwed)
 	if err == nil {
 		err = c.API().RestartDaemonOn(ctx, cluster.Proxy(), canary)
 	}

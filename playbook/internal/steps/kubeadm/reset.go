@@ -12,6 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/denylist"
 )
 
 // cordonAnnotation marks a cordon as ours, for apply to lift if the reset or upgrade gets no further.
@@ -72,11 +73,12 @@ func DeleteNode() node.Step {
 
 // leaveCluster removes what the cluster has of a host: its Node, and the token of a join that was cut short.
 func leaveCluster(ctx context.Context, n *node.Node) error {
-	return errors.Join(deleteOwnNode(ctx, n), revokeTokens(ctx, n))
+	revokeTokens(ctx, n)
+	return deleteOwnNode(ctx, n)
 }
 
 // ForgetSteps take a node out of the cluster without its host. The peer is nil if no master answers over SSH.
-func ForgetSteps(peer *Peer, evict, inEtcd bool) []playbook.Step[cluster.Absent] {
+func ForgetSteps(peer *Peer, evict, isMaster bool, deny playbook.Step[cluster.Absent]) []playbook.Step[cluster.Absent] {
 	objectOf := func(a cluster.Absent) *corev1.Node { return a.API().Nodes.Get(a.Node) }
 	return []playbook.Step[cluster.Absent]{{
 		Name: "drain-node",
@@ -87,7 +89,7 @@ func ForgetSteps(peer *Peer, evict, inEtcd bool) []playbook.Step[cluster.Absent]
 	}, {
 		Name: "leave-etcd",
 		Check: func(a cluster.Absent) playbook.Change {
-			return playbook.ChangeIf(inEtcd || (objectOf(a) != nil && kube.IsMaster(objectOf(a))), "remove the etcd member")
+			return playbook.ChangeIf(isMaster, "remove the etcd member")
 		},
 		Apply: func(ctx context.Context, a cluster.Absent) error {
 			if peer == nil || peer.Master.Name == a.Node {
@@ -99,11 +101,11 @@ func ForgetSteps(peer *Peer, evict, inEtcd bool) []playbook.Step[cluster.Absent]
 			}
 			return peer.removeMember(ctx, a.Node, "")
 		},
-	}, {
+	}, deny, {
 		Name: "delete-node",
 		Check: func(a cluster.Absent) playbook.Change {
 			return playbook.ChangeIf(objectOf(a) != nil, "delete the Node")
 		},
-		Apply: func(ctx context.Context, a cluster.Absent) error { return a.API().Nodes.Delete(ctx, a.Node) },
+		Apply: func(ctx context.Context, a cluster.Absent) error { return denylist.Expel(ctx, a.Cluster, a.Node) },
 	}}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
@@ -38,7 +39,7 @@ func restore(ctx context.Context, n *node.Node, backup *archive.Backup) error {
 	}
 	var keys []byte
 	for name, key := range backup.Keys {
-		keys = append(keys, secretFile(keyFolder+name, key)...)
+		keys = append(keys, secretFile(cluster.KeyFolder+name, key)...)
 	}
 	c := nodeConfig(n)
 	c.Cluster = &clusterConfig{TokenDescription: tokenDescription(n), Configuration: clusterConfiguration(n.Cluster, n.Cluster.RecordedControlPlane())}
@@ -50,6 +51,11 @@ func restore(ctx context.Context, n *node.Node, backup *archive.Backup) error {
 	}
 	if err := connectToNewAPI(ctx, n); err != nil {
 		return err
+	}
+	if list := n.Cluster.Denylist(); list.Has(n.Name) { // or its Node could not register
+		if err := n.Cluster.RecordDenylist(ctx, list.Without(n.Name)); err != nil {
+			return err
+		}
 	}
 	api := n.Cluster.API()
 	for _, object := range n.Cluster.Nodes() {

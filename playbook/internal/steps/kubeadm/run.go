@@ -10,6 +10,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/denylist"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
@@ -32,6 +33,9 @@ func run(ctx context.Context, n *node.Node, c config, secrets []byte, kubeadm ..
 	}
 	if n.IsMaster() {
 		lines = append(lines, script.Mark(string(facts.MarkEtcdAddress), n.APIAddress()))
+		for _, file := range denylist.Files(n) {
+			secrets = append(secrets, secretFile(file.Path, []byte(file.Content))...)
+		}
 	}
 	// kubeadm makes none on a worker, whose kubelet would then log an error every second.
 	lines = append(lines, script.MakeFolder(manifestFolder), script.ClaimStart(node.KubeletUnit))
@@ -78,16 +82,15 @@ func markJoined(ctx context.Context, n *node.Node) error {
 
 func tokenDescription(n *node.Node) string { return "yurtfleet: for " + n.Name }
 
-// revokeTokens deletes the node's bootstrap tokens, even when the run has been interrupted.
-func revokeTokens(ctx context.Context, n *node.Node) error {
+// revokeTokens deletes the node's bootstrap tokens, even when the run has been interrupted. They expire by themselves, so a failure is only a warning.
+func revokeTokens(ctx context.Context, n *node.Node) {
 	if n.Cluster.Token() != nil { // that one is the user's
-		return nil
+		return
 	}
 	const timeout = 30 * time.Second
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	if err := n.Cluster.API().RevokeTokens(ctx, tokenDescription(n)); err != nil {
-		return fmt.Errorf("revoke the bootstrap token: %w", err)
+		n.Warn("its bootstrap token could not be deleted, and stays until it expires, within %s: %s", tokenLife(n), err)
 	}
-	return nil
 }

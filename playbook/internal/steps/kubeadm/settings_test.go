@@ -57,8 +57,8 @@ func TestFixedChangesAreNamed(t *testing.T) {
 }
 
 func TestOnlyChangedComponentsRestart(t *testing.T) {
-	ran := inventory.ControlPlane{APIServer: inventory.Args{"v": "2"}, Scheduler: inventory.Args{"v": "2"}}
-	asked := inventory.ControlPlane{APIServer: ran.APIServer, Etcd: inventory.Args{"log-level": "warn"}}
+	ran := inventory.ControlPlane{APIServer: inventory.Args{"v": "2", "authorization-config": cluster.RuleFile}, Scheduler: inventory.Args{"v": "2"}}
+	asked := inventory.ControlPlane{APIServer: inventory.Args{"v": "2"}, Etcd: inventory.Args{"log-level": "warn"}}
 	n := &node.Node{Host: new(inventory.Host), Cluster: cluster.New(&inventory.Inventory{Cluster: inventory.Cluster{ControlPlane: asked}}, 0)}
 	marks := map[facts.MarkKey]string{facts.MarkCluster: "ca"}
 	for _, part := range components() {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/internal/archive"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
@@ -54,7 +55,7 @@ func (s Snapshot) Take(ctx context.Context, n *node.Node) error {
 }
 
 // BackUp writes a backup of a new snapshot, and leaves none on the master.
-func BackUp(ctx context.Context, n *node.Node, path string) error {
+func BackUp(ctx context.Context, n *node.Node, to archive.Destination) error {
 	if err := n.Lock(ctx); err != nil {
 		return err
 	}
@@ -62,7 +63,7 @@ func BackUp(ctx context.Context, n *node.Node, path string) error {
 		return err
 	}
 	defer n.ChangeWithoutUndo(context.WithoutCancel(ctx), script.DropSnapshot(string(forBackup))) //nolint:errcheck // the next backup replaces it
-	return forBackup.Download(ctx, n, path)
+	return forBackup.Download(ctx, n, to)
 }
 
 // Describe returns the snapshot's manifest and size. It needs no API.
@@ -83,22 +84,29 @@ func (s Snapshot) Describe(ctx context.Context, n *node.Node) (manifest archive.
 }
 
 // Download writes a backup of the snapshot, with the keys that masters share. A lost link costs only the piece in transit.
-func (s Snapshot) Download(ctx context.Context, n *node.Node, path string) error {
+func (s Snapshot) Download(ctx context.Context, n *node.Node, backup archive.Destination) error {
 	const mebibytesAtATime = 4
 	manifest, size, err := s.Describe(ctx, n)
 	if err != nil {
 		return err
 	}
-	output, err := n.Query(ctx, printSharedKeys())
+	found, err := cluster.FoundIn(manifest.Record)
+	if err != nil {
+		return err
+	}
+	if settings, _ := found.ControlPlane(); cluster.HasOwnEncryption(settings.APIServer) { // a restore reports any damage
+		n.Warn("the backup lacks the key of your own encryption-provider-config: keep a copy, as no Secret can be restored without it")
+	}
+	output, err := n.Query(ctx, printSharedKeys(found.Spec))
 	if err != nil {
 		return fmt.Errorf("read the cluster's keys: %w", err)
 	}
 	keys := map[string][]byte{}
 	for line := range strings.Lines(string(output)) {
 		file, encoded, _ := strings.Cut(strings.TrimSpace(line), " ")
-		keys[strings.TrimPrefix(file, keyFolder)], _ = base64.StdEncoding.DecodeString(encoded) // the backup's own check finds one that is missing
+		keys[strings.TrimPrefix(file, cluster.KeyFolder)], _ = base64.StdEncoding.DecodeString(encoded) // the backup's own check finds one that is missing
 	}
-	return archive.CreateBackup(path, manifest, keys, size, func(to io.Writer) error {
+	return archive.CreateBackup(backup, manifest, keys, size, func(to io.Writer) error {
 		for first := int64(0); first<<20 < size; first += mebibytesAtATime {
 			piece, err := n.Query(ctx, script.ReadSnapshot(string(s), first, mebibytesAtATime))
 			if err == nil {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	strictjson "sigs.k8s.io/json"
+
 	proxyconfig "k8s.io/kube-proxy/config/v1alpha1"
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 
@@ -14,7 +16,7 @@ import (
 )
 
 // RefuseWrongTypes finds a value such as maxPods: "50", with which the kubelet or kube-proxy would not start.
-// A field that their types lack may be another release's, and passes.
+// They would ignore a field that they do not know. Our types are newer than any release that we support, so such a one is misspelt.
 func RefuseWrongTypes(inv *inventory.Inventory) error {
 	for i := range inv.Hosts {
 		if err := checkTypes(inv.Hosts[i].Kubelet.Config, &kubeletconfig.KubeletConfiguration{}); err != nil {
@@ -38,6 +40,9 @@ func checkTypes(config inventory.Overlay, upstream any) error {
 	}
 	if err != nil {
 		return fmt.Errorf(": %w", err)
+	}
+	if unknown, _ := strictjson.UnmarshalStrict(text, upstream, strictjson.DisallowUnknownFields); len(unknown) > 0 { // other errors have shown above
+		return hint.Add(fmt.Errorf(": %w", unknown[0]), "it would have no effect; check its spelling and its capitals")
 	}
 	return nil
 }

@@ -61,6 +61,19 @@ func InstallFlannel(controlPlane *playbook.Gate) cluster.Step {
 	}
 }
 
+// ConfineFlannel keeps a stolen node's token of Flannel's from changing other Nodes.
+func ConfineFlannel() cluster.Step {
+	return cluster.Step{
+		Name: "confine-flannel",
+		Check: func(c *cluster.Cluster) playbook.Change {
+			return playbook.ChangeIf(c.Spec.Release().Flannel && c.Facts.FlannelPolicy != kube.Current, "each pod to its own Node")
+		},
+		Apply: func(ctx context.Context, c *cluster.Cluster) error {
+			return c.API().Apply(ctx, cluster.FlannelPolicy())
+		},
+	}
+}
+
 // ConfigureFlannel gives an edge node a configuration that sorts ahead of Flannel's own, and differs in keeping the pods' addresses.
 func ConfigureFlannel() node.Step {
 	return node.Ensure("configure-flannel", func(n *node.Node) resource.Resource {

@@ -27,10 +27,6 @@ func imageOf(spec cluster.Spec) image {
 	return image{Registry: strings.TrimSuffix(manager.Name, "/yurt-manager"), Tag: manager.Version}
 }
 
-type hubValues struct {
-	Image image `json:"image"`
-}
-
 // InstallManager installs yurt-manager's chart.
 func InstallManager() cluster.Step {
 	return cluster.Step{
@@ -166,25 +162,4 @@ func AwaitManager() cluster.Step {
 			return c.AwaitDeployment(ctx, c.Found.Manager)
 		},
 	}
-}
-
-// InstallHubChart installs the chart that holds the hubs' permissions and settings. It runs no pods.
-func InstallHubChart() cluster.Step {
-	return cluster.Step{
-		Name:  "install-hub-chart",
-		Retry: cluster.WebhookRetry(),
-		Check: func(c *cluster.Cluster) playbook.Change {
-			return playbook.ChangeIf(c.Spec.HasOpenYurt() && !c.Facts.HasHubRole, "the hubs' permissions")
-		},
-		Apply: func(ctx context.Context, c *cluster.Cluster) error {
-			if err := c.Own(ctx, func(owned *cluster.Owned) { owned.HubChart = true }); err != nil {
-				return err
-			}
-			return c.InstallChart(ctx, c.Spec.Release().HubChart(), hubRelease(c))
-		},
-	}
-}
-
-func hubRelease(c *cluster.Cluster) kube.Release {
-	return kube.Release{Namespace: c.Found.Manager.Namespace, Values: hubValues{Image: imageOf(c.Spec)}}
 }

@@ -68,5 +68,5 @@ func withoutOpenYurtFlags(flags []string) (kept []string) {
 
 // poolLabelKeys lists the labels that make a Node OpenYurt's. From the last, yurt-manager would fill in the first again.
 func poolLabelKeys() []string {
-	return []string{kube.PoolLabel, kube.EdgeLabel, "apps.openyurt.io/desired-nodepool"}
+	return []string{kube.PoolLabel, kube.EdgeLabel, kube.DesiredPoolLabel}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
@@ -24,7 +25,9 @@ const (
 )
 
 func needsPoolLabels(n *node.Node) bool {
-	return n.NeedsHub() && !maps.Equal(poolLabelsOf(n.Object()), n.OpenYurtLabels())
+	object := n.Object()
+	keptItsPermit := object != nil && object.Labels[cluster.PoolPermit] != "" && n.Cluster.Token() == nil // after a run that was killed
+	return n.NeedsHub() && (keptItsPermit || !maps.Equal(poolLabelsOf(object), n.OpenYurtLabels()))
 }
 
 func poolLabelsOf(object *corev1.Node) labels.Set {
@@ -79,13 +82,30 @@ func setPoolLabels(ctx context.Context, n *node.Node, set labels.Set) error {
 		with[key] = &value
 	}
 	return withConversionJobRemoved(ctx, n, func() error {
-		return n.AsNode(ctx, func(api *kube.Client) error {
-			if err := api.Nodes.Label(ctx, n.Name, without); err != nil || len(with) == 0 {
-				return err
-			}
-			return api.Nodes.Label(ctx, n.Name, with)
+		return withPoolPermit(ctx, n, func() error {
+			return n.AsNode(ctx, func(api *kube.Client) error {
+				if err := api.Nodes.Label(ctx, n.Name, without); err != nil || len(with) == 0 {
+					return err
+				}
+				return api.Nodes.Label(ctx, n.Name, with)
+			})
 		})
 	})
+}
+
+// withPoolPermit lets the node past the policy on pools for as long as relabel takes. A token cannot give that permit.
+func withPoolPermit(ctx context.Context, n *node.Node, relabel func() error) error {
+	if n.Cluster.Token() != nil {
+		return relabel()
+	}
+	nodes := n.Cluster.API().Nodes
+	if err := nodes.Label(ctx, n.Name, map[string]*string{cluster.PoolPermit: new("true")}); err != nil {
+		return err
+	}
+	err := relabel()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), n.Cluster.ReadyTimeout)
+	defer cancel()
+	return errors.Join(err, nodes.Label(ctx, n.Name, map[string]*string{cluster.PoolPermit: nil}))
 }
 
 // conversionJob finds yurt-manager's conversion Job for the node, and fails if it is running.

@@ -77,7 +77,7 @@ func UninstallSteps() []cluster.Step {
 		}),
 		step("delete-pools", func(o cluster.Owned) bool { return len(o.Pools) > 0 }, deletePools),
 		step("remove-hub-chart", func(o cluster.Owned) bool { return o.HubChart }, func(ctx context.Context, c *cluster.Cluster) error {
-			return c.API().Uninstall(ctx, c.HubChart())
+			return errors.Join(c.API().Uninstall(ctx, c.HubChart()), c.API().Remove(ctx, hubConfigMapsRole(c)))
 		}),
 		step("remove-yurt-manager", func(o cluster.Owned) bool { return o.OpenYurt != "" }, removeManager),
 		step("forget-openyurt", func(o cluster.Owned) bool { return !o.IsZero() }, func(ctx context.Context, c *cluster.Cluster) error { return c.Disown(ctx) }),

@@ -3,6 +3,11 @@ package openyurt
 import (
 	"context"
 	"fmt"
+	"strings"
+
+	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
@@ -35,6 +40,9 @@ func redeployManager(ctx context.Context, c *cluster.Cluster) (err error) {
 	if release.Chart, err = c.Chart(ctx, chart); err != nil {
 		return err
 	}
+	if err := keepValuesByHand(c, &release); err != nil {
+		return err
+	}
 	definitions, err := c.API().NewDefinitions(ctx, release.Chart)
 	if err != nil {
 		return err
@@ -51,14 +59,30 @@ func redeployManager(ctx context.Context, c *cluster.Cluster) (err error) {
 	return c.Own(ctx, func(owned *cluster.Owned) { owned.ManagerValues, owned.ManagerChanging = values, false })
 }
 
+// keepValuesByHand adds the values that the release has from neither us nor the inventory.
+func keepValuesByHand(c *cluster.Cluster, release *kube.Release) error {
+	owned := c.Owned()
+	if owned.ManagerChanging { // then those of an inventory that has failed could pass for such
+		return nil
+	}
+	deployed, err := c.API().Deployed(c.Found.Manager)
+	if err != nil {
+		return fmt.Errorf("read yurt-manager's release: %w", err)
+	}
+	ours := release.Values.(inventory.Overlay)
+	if byHand := overlay.Without(overlay.Without(deployed.Values, owned.ManagerValues), ours); len(overlay.Fields(byHand)) > 0 {
+		c.Warn("yurt-manager keeps the values that it was given by hand: %s; put them under cluster.yurtManager.values", strings.Join(overlay.Fields(byHand), ", "))
+		release.Values = overlay.Merge(byHand, ours)
+	}
+	return nil
+}
+
 func upgradeManager(ctx context.Context, c *cluster.Cluster) error {
 	if err := redeployManager(ctx, c); err != nil || !c.UpgradesManager() {
 		return err
 	}
 	if c.Owned().HubChart {
-		if err := cluster.WebhookRetry().Do(ctx, func(ctx context.Context) error {
-			return c.InstallChart(ctx, c.Spec.Release().HubChart(), hubRelease(c))
-		}); err != nil {
+		if err := cluster.WebhookRetry().Do(ctx, func(ctx context.Context) error { return deployHubChart(ctx, c) }); err != nil {
 			return err
 		}
 	}

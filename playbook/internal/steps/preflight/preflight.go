@@ -11,6 +11,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/denylist"
 )
 
 // Step reports at once all that would keep the host from becoming a node,
@@ -32,7 +33,7 @@ func run(ctx context.Context, n *node.Node) error {
 		return err
 	}
 	_, runtimeErr := n.FindRuntime()
-	errs := []error{n.CheckUnique(), checkOwner(n), checkName(n), checkInherited(n)}
+	errs := []error{n.CheckUnique(), checkOwner(n), checkName(n), denylist.CheckName(n), checkInherited(n)}
 	if !n.IsOursToChange() {
 		return errors.Join(errs...)
 	}

@@ -15,8 +15,9 @@ func neededTools(n *node.Node) []tool {
 		{"ip", "iproute2", "iproute"}, {"flock", "util-linux", "util-linux"}, {"mount", "mount", "util-linux"},
 		{"sha256sum", "coreutils", "coreutils"}, {"truncate", "coreutils", "coreutils"},
 	}
-	// An inherited node's firewall is not ours to clean, and kubeadm has had its say there.
-	if !n.IsInherited() && (n.Facts.Lacks["iptables"] || n.Cluster.Inventory.Cluster.KubeProxy["mode"] == "nftables") {
+	// kubeadm has had its say on an inherited node. But there too, iptables or nft must close the hub's port to pods.
+	lacksIPTables, proxyUsesNFT := n.Facts.Lacks["iptables"], n.Cluster.Inventory.Cluster.KubeProxy["mode"] == "nftables"
+	if (lacksIPTables && n.NeedsHub()) || (!n.IsInherited() && (lacksIPTables || proxyUsesNFT)) {
 		tools = append(tools, tool{"nft", "nftables", "nftables"})
 	}
 	switch {

@@ -24,10 +24,12 @@ type layout struct {
 }
 
 // layoutOf returns one Gateway for the cloud, and one for each pool whose hosts are all in one site.
-func layoutOf(hosts []inventory.Host, masters []cluster.Master, nodes []*corev1.Node) layout {
+// A Gateway carries its members' logs and exec, and a Node's labels are its own word. So it goes by the inventory, and no Node that this lacks gets a part.
+func layoutOf(hosts []inventory.Host, masters []cluster.Master, nodes []*corev1.Node, found map[string]kube.Gateway) layout {
 	l := layout{gateways: map[string]kube.Gateway{}, members: map[string]string{}}
-	sites := map[string][]string{}
+	sites, listed, hasUnnamed := map[string][]string{}, map[string]inventory.Host{}, map[string]bool{}
 	for _, h := range hosts {
+		listed[h.Name], hasUnnamed[h.Pool] = h, hasUnnamed[h.Pool] || h.Name == ""
 		if !slices.Contains(sites[h.Pool], h.Site) {
 			sites[h.Pool] = append(sites[h.Pool], h.Site)
 		}
@@ -36,14 +38,17 @@ func layoutOf(hosts []inventory.Host, masters []cluster.Master, nodes []*corev1.
 	cloud.Proxy.HTTPSPort = "10250"
 	for _, object := range slices.SortedFunc(slices.Values(nodes), func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) }) {
 		pool := object.Labels[kube.PoolLabel]
+		host, isListed := listed[object.Name]
+		// It may be another inventory's, or that of a host which has not told its name. Then it keeps what it has.
+		mayBeKnown := !isListed && (sites[pool] == nil || hasUnnamed[pool])
+		isEndpoint := slices.ContainsFunc(found[pool].Endpoints, func(e kube.GatewayEndpoint) bool { return e.NodeName == object.Name })
 		switch i := slices.IndexFunc(masters, func(m cluster.Master) bool { return m.Name == object.Name }); {
 		case i >= 0:
 			cloud.Endpoints = append(cloud.Endpoints, kube.GatewayEndpoint{NodeName: object.Name, Type: "proxy", PublicIP: cmp.Or(masters[i].PublicIP, kube.InternalIP(object))})
 			l.members[object.Name] = cluster.CloudGateway
-		case object.Labels[kube.EdgeLabel] == "false":
+		case host.Role == inventory.Cloud && object.Labels[kube.EdgeLabel] == "false", mayBeKnown && object.Labels[kube.GatewayLabel] == cluster.CloudGateway:
 			l.members[object.Name] = cluster.CloudGateway
-		case sites[pool] == nil && pool != "" && object.Labels[kube.GatewayLabel] == pool, // another inventory knows of it
-			len(sites[pool]) == 1 && sites[pool][0] != "":
+		case isListed && host.Pool == pool && len(sites[pool]) == 1 && sites[pool][0] != "", mayBeKnown && isEndpoint && pool != cluster.CloudGateway:
 			gateway := l.gateways[pool]
 			gateway.Proxy.Replicas = 1
 			gateway.Endpoints = append(gateway.Endpoints, kube.GatewayEndpoint{NodeName: object.Name, Type: "proxy", UnderNAT: true})
@@ -76,9 +81,9 @@ func (l layout) changes(found map[string]kube.Gateway, nodes []*corev1.Node) (ga
 	return gateways, relabelled
 }
 
-// Arrange makes the Gateways, and the Nodes' labels, match the pools and the masters.
-func Arrange() cluster.Step {
-	wanted := func(c *cluster.Cluster) layout { return layoutOf(c.Inventory.Hosts, c.Masters, c.Nodes()) }
+// Arrange makes the Gateways, and the Nodes' labels, match the pools and the masters. The hosts have the names that the run knows.
+func Arrange(hosts []inventory.Host) cluster.Step {
+	wanted := func(c *cluster.Cluster) layout { return layoutOf(hosts, c.Masters, c.Nodes(), c.Facts.Edge.Gateways) }
 	return cluster.Step{
 		Name:  "arrange-gateways",
 		Retry: cluster.WebhookRetry(),

@@ -12,22 +12,47 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 )
 
+func labelled(name, isEdge, pool, gateway string) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{kube.EdgeLabel: isEdge, kube.PoolLabel: pool, kube.GatewayLabel: gateway}}}
+}
+
+func gatewayOf(nodes ...string) (gateway kube.Gateway) {
+	gateway.Proxy.Replicas = 1
+	for _, name := range nodes {
+		gateway.Endpoints = append(gateway.Endpoints, kube.GatewayEndpoint{NodeName: name, Type: "proxy", UnderNAT: true})
+	}
+	return gateway
+}
+
 func TestLayout(t *testing.T) {
-	node := func(name, isEdge, pool, gateway string) *corev1.Node {
-		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{kube.EdgeLabel: isEdge, kube.PoolLabel: pool, kube.GatewayLabel: gateway}}}
+	hosts := []inventory.Host{
+		{Name: "c", Role: inventory.Cloud, Pool: "cloud"}, {Name: "b1", Pool: "berlin", Site: "b"}, {Name: "b2", Pool: "berlin", Site: "b"},
+		{Name: "van", Pool: "vans", Site: "x"}, {Name: "van2", Pool: "vans", Site: "y"}, {Name: "lone", Pool: "edge"},
 	}
-	hosts := []inventory.Host{{Pool: "berlin", Site: "b"}, {Pool: "berlin", Site: "b"}, {Pool: "vans", Site: "x"}, {Pool: "vans", Site: "y"}, {Pool: "edge"}}
 	nodes := []*corev1.Node{
-		node("m", "false", "", cluster.CloudGateway), node("c", "false", "cloud", ""),
-		node("b2", "true", "berlin", ""), node("b1", "true", "berlin", "theirs"),
-		node("van", "true", "vans", "vans"), node("lone", "true", "edge", ""), node("unlisted", "true", "oslo", "oslo"),
+		labelled("m", "false", "", cluster.CloudGateway), labelled("c", "false", "cloud", ""),
+		labelled("b2", "true", "berlin", ""), labelled("b1", "true", "berlin", "theirs"),
+		labelled("van", "true", "vans", "vans"), labelled("lone", "true", "edge", ""), labelled("unlisted", "true", "oslo", "oslo"),
 	}
-	l := layoutOf(hosts, []cluster.Master{{Name: "m", PublicIP: "203.0.113.1"}}, nodes)
+	found := map[string]kube.Gateway{"oslo": gatewayOf("unlisted"), "vans": gatewayOf("van")}
+	l := layoutOf(hosts, []cluster.Master{{Name: "m", PublicIP: "203.0.113.1"}}, nodes, found)
 	assert.Equal(t, map[string]string{"m": cluster.CloudGateway, "c": cluster.CloudGateway, "b1": "berlin", "b2": "berlin", "unlisted": "oslo"}, l.members)
 	assert.Equal(t, []kube.GatewayEndpoint{{NodeName: "m", Type: "proxy", PublicIP: "203.0.113.1"}}, l.gateways[cluster.CloudGateway].Endpoints)
 
-	found := map[string]kube.Gateway{cluster.CloudGateway: l.gateways[cluster.CloudGateway], "oslo": l.gateways["oslo"], "vans": l.gateways["oslo"]}
+	found[cluster.CloudGateway] = l.gateways[cluster.CloudGateway]
 	gateways, relabelled := l.changes(found, nodes)
 	assert.Equal(t, []string{"berlin", "vans"}, gateways)
 	assert.Equal(t, []string{"c", "b2", "van"}, relabelled)
+}
+
+func TestNoLabelEarnsANodeAPart(t *testing.T) {
+	hosts := []inventory.Host{{Name: "b1", Pool: "berlin", Site: "b"}, {Name: "p1", Pool: "paris", Site: "p"}, {Pool: "rome", Site: "r"}}
+	nodes := []*corev1.Node{
+		labelled("b1", "true", "berlin", "berlin"), labelled("delisted", "true", "berlin", "berlin"), labelled("p1", "true", "berlin", "berlin"),
+		labelled("stranger", "true", "oslo", "oslo"), labelled("as-cloud", "false", "cloud", ""),
+		labelled("silent", "true", "rome", "rome"), labelled("newcomer", "true", "rome", "rome"),
+	}
+	l := layoutOf(hosts, nil, nodes, map[string]kube.Gateway{"berlin": gatewayOf("b1", "delisted"), "rome": gatewayOf("silent")})
+	assert.Equal(t, map[string]string{"b1": "berlin", "silent": "rome"}, l.members, "a host that has not told its name keeps its part")
+	assert.Equal(t, gatewayOf("b1"), l.gateways["berlin"])
 }

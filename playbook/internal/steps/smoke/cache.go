@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
@@ -56,15 +57,12 @@ func missingFromCache(cached []string, nodeName, service string, pods []corev1.P
 			need("the "+kind+" "+pod.Namespace+"/"+name, path.Join("kubelet", resource+".v1.core", pod.Namespace, name))
 		}
 		needOf("pod", "pods", pod.Name)
-		for _, volume := range pod.Spec.Volumes {
-			if source := volume.ConfigMap; source != nil && (source.Optional == nil || !*source.Optional) {
-				needOf("ConfigMap", "configmaps", source.Name)
-			}
-			if source := volume.Secret; source != nil && (source.Optional == nil || !*source.Optional) {
-				needOf("Secret", "secrets", source.SecretName)
+		for _, reference := range kube.ReferencesOf(&pod.Spec) {
+			if reference.Required {
+				needOf(reference.Kind, strings.ToLower(reference.Kind)+"s", reference.Name)
 			}
 		}
-		for _, container := range pod.Spec.Containers {
+		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 			if container.ImagePullPolicy == corev1.PullAlways {
 				lacking = append(lacking, fmt.Sprintf("the image of %s/%s, whose imagePullPolicy is Always", pod.Namespace, pod.Name))
 			}

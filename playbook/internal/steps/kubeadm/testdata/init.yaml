@@ -28,6 +28,8 @@ apiServer:
   - shops.yurtfleet.internal
   - api.test
   extraArgs:
+  - name: authorization-config
+    value: /etc/kubernetes/pki/denylist/authorization.yaml
   - name: event-ttl
     value: 2h
   - name: odd
