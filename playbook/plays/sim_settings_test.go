@@ -1,6 +1,7 @@
 package plays
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
+	"github.com/yurtfleet/yurtfleet/playbook"
 )
 
 func TestSimApplyMendsDrift(t *testing.T) {
@@ -74,6 +76,33 @@ func TestSimNewSettingsReachOneMasterAtATime(t *testing.T) {
 		f.cluster["network"] = "{podCIDR: 10.50.0.0/16}"
 		_, err := Apply(t.Context(), f.options())
 		f.expectRefusal(err, "cluster.network.podCIDR is 10.50.0.0/16")
+	})
+}
+
+func TestSimProxySettingsComeBackAfterARunThatWasCutShort(t *testing.T) {
+	simulate(t, "m1 e1", func(t *testing.T, f *simFleet) {
+		f.apply()
+		config := func() string {
+			var proxy corev1.ConfigMap
+			require.True(t, f.api().Get("configmaps", "kube-system", "kube-proxy", &proxy))
+			return proxy.Data["config.conf"]
+		}
+		f.cluster["kubeProxy"] = "{config: {mode: nftables}}"
+		options := f.options()
+		options.Events = func(e playbook.Event) {
+			if e.Kind == playbook.StepStarted && e.Step == "configure-kube-proxy" { // it is cut off during the trial
+				time.AfterFunc(time.Second, func() { f.api().Refuse(http.MethodPatch, "configmaps") })
+			}
+		}
+		_, err := Apply(t.Context(), options)
+		require.ErrorContains(t, err, `"kube-proxy" is forbidden`)
+		require.Contains(t, config(), "nftables")
+
+		f.api().Relent()
+		f.api().Refuse(http.MethodDelete, "pods") // so the next trial fails
+		_, err = Apply(t.Context(), f.options())
+		require.ErrorContains(t, err, "is forbidden")
+		assert.NotContains(t, config(), "nftables")
 	})
 }
 

@@ -39,7 +39,8 @@ await_denylist() {
 
 check_denylist() {
 	if ! trouble=$(ask_as_node "$1" "$3"); then
-		case $trouble in *on-the-denylist*) trouble="it refuses $1 too" ;; esac
+		# If the administrator is refused too, it may not pose as a node, and that error does not say why.
+		case $trouble$(ask_own_api "$3") in *on-the-denylist*) trouble="it refuses $1 too" ;; esac
 		return 1
 	fi
 	trouble="the API server has not loaded it"
@@ -47,10 +48,12 @@ check_denylist() {
 	ask_as_node "$1" "$3" >/dev/null # the first answer may have come from the earlier rule
 }
 
-# ask_as_node NAME PATH asks this master's own API server.
-ask_as_node() {
-	/usr/local/bin/kubectl --kubeconfig /etc/kubernetes/admin.conf --server "https://$(api_server_address)" --request-timeout 5s \
-		--as "system:node:$1" --as-group system:nodes get --raw "$2" 2>&1
+# ask_as_node NAME PATH
+ask_as_node() { ask_own_api "$2" --as "system:node:$1" --as-group system:nodes; }
+
+# ask_own_api PATH [FLAG]... asks this master's own API server.
+ask_own_api() {
+	/usr/local/bin/kubectl --kubeconfig /etc/kubernetes/admin.conf --server "https://$(api_server_address)" --request-timeout 5s get --raw "$@" 2>&1
 }
 
 # end_watches ENDPOINT NODE PROOF SECONDS REVOKED restarts the API server, which authorises a watch only as it begins.

@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -107,7 +109,17 @@ func buildSites(t *testing.T, l *lab, hosts []string) *steps {
 		l.awaitShop(t, "edge-1", "web-edge-1 web-edge-2")
 		l.awaitShop(t, "edge-4", "web-edge-3 web-edge-4")
 	})
+	s.run("the manual is right about port-forward", func(t *testing.T) { checkPortForward(t, l) })
 	return s
+}
+
+// checkPortForward fails if the manual claims it for Raven and it does not work, or once it works and the manual does not say so.
+func checkPortForward(t *testing.T, l *lab) {
+	manual, err := os.ReadFile("../../docs/edge.md")
+	require.NoError(t, err)
+	isClaimed := regexp.MustCompile(`port-forward.*\| with \[Raven`).Match(manual)
+	output := l.sh(t, "master-1", "timeout 5 "+kubectl+"port-forward web-edge-1 18080:8080 2>&1 || true")
+	assert.Equal(t, isClaimed, strings.Contains(output, "Forwarding from"), output)
 }
 
 // assertReached uses kubectl itself, for logs and exec.

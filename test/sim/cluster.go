@@ -100,6 +100,12 @@ func (c *Cluster) Refuse(method, resource string) {
 	c.refused = append(c.refused, method+" "+resource)
 }
 
+// Relent ends all such refusals.
+func (c *Cluster) Relent() {
+	defer c.world.lock()()
+	c.refused = nil
+}
+
 // AddToken makes a bootstrap token, and returns it with the CA's certificate.
 func (c *Cluster) AddToken() (token, ca string) {
 	c.Put("secrets", `{apiVersion: v1, kind: Secret, metadata: {namespace: kube-system, name: bootstrap-token-abcdef},

@@ -55,10 +55,10 @@ func (r *round) runPlay(ctx context.Context, hosts []inventory.Host, run func(pl
 		inv.Hosts = append(inv.Hosts, h)
 	}
 	return run(plays.Options{Inventory: inv, Operator: true, ReadyTimeout: r.ReadyTimeout, Events: func(e playbook.Event) {
-		if e.Kind != playbook.StepCurrent && e.Kind != playbook.StepDone && e.Kind != playbook.Selected &&
-			e.Kind != playbook.Uploading {
-			r.log.InfoContext(ctx, string(e.Kind), "target", e.Target, "step", e.Step, "message", e.Message, "result",
-				e.Result, "error", e.Err)
+		switch e.Kind {
+		case playbook.StepCurrent, playbook.StepDone, playbook.Selected, playbook.Uploading, playbook.Logged:
+		default:
+			r.log.InfoContext(ctx, string(e.Kind), "target", e.Target, "step", e.Step, "message", e.Message, "result", e.Result, "error", e.Err)
 		}
 	}})
 }

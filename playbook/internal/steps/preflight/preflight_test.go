@@ -139,3 +139,12 @@ func TestWaysToAPI(t *testing.T) {
 	master.Cluster.Spec.Endpoint = "lb.test:443"
 	assert.Equal(t, []apiTarget{{"lb.test:443", "lb.test"}}, apiTargets(master))
 }
+
+func TestAHubNeedsAPacketFilterOnAnInheritedNodeToo(t *testing.T) {
+	n := newNode(inventory.Edge)
+	n.Facts.HasKubeletConf, n.Facts.CA, n.Cluster.Found.ID = true, "ca", "ca"
+	n.Facts.Lacks = map[string]bool{"iptables": true, "nft": true}
+	assert.Empty(t, checkTools(n), "it gets no hub")
+	n.Cluster.HubsOnAllNodes = true
+	assert.Equal(t, []string{"FileExisting-nft"}, checkTools(n).names())
+}
