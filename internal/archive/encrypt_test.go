@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"filippo.io/age"
@@ -66,7 +67,7 @@ func TestEachRecipientOpensAnEncryptedBackup(t *testing.T) {
 	agePublic, agePrivate := ageKey(t)
 	plainPublic, plainPrivate := sshKey(t, "")
 	lockedPublic, lockedPrivate := sshKey(t, "open sesame")
-	path, err := encrypt(t, snapshot(), agePublic, writeFile(t, "\ufeff# the team\r\n"+plainPublic+"\r\n\r\n  "+lockedPublic))
+	path, err := encrypt(t, snapshot(), agePublic, writeFile(t, "\ufeff# the team\r\n"+strings.TrimSpace(plainPublic)+" me@home\r\r  "+lockedPublic))
 	require.NoError(t, err)
 	whole, err := os.ReadFile(path)
 	require.NoError(t, err)

@@ -24,7 +24,9 @@ func readKeyFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return textfile.Read(file, maxKeyFile)
+	text, err := textfile.Read(file, maxKeyFile)
+	// After an SSH key, a bare CR would make the next key a part of its comment.
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))), err
 }
 
 // No error here shows a key, as it may be a private one.
