@@ -60,6 +60,21 @@ func (w *walk[T]) pendingNames() string {
 }
 
 func (w *walk[T]) rollback(ctx context.Context) error {
+	err := w.detach(ctx)
+	mayUndo := err == nil
+	if mayUndo {
+		err = w.cleanUp(ctx, w.Target.Rollback)
+	}
+	errs := []error{err}
+	for _, step := range slices.Backward(w.pending) {
+		if mayUndo || step.AlwaysUndo {
+			errs = append(errs, w.hook(ctx, step.Undo))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (w *walk[T]) detach(ctx context.Context) error {
 	// What another run has done since it took the lock is not ours to undo.
 	if err := w.cleanUp(ctx, w.Target.Lock); err != nil {
 		return err
@@ -69,11 +84,7 @@ func (w *walk[T]) rollback(ctx context.Context) error {
 			return err
 		}
 	}
-	errs := []error{w.cleanUp(ctx, w.Target.Rollback)}
-	for _, step := range slices.Backward(w.pending) {
-		errs = append(errs, w.hook(ctx, step.Undo))
-	}
-	return errors.Join(errs...)
+	return nil
 }
 
 func (w *walk[T]) hook(ctx context.Context, hook func(context.Context, T) error) error {

@@ -42,6 +42,8 @@ type Step[T Target] struct {
 	// Undo takes back what Apply did outside the target itself. It runs after
 	// the target's own rollback, also when Apply got only halfway.
 	Undo func(context.Context, T) error
+	// AlwaysUndo runs Undo also when the rollback cannot get that far, as with a target that is out of reach.
+	AlwaysUndo bool
 	// Reobserve gathers the facts again after Apply, for a change that later checks must see.
 	Reobserve bool
 	// ChooseAgain has the track's steps chosen anew once this one has made a change. It must be a commit point.

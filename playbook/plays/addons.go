@@ -23,8 +23,9 @@ type AddonSummary struct {
 // addonsOfSteps sums up the add-ons of a run that has got as far as the cluster's steps.
 func (r *run) addonsOfSteps() (summaries []AddonSummary) {
 	for i, addon := range r.Cluster.Addons {
-		if _, worked := r.Cluster.AddonOutcomes[addon.Name]; worked || (addon.Enabled && r.execute.ClusterOutcome.Result != "") {
-			summaries = append(summaries, AddonSummary{addon.Name, addons.OutcomeOf(r.Cluster, i)})
+		_, worked := r.Cluster.AddonOutcomes[addon.Name]
+		if outcome := addons.OutcomeOf(r.Cluster, i); outcome.Result != "" && (worked || r.execute.ClusterOutcome.Result != "") {
+			summaries = append(summaries, AddonSummary{addon.Name, outcome})
 		}
 	}
 	return summaries

@@ -27,7 +27,7 @@ func TestAnEtcdThatCannotRestoreIsRefusedEarly(t *testing.T) {
 		_, restoreErr := play(t.Context(), oneMaster(t, inventory.Cluster{}), func(r *run) []stage {
 			var backup archive.Backup
 			backup.Record = map[string]string{"cluster.json": string(record)}
-			return []stage{restore{run: r, backup: &backup}.recall}
+			return []stage{(&restore{run: r, backup: &backup}).recall}
 		})
 		for _, err := range []error{buildErr, restoreErr} {
 			if !refused {

@@ -1,13 +1,16 @@
 package plays
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/internal/archive"
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
@@ -39,10 +42,10 @@ func Restore(ctx context.Context, options Options, how RestoreOptions) (Summary,
 	defer backup.Close()
 	options.Selection = inventory.Selection{}
 	return play(ctx, options, func(r *run) []stage {
-		s := restore{r, how, backup}
+		s := &restore{run: r, RestoreOptions: how, backup: backup}
 		r.selectOnly((*fleet.Host).IsMaster)
 		return append([]stage{
-			r.prepare, s.recall, r.gather.Patiently, s.keepRevocations, s.check, s.confirm,
+			r.prepare, s.recall, r.gather.Patiently, s.readDenylists, s.check, s.confirm,
 			s.wipeMasters, // which locks them until the run ends
 			s.startFirstMaster, s.selectAll,
 		}, r.convergence(decide.Apply).stages()...)
@@ -53,27 +56,41 @@ type restore struct {
 	*run
 	RestoreOptions
 	backup *archive.Backup
+	// present is the denylist of the masters that are to be wiped, if they have one. It is newer than the backup's.
+	present *cluster.Denylist
 }
 
 // recall makes the backup's cluster the wanted one, and refuses an inventory that describes another.
-func (s restore) recall(context.Context) (err error) {
+func (s *restore) recall(context.Context) (err error) {
 	s.Cluster.Found, s.Cluster.Wanted, err = decide.Recall(s.Cluster, s.backup.Record)
+	if s.present != nil {
+		s.Cluster.Found.Denylist.Removed = s.present.Removed
+	}
 	return err
 }
 
-// keepRevocations carries over the names that the masters know to be revoked. The backup may be older than those.
-func (s restore) keepRevocations(ctx context.Context) error {
+// readDenylists refuses to wipe the only note of a revocation: a restore that is cut short would lift it.
+func (s *restore) readDenylists(ctx context.Context) error {
 	for _, h := range s.Hosts.Masters().Answered().Where(func(h *fleet.Host) bool { return h.ClusterID() == s.backup.Cluster }) {
-		names, err := denylist.RevokedOn(ctx, h.Node)
+		list, err := denylist.On(ctx, h.Node)
 		if err != nil {
-			return fmt.Errorf("%s: read the revoked names: %w", h, err)
+			return fmt.Errorf("%s: read its denylist: %w", h, err)
 		}
-		s.Cluster.Revoked = slices.Concat(s.Cluster.Revoked, names)
+		if list != nil {
+			s.present = new(cmp.Or(s.present, list).With(*list))
+		}
+	}
+	if s.present == nil {
+		return nil
+	}
+	if lost := slices.DeleteFunc(slices.Clone(s.present.Revoked), s.Cluster.Denylist().IsRevoked); len(lost) > 0 {
+		return fleet.Refuse(hint.Addf(fmt.Errorf("the backup is older than the revocation of %s", strings.Join(lost, ", ")),
+			"add to the inventory, under cluster: revoked: [%s]", strings.Join(slices.Concat(s.Inventory.Cluster.Revoked, lost), ", ")))
 	}
 	return nil
 }
 
-func (s restore) check(ctx context.Context) error {
+func (s *restore) check(ctx context.Context) error {
 	if err := decide.Restorable(s.state(), s.backup); err != nil {
 		return err
 	}
@@ -85,7 +102,7 @@ func (s restore) check(ctx context.Context) error {
 	return nil
 }
 
-func (s restore) confirm(ctx context.Context) error {
+func (s *restore) confirm(ctx context.Context) error {
 	s.warnOf(s.notesOn(ctx, s.Hosts.Masters()))
 	if cluster.HasOwnEncryption(s.Cluster.RecordedControlPlane().APIServer) {
 		s.Cluster.Warn("the backup lacks the key of your own encryption-provider-config: the inventory's files must put it on the masters")
@@ -96,25 +113,25 @@ func (s restore) confirm(ctx context.Context) error {
 	return fleet.Refuse(s.Confirm(s.Hosts.Masters().Names(), s.backup.Created))
 }
 
-func (s restore) wipeMasters(ctx context.Context) error {
+func (s *restore) wipeMasters(ctx context.Context) error {
 	damaged := s.Hosts.Masters().Any(func(h *fleet.Host) bool { return h.CheckJournal() != nil })
 	wipe := &reset{run: s.run, request: decide.ResetRequest{All: true, KeepArtifacts: true, WipeForeign: damaged, KnowsCluster: true}}
 	return inOrder(ctx, wipe.decideScope, wipe.lock, wipe.decideScope, wipe.takeOut, s.reopen)
 }
 
-func (s restore) startFirstMaster(ctx context.Context) error {
+func (s *restore) startFirstMaster(ctx context.Context) error {
 	first := s.Hosts.Masters()[0]
 	s.selectOnly(func(h *fleet.Host) bool { return h == first })
 	return inOrder(ctx, s.recall, s.gather.Masters, func(ctx context.Context) error { return s.execute.Stage(ctx, decide.Restore(first, s.backup)) }, s.reopen)
 }
 
-func (s restore) selectAll(context.Context) error {
+func (s *restore) selectAll(context.Context) error {
 	s.selectOnly(func(*fleet.Host) bool { return true })
 	return nil
 }
 
 // reopen gives the masters more to do, unless one has failed. Its outcome then says why the run ends.
-func (s restore) reopen(context.Context) error {
+func (s *restore) reopen(context.Context) error {
 	if s.Hosts.Any(func(h *fleet.Host) bool { return h.Outcome.Err != nil }) {
 		return errDone
 	}

@@ -122,19 +122,69 @@ func TestSimRevoke(t *testing.T) {
 }
 
 func TestSimNoOlderBackupBringsARevokedNodeBack(t *testing.T) {
-	simulate(t, "m1 e1 e2 e3", func(t *testing.T, f *simFleet) {
+	simulate(t, "m1 e1 e2", func(t *testing.T, f *simFleet) {
 		f.apply()
 		backup := RestoreOptions{Path: f.backUp()}
 		f.succeeds(f.revoke("e1"))
 		f.unlist("e1")
-		f.unlist("e2")
-		f.cluster["revoked"] = "[e2]"
+		_, err := Restore(t.Context(), f.options(), backup)
+		f.expectRefusal(err, "older than the revocation of e1")
+
+		f.cluster["revoked"] = "[e1]"
+		f.hosts["m1"].FailAt("restore_snapshot", "the disk is full")
+		summary, _ := Restore(t.Context(), f.options(), backup)
+		require.Error(t, simHost(summary, "m1").Err)
+		f.hosts["m1"].Mend()
 		f.hosts["m1"].Before("put_denylist", func() { t.Error("the rule came only after the API server had started") })
 		f.succeeds(Restore(t.Context(), f.options(), backup))
-		assert.Equal(t, "m1 m1", f.refusers("e1")+" "+f.refusers("e2"), "the master knew of one, and the inventory of the other")
-		assert.Equal(t, []string{"e3", "m1"}, f.api().Names("nodes"))
-		assert.Equal(t, []string{"m1"}, f.callers("end_watches"), "the backup had their pods, whose tokens worked")
-		f.expect(f.apply(), "m1=ok e3=ok")
+		assert.Equal(t, "m1", f.refusers("e1"))
+		assert.Equal(t, []string{"e2", "m1"}, f.api().Names("nodes"))
+		assert.Equal(t, []string{"m1"}, f.callers("end_watches"), "the backup had its pods, whose tokens worked")
+		f.expect(f.apply(), "m1=ok e2=ok")
+	})
+}
+
+func TestSimARestoreKeepsRemovalsAndJoinsSinceItsBackup(t *testing.T) {
+	simulate(t, "m1 e1 e2", func(t *testing.T, f *simFleet) {
+		f.apply()
+		f.forget("e2")
+		backup := RestoreOptions{Path: f.backUp()}
+		f.hosts["e2"].SwitchOn()
+		f.succeeds(Reset(t.Context(), f.options("e2"), ResetOptions{}))
+		f.apply()
+		f.forget("e1")
+		f.unlist("e1")
+		f.succeeds(Restore(t.Context(), f.options(), backup))
+		assert.Equal(t, "m1", f.refusers("e1"))
+		assert.Empty(t, f.refusers("e2"))
+		assert.Equal(t, []string{"e2", "m1"}, f.api().Names("nodes"))
+	})
+}
+
+func TestSimAJoinThatFailsLeavesItsNameAsItWas(t *testing.T) {
+	simulate(t, "m1 e1", func(t *testing.T, f *simFleet) {
+		f.apply()
+		f.forget("e1")
+		f.unlist("e1")
+		f.succeeds(Reset(t.Context(), f.options(), ResetOptions{Nodes: []string{"m2"}})) // as a worker's name
+		f.add("e1 m2")
+		f.hosts["e1"].CutPowerAt("run_kubeadm join", 10*time.Hour)
+		f.hosts["m2"].FailAt("run_kubeadm join", "it cannot join")
+		summary, _ := Apply(t.Context(), f.options())
+		f.expect(summary, "m1=changed m2=rolled-back e1=failed")
+		assert.Equal(t, "m1", f.refusers("e1"), "although its host is lost")
+		assert.Equal(t, "m1", f.refusers("m2"), "although its host was to be a master")
+	})
+}
+
+func TestSimAMasterThatARevocationHasNotReachedIsNamed(t *testing.T) {
+	simulate(t, "m1 m2 e1", func(t *testing.T, f *simFleet) {
+		f.apply()
+		f.unlist("e1")
+		f.cluster["revoked"] = "[e1]"
+		f.succeeds(Apply(t.Context(), f.options("m1")))
+		assert.Contains(t, f.warnings("m2"), "may still let in a revoked node")
+		assert.Empty(t, f.warnings("m1"))
 	})
 }
 

@@ -81,6 +81,16 @@ func TestSimAnAddonThatFailsIsRolledBack(t *testing.T) {
 	})
 }
 
+func TestSimAnAddonThatIsNotWaitedForIsNotCalledOK(t *testing.T) {
+	simulate(t, "m1 e1", func(t *testing.T, f *simFleet) {
+		f.listAgent(sim.BrokenImage)
+		f.extra = "addons: [{name: agent, manifests: [./agent.yaml], preload: false, wait: false}]"
+		f.apply()
+		assert.Equal(t, "cluster=ok agent=skipped", simAddons(f.apply()))
+		assert.Contains(t, f.warnings("cluster"), "agent does not run as it should")
+	})
+}
+
 func TestSimAnAddonsDeletedObjectComesBack(t *testing.T) {
 	simulate(t, "m1", func(t *testing.T, f *simFleet) {
 		f.listAgent("agent:1")
@@ -143,12 +153,18 @@ func TestSimASelectionConfinesTheRun(t *testing.T) {
 		assert.False(t, HasWork(f.succeeds(Plan(t.Context(), f.options("e2"))).ClusterPlan))
 		summary := f.succeeds(Apply(t.Context(), f.options("e2")))
 		f.expectOnlyLooked()
-		assert.Equal(t, "cluster=ok agent=skipped prices=ok", simAddons(summary))
+		assert.Equal(t, "cluster=ok agent=skipped", simAddons(summary), "it has not looked at the other's pods")
 		for _, step := range []string{"addon agent", "configure-kube-proxy", "upgrade-yurt-manager"} {
 			assert.Contains(t, f.warnings("cluster"), step+" has a change, but")
 		}
 
+		f.cluster["network"] = "{edgeDNS: false}"
+		f.succeeds(Apply(t.Context(), f.options("e2")))
+		assert.Contains(t, f.warnings("cluster"), "install-edge-dns has a change, but")
+		assert.Contains(t, f.api().Names("daemonsets"), "kube-system/edge-dns")
+
 		f.succeeds(Apply(t.Context(), f.options("m1", "e*")))
+		assert.NotContains(t, f.api().Names("daemonsets"), "kube-system/edge-dns")
 		assert.Equal(t, "agent:2", f.agentImage(), "that selects all")
 	})
 }

@@ -11,7 +11,7 @@ denylist_facts() { printf '%s\n' "$DENYLIST/authorization.yaml" "$DENYLIST/webho
 put_denylist() {
 	[ -f /etc/kubernetes/pki/ca.key ] || return 0 # it is no master yet, and gets the rule as it joins
 	mkdir -p "$DENYLIST"
-	earlier=$(read_whole "$DENYLIST/authorization.yaml")
+	earlier=$(denylist_file authorization.yaml)
 	printf '%s' "$5" | put "$DENYLIST/webhook.conf" 600
 	printf '%s' "$4" | put "$DENYLIST/authorization.yaml" 600
 	flush_folder "$DENYLIST"
@@ -21,7 +21,7 @@ put_denylist() {
 	die "the new denylist does not work, so the earlier one is back: $trouble"
 }
 
-read_whole() { [ ! -f "$1" ] || cat "$1"; }
+denylist_file() { [ ! -f "$DENYLIST/$1" ] || cat "$DENYLIST/$1"; }
 
 runs_with_denylist() {
 	grep -qsF -- "--authorization-config=$DENYLIST/" "$(manifest_of kube-apiserver)" && [ -n "$(containers_of kube-apiserver "$1")" ]
@@ -61,8 +61,10 @@ ask_own_api() {
 end_watches() {
 	containers=$(containers_of kube-apiserver "$1") || containers_are_unknown "$1"
 	for container in $containers; do cri "$1" stop --timeout 1 "$container" >/dev/null; done
+	# The kubelet takes one that has exited for a crash, and would wait longer at each restart.
+	for container in $(containers_of kube-apiserver "$1" --state exited); do
+		cri "$1" rm "$container" >/dev/null 2>&1 || true # the kubelet may have been quicker
+	done
 	await_denylist "$4" "$2" "$3" /readyz || die "the API server does not work after its restart: $trouble"
 	printf '%s' "$5" | put "$DENYLIST/revoked" 600
 }
-
-revoked_nodes() { read_whole "$DENYLIST/revoked"; }

@@ -57,7 +57,7 @@ func checkAddonsOnNodes(t *testing.T, l *lab) {
 		list("sleep 222222", "sleep 111111")
 		confined := l.run(t, 0, "apply", "--host", "edge-2")
 		assert.Contains(t, confined.output, "for the whole fleet")
-		assert.Equal(t, "agent=skipped kiosk=ok", confined.addons())
+		assert.Equal(t, "agent=skipped", confined.addons(), "it has not looked at the other")
 		assert.Equal(t, "sleep 111111;", running("agent"))
 	})
 	t.Run("a DaemonSet that fails is rolled back", func(t *testing.T) {

@@ -75,7 +75,11 @@ func TestRevocationLasts(t *testing.T) {
 
 // checkFlannelsAccount asks with the token that a thief would find on edge-1.
 func checkFlannelsAccount(t *testing.T, l *lab) {
-	token := l.sh(t, "edge-1", "cat $(grep -rlx kube-flannel /var/lib/kubelet/pods/*/volumes/*/*/namespace | head -n 1 | xargs dirname)/token")
+	// A pod that started during the outage may have no token that works.
+	l.kubectl(t, "-n kube-flannel delete pods --field-selector spec.nodeName=edge-1")
+	l.kubectl(t, "-n kube-flannel rollout status daemonset/kube-flannel-ds --timeout 2m")
+	pod := l.await(t, "master-1", kubectl+"-n kube-flannel get pods --field-selector spec.nodeName=edge-1 -o jsonpath='{.items[0].metadata.uid}'")
+	token := l.await(t, "edge-1", "cat /var/lib/kubelet/pods/"+pod+"/volumes/*/*/token")
 	patch := func(node, metadata string) string {
 		return l.sh(t, "master-1", "kubectl --kubeconfig /dev/null --cache-dir /tmp/kubectl --server https://10.77.0.11:6443 --certificate-authority /etc/kubernetes/pki/ca.crt --token "+token+
 			" patch node "+node+` --subresource status --dry-run=server -p '{"metadata": `+metadata+"}' 2>&1 || true")

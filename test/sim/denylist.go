@@ -28,8 +28,8 @@ func (s *script) denylistCall(name string, args []string) error {
 			return failure("the API server does not work after its restart: it has not loaded the rule")
 		}
 		s.files[denylistFolder+"revoked"] = file{"600", args[4]}
-	case "revoked_nodes":
-		s.stdout.WriteString(s.read(denylistFolder + "revoked"))
+	case "denylist_file":
+		s.stdout.WriteString(s.read(denylistFolder + args[0]))
 	default:
 		return errUnknown
 	}

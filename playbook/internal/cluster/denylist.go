@@ -58,6 +58,17 @@ func (d Denylist) Without(name string) Denylist {
 	return d
 }
 
+// Only returns the part of the list that Without takes off.
+func (d Denylist) Only(name string) (part Denylist) {
+	if slices.Contains(d.Removed, name) {
+		part.Removed = []string{name}
+	}
+	if slices.Contains(d.RemovedMasters, name) {
+		part.RemovedMasters = []string{name}
+	}
+	return part
+}
+
 // Policy returns the admission policy that keeps the listed nodes from registering, and from renewing their keys.
 func (d Denylist) Policy() kube.Manifest {
 	return kube.Manifest(templates.Render("cluster/denylist.yaml", UserChunks(d.Names())))

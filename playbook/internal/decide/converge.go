@@ -156,6 +156,11 @@ func (r Request) Finish(s fleet.State) (plan Plan, _ error) {
 			plan.warn(h, "it answered too late for the other hosts to be told of it: run apply once more")
 		}
 	}
+	for _, h := range s.Hosts.Masters().Answered() {
+		if !h.Selected && h.Kind() == node.KindOurs && denylist.LacksRevocations(h.Node) {
+			plan.warn(h, "it is not selected, so it may still let in a revoked node: run yurtfleet apply --group master")
+		}
+	}
 	switch {
 	case c.API() == nil: // the first master has failed
 		return plan, nil

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
@@ -210,8 +211,12 @@ func (p planner) conversionSteps(h *fleet.Host) []node.Step {
 
 // clusterSteps run beside the hosts', and open the gates at which those wait.
 func (p planner) clusterSteps() []cluster.Step {
+	dns := edge.InstallDNS()
+	if p.Cluster.Facts.Edge.DNS != kube.Absent { // a first one is for the nodes that join
+		dns = p.forFleet(dns)[0]
+	}
 	openYurt := []cluster.Step{
-		edge.ConfineNodes(), edge.GuardHubs(), edge.InstallDNS(),
+		edge.ConfineNodes(), edge.GuardHubs(), dns,
 		openyurt.InstallManager(), openyurt.AwaitManager(), openyurt.DisableEndpointWebhooks(),
 		openyurt.InstallHubChart(), openyurt.ConfineHubs(), openyurt.CreatePools(p.gates.services),
 	}
@@ -253,14 +258,17 @@ func (r Request) edgeSteps(s fleet.State) []cluster.Step {
 	awaited := s.Hosts.Selected().Where(func(h *fleet.Host) bool {
 		return h.Outcome.Result == playbook.Changed || (h.Succeeded() && raven.Restarts(s.Cluster))
 	})
-	selected := sets.New(s.Hosts.Selected().Names()...)
+	var only sets.Set[string]
+	if r.Confined {
+		only = sets.New(s.Hosts.Selected().Names()...)
+	}
 	listed := make([]inventory.Host, len(s.Hosts))
 	for i, h := range s.Hosts {
 		listed[i] = *h.Host
 		listed[i].Name = h.Name
 	}
 	return slices.Concat(
-		[]cluster.Step{edge.UpgradeDNS(func(node string) bool { return !r.Confined || selected.Has(node) })},
+		[]cluster.Step{edge.UpgradeDNS(only)},
 		r.forMasters(s, raven.Remove(), raven.Install()),
 		[]cluster.Step{raven.Arrange(listed), raven.Await(awaited.Names())},
 	)

@@ -14,5 +14,5 @@ func EndWatches(apiServer StaticPod, proof string, limit time.Duration, revoked 
 	return call("end_watches", apiServer.Socket, apiServer.Node, proof, seconds(limit), revoked)
 }
 
-// RevokedNodes prints the names that EndWatches has noted.
-func RevokedNodes() Line { return call("revoked_nodes") }
+// DenylistFile prints one of the files that those write, or nothing if it is missing.
+func DenylistFile(name string) Line { return call("denylist_file", name) }

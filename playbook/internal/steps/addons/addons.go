@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
-
 	"github.com/yurtfleet/yurtfleet/internal/hint"
+	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 )
 
 // Steps returns a step for each add-on whose PodNetwork is as given, in the inventory's order.
@@ -60,16 +60,20 @@ func check(c *cluster.Cluster, index int) playbook.Change {
 	return playbook.Change{Summary: strings.Join(facts.Drift, ", ")}
 }
 
-// Awaits returns a step for each add-on that waits for its pods, if it needs no change and does not run as it should.
+// Awaits returns a step for each add-on, which waits for its pods if it needs no change and does not run as it should.
 func Awaits(c *cluster.Cluster) (steps []cluster.Step) {
 	for i, addon := range c.Addons {
 		steps = append(steps, cluster.Step{
 			Name:    "await addon " + addon.Name,
 			Passive: true,
 			Check: func(c *cluster.Cluster) playbook.Change {
-				return playbook.ChangeIf(addon.Wait && len(factsOf(c, i).Troubles) > 0 && check(c, i).Summary == "", "wait for its pods")
+				return playbook.ChangeIf(len(factsOf(c, i).Troubles) > 0 && check(c, i).Summary == "", "wait for its pods")
 			},
 			Apply: func(ctx context.Context, c *cluster.Cluster) error {
+				if !addon.Wait {
+					c.Warn("the add-on %s does not run as it should, and is not waited for: %s", addon.Name, kube.Describe(factsOf(c, i).Troubles))
+					return nil
+				}
 				return note(c, addon, cmp.Or(c.AddonOutcomes[addon.Name].Result, playbook.OK), c.AwaitRelease(ctx, addon.Workload()))
 			},
 		})
@@ -88,14 +92,18 @@ func note(c *cluster.Cluster, addon cluster.Addon, result playbook.Result, err e
 	return err
 }
 
-// OutcomeOf says how a listed add-on has fared in a run that is over. One whose step never came is skipped, unless it is known to need nothing.
+// OutcomeOf says how a listed add-on has fared in a run that is over. It is ok only if it was seen to run, and has no Result if the run has not looked.
 func OutcomeOf(c *cluster.Cluster, index int) playbook.Outcome {
 	addon := c.Addons[index]
-	if outcome, worked := c.AddonOutcomes[addon.Name]; worked {
+	switch outcome, worked := c.AddonOutcomes[addon.Name]; {
+	case worked:
 		return outcome
-	}
-	if c.Facts.Listed == nil || check(c, index).Summary != "" || (addon.Wait && len(factsOf(c, index).Troubles) > 0) {
+	case !addon.Enabled:
+		return playbook.Outcome{}
+	case c.Facts.Listed == nil || check(c, index).Summary != "" || len(factsOf(c, index).Troubles) > 0:
 		return playbook.Outcome{Result: playbook.Skipped}
+	case !c.WatchesAddons:
+		return playbook.Outcome{}
 	}
 	return playbook.Outcome{Result: playbook.OK}
 }

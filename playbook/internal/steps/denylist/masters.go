@@ -46,13 +46,15 @@ type Masters struct {
 	all     []Master
 	// stale is true while one of them is known to have another rule.
 	stale bool
+	// lifted has the entries that this run has taken off, by name. The master lock guards it.
+	lifted map[string]cluster.Denylist
 	// Gaps says which API servers will not enforce the list, and why.
 	Gaps error
 }
 
 // Among sorts out the master hosts that have answered. Those that are yet to join count too, as they may have by the time of a change.
 func Among(c *cluster.Cluster, hosts []*node.Node, nodes []*corev1.Node) *Masters {
-	m := &Masters{cluster: c}
+	m := &Masters{cluster: c, lifted: map[string]cluster.Denylist{}}
 	if c.Spec.Foreign {
 		m.Gaps = errors.New("yurtfleet did not build the cluster, and so cannot give its API servers a rule")
 		return m

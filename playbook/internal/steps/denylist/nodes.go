@@ -32,7 +32,7 @@ func (m *Masters) Deny(isMaster bool, batch []string) playbook.Step[cluster.Abse
 	}
 }
 
-// Allow takes a removed node's name off the list, for the host that is about to join under it. A rollback puts it back.
+// Allow takes a removed node's name off the list, for the host that is about to join under it. A failure puts it back, also if the host is lost.
 func (m *Masters) Allow() node.Step {
 	return node.Step{
 		Name: "allow-node",
@@ -40,7 +40,11 @@ func (m *Masters) Allow() node.Step {
 			return playbook.ChangeIf(!n.HasJoined() && n.Cluster.Denylist().Has(n.Name), "take %s off the denylist, for every key of that name", n.Name)
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			if err := m.change(ctx, func(list cluster.Denylist) cluster.Denylist { return list.Without(n.Name) }); err != nil {
+			lift := func(list cluster.Denylist) cluster.Denylist {
+				m.lifted[n.Name] = m.lifted[n.Name].With(list.Only(n.Name))
+				return list.Without(n.Name)
+			}
+			if err := m.change(ctx, lift); err != nil {
 				return err
 			}
 			if m.Gaps != nil && !n.Cluster.Spec.Foreign {
@@ -48,12 +52,9 @@ func (m *Masters) Allow() node.Step {
 			}
 			return CheckName(n) // another run may have revoked it since we looked
 		},
+		AlwaysUndo: true,
 		Undo: func(ctx context.Context, n *node.Node) error {
-			again := cluster.Denylist{Removed: []string{n.Name}}
-			if n.IsMaster() {
-				again = cluster.Denylist{RemovedMasters: []string{n.Name}}
-			}
-			if err := m.change(ctx, func(list cluster.Denylist) cluster.Denylist { return list.With(again) }); err != nil {
+			if err := m.change(ctx, func(list cluster.Denylist) cluster.Denylist { return list.With(m.lifted[n.Name]) }); err != nil {
 				return err
 			}
 			return n.Cluster.API().Nodes.Delete(ctx, n.Name) // the earlier box may have registered meanwhile

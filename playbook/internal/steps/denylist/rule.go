@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
@@ -73,10 +74,21 @@ func MissingRule(n *node.Node) (missing resource.Group) {
 	return missing
 }
 
-// RevokedOn asks a master for the names that were revoked there.
-func RevokedOn(ctx context.Context, n *node.Node) ([]string, error) {
-	output, err := n.Query(ctx, script.RevokedNodes())
-	return strings.Fields(string(output)), err
+// listedUser matches a name in a rule. The proof has capitals, and so does not match.
+var listedUser = regexp.MustCompile(`system:node:([a-z0-9][a-z0-9.-]*)`)
+
+// On reads the workers' part of the list from a master's files, for a run without the API. It is nil if the master has none.
+func On(ctx context.Context, n *node.Node) (*cluster.Denylist, error) {
+	text, err := n.Query(ctx, script.DenylistFile("authorization.yaml"))
+	if err != nil || len(text) == 0 {
+		return nil, err
+	}
+	var list cluster.Denylist
+	for _, match := range listedUser.FindAllStringSubmatch(string(text), -1) {
+		list.Removed = append(list.Removed, match[1])
+	}
+	revoked, err := n.Query(ctx, script.DenylistFile("revoked"))
+	return new(list.With(cluster.Denylist{Revoked: strings.Fields(string(revoked))})), err
 }
 
 // Write gives a master the rule for the present list. It is proved there, and taken back if it does not work.
@@ -105,7 +117,7 @@ func EndWatches() node.Step {
 	return node.Step{
 		Name: "end-watches",
 		Check: func(n *node.Node) playbook.Change {
-			change := playbook.ChangeIf(mayHaveWatches(n), "those of revoked nodes")
+			change := playbook.ChangeIf(LacksRevocations(n), "those of revoked nodes")
 			change.Restarts = []string{apiServerName}
 			return change
 		},
@@ -122,7 +134,8 @@ func EndWatches() node.Step {
 	}
 }
 
-func mayHaveWatches(n *node.Node) bool {
+// LacksRevocations reports whether some revoked node may still have a watch open on the master, if not more.
+func LacksRevocations(n *node.Node) bool {
 	list := n.Cluster.Denylist()
 	return len(list.Revoked) > 0 && cluster.ReadsDenylist(n.Cluster.ControlPlane().APIServer) && n.ChangeFor(revokedFile(list)).Summary != ""
 }
@@ -133,7 +146,7 @@ func CheckEnforced(n *node.Node) error {
 	if !n.IsMaster() || !n.HasJoined() || len(c.Denylist().Workers()) == 0 || cluster.HasOwnAuthorization(apiServerArgs(n)) {
 		return nil
 	}
-	if checkRule(n).Summary != "" || mayHaveWatches(n) || !cluster.ReadsDenylist(apiServerArgs(n)) {
+	if checkRule(n).Summary != "" || LacksRevocations(n) || !cluster.ReadsDenylist(apiServerArgs(n)) {
 		return hint.Add(errors.New("it does not enforce the denylist, so a removed or revoked node's key works there"), "yurtfleet apply --group master")
 	}
 	return nil

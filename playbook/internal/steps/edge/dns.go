@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
@@ -44,15 +45,15 @@ func InstallDNS() cluster.Step {
 	}
 }
 
-// UpgradeDNS replaces the outdated DNS pod on each selected node that is online, and has the image by now.
-func UpgradeDNS(isSelected func(node string) bool) cluster.Step {
+// UpgradeDNS replaces the outdated DNS pod on each node that is online, and has the image by now. A confined run gives only its own nodes.
+func UpgradeDNS(only sets.Set[string]) cluster.Step {
 	due := func(c *cluster.Cluster) []string {
-		return slices.DeleteFunc(slices.Clone(c.Facts.Edge.DNSDaemon.Outdated), func(name string) bool { return !isSelected(name) || !c.IsUpToDate(name) })
+		return slices.DeleteFunc(slices.Clone(c.Facts.Edge.DNSDaemon.Outdated), func(name string) bool { return (only != nil && !only.Has(name)) || !c.IsUpToDate(name) })
 	}
 	return cluster.Step{
 		Name: "upgrade-edge-dns",
 		Check: func(c *cluster.Cluster) playbook.Change {
-			willBeDue := c.Facts.Edge.DNS == kube.Outdated && !c.Spec.NoEdgeDNS // as a plan sees it
+			willBeDue := only == nil && c.Facts.Edge.DNS == kube.Outdated && !c.Spec.NoEdgeDNS // as a plan sees it
 			return playbook.ChangeIf(len(due(c)) > 0 || willBeDue, "CoreDNS %s", c.Spec.CoreDNSTag)
 		},
 		Apply: func(ctx context.Context, c *cluster.Cluster) error {

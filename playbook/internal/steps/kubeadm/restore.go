@@ -52,7 +52,8 @@ func restore(ctx context.Context, n *node.Node, backup *archive.Backup) error {
 	if err := connectToNewAPI(ctx, n); err != nil {
 		return err
 	}
-	if list := n.Cluster.Denylist(); list.Has(n.Name) { // or its Node could not register
+	// The run's list may be newer than the snapshot's. With this master's name on it, its Node could not register.
+	if list := n.Cluster.Denylist(); list.Format != 0 || len(list.Names()) > 0 {
 		if err := n.Cluster.RecordDenylist(ctx, list.Without(n.Name)); err != nil {
 			return err
 		}
