@@ -23,7 +23,7 @@ func writeFile(t *testing.T, content string) string {
 }
 
 func ageKey(t *testing.T) (public, privateFile string) {
-	identity, err := age.GenerateX25519Identity()
+	identity, err := age.GenerateX25519Identity() //nolint:staticcheck // the kind that most users have
 	require.NoError(t, err)
 	return identity.Recipient().String(), writeFile(t, "\ufeff# from Notepad\r\n"+identity.String()+"\r\n")
 }
@@ -86,6 +86,22 @@ func TestEachRecipientOpensAnEncryptedBackup(t *testing.T) {
 	}
 }
 
+func TestAPostQuantumKeyWorksAlone(t *testing.T) {
+	identity, err := age.GenerateHybridIdentity()
+	require.NoError(t, err)
+	path, err := encrypt(t, snapshot(), identity.Recipient().String())
+	require.NoError(t, err)
+	identities, err := ReadIdentities([]string{writeFile(t, identity.String())}, nil)
+	require.NoError(t, err)
+	backup, err := OpenBackup(path, identities...)
+	require.NoError(t, err)
+	require.NoError(t, backup.Close())
+
+	weaker, _ := ageKey(t)
+	_, err = ParseRecipients([]string{identity.Recipient().String(), weaker})
+	require.ErrorContains(t, err, "post-quantum")
+}
+
 func TestAnEncryptedBackupThatDoesNotOpenLeavesNothing(t *testing.T) {
 	public, private := sshKey(t, "open sesame")
 	_, other := ageKey(t)
@@ -118,7 +134,7 @@ func TestAnEncryptedBackupThatDoesNotOpenLeavesNothing(t *testing.T) {
 
 func TestBadRecipientsAreRefusedAndNotShown(t *testing.T) {
 	_, private := ageKey(t)
-	secret, err := age.GenerateX25519Identity()
+	secret, err := age.GenerateHybridIdentity()
 	require.NoError(t, err)
 	for value, want := range map[string]string{
 		"": "not a public key", secret.String(): "not a public key", "no-such-file.pub": "not a public key",

@@ -33,6 +33,7 @@ func readKeyFile(path string) ([]byte, error) {
 var errNoRecipient = hint.Add(errors.New("it is not a public key of age, or of SSH of type ed25519 or rsa"),
 	"give one that starts with age1, ssh-ed25519 or ssh-rsa, or a file with one on each line")
 
+//nolint:staticcheck // age would have only post-quantum keys, but users have the others too
 func parseRecipient(text string) (age.Recipient, error) {
 	if recipient, err := agessh.ParseRecipient(text); err == nil {
 		return recipient, nil

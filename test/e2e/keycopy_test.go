@@ -77,7 +77,7 @@ func (k keyCopy) assertDenied(t *testing.T, masters ...int) {
 // watch opens one that would last an hour. The function that it returns tells when it ended, and fails if it has not.
 func (k keyCopy) watch(t *testing.T, master int) (endedAt func() time.Time) {
 	t.Helper()
-	response := k.open(t, master, "/api/v1/services?watch=true&timeoutSeconds=3600")
+	response := k.open(t, master, "/api/v1/services?watch=true&timeoutSeconds=3600") //nolint:bodyclose // the goroutine does
 	require.Equal(t, http.StatusOK, response.StatusCode)
 	ended := make(chan time.Time, 1)
 	go func() {

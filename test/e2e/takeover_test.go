@@ -255,6 +255,9 @@ func checkTokenJoin(t *testing.T, l *lab) {
 	assert.Equal(t, "a", l.nodes(t)["cloud-2"].Labels["rack"])
 	assert.Equal(t, []string{"slow:PreferNoSchedule"}, taintsOf(l.nodes(t)["cloud-2"]))
 	assert.Equal(t, all("ok", newHosts()...), l.run(t, 0, join(append(flags, selectNew)...)...).results())
+	for _, host := range newHosts() { // a token cannot wait for Flannel, whose routes would upset the next snapshot
+		l.await(t, "edge-1", "ip route | grep -F "+l.kubectl(t, "get node "+host+" -o jsonpath={.spec.podCIDR}"))
+	}
 }
 
 func checkAdoption(t *testing.T, l *lab) {

@@ -88,7 +88,7 @@ func ForgetSteps(peer *Peer, evict, isMaster bool, deny playbook.Step[cluster.Ab
 		Apply: func(ctx context.Context, a cluster.Absent) error { return drainForReset(ctx, a.Cluster, a.Node) },
 	}, {
 		Name: "leave-etcd",
-		Check: func(a cluster.Absent) playbook.Change {
+		Check: func(cluster.Absent) playbook.Change {
 			return playbook.ChangeIf(isMaster, "remove the etcd member")
 		},
 		Apply: func(ctx context.Context, a cluster.Absent) error {
