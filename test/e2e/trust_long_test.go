@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -79,13 +80,13 @@ func checkFlannelsAccount(t *testing.T, l *lab) {
 	l.kubectl(t, "-n kube-flannel delete pods --field-selector spec.nodeName=edge-1")
 	l.kubectl(t, "-n kube-flannel rollout status daemonset/kube-flannel-ds --timeout 2m")
 	pod := l.await(t, "master-1", kubectl+"-n kube-flannel get pods --field-selector spec.nodeName=edge-1 -o jsonpath='{.items[0].metadata.uid}'")
-	token := l.await(t, "edge-1", "cat /var/lib/kubelet/pods/"+pod+"/volumes/*/*/token")
+	thief := keyCopy{client: l.apiClient(t, "edge-1"), token: l.await(t, "edge-1", "cat /var/lib/kubelet/pods/"+pod+"/volumes/*/*/token")}
+	// Not with kubectl, which reads before it patches: Flannel's role does not allow that.
 	patch := func(node, metadata string) string {
-		return l.sh(t, "master-1", "kubectl --kubeconfig /dev/null --cache-dir /tmp/kubectl --server https://10.77.0.11:6443 --certificate-authority /etc/kubernetes/pki/ca.crt --token "+token+
-			" patch node "+node+` --subresource status --dry-run=server -p '{"metadata": `+metadata+"}' 2>&1 || true")
+		return thief.ask(t, http.MethodPatch, 1, "/api/v1/nodes/"+node+"/status?dryRun=All", `{"metadata": `+metadata+"}")
 	}
 	const redirect = `{"annotations": {"flannel.alpha.coreos.com/public-ip": "10.77.2.99"}}`
-	assert.Contains(t, patch("edge-1", redirect), "patched")
-	assert.Contains(t, patch("cloud-1", redirect), "only the Node that it runs on")
-	assert.Contains(t, patch("edge-1", `{"labels": {"`+poolLabel+`": "cloud"}}`), "no labels")
+	assert.Regexp(t, "^200 .*10.77.2.99", patch("edge-1", redirect))
+	assert.Regexp(t, "^403 .*only the Node that it runs on", patch("cloud-1", redirect))
+	assert.Regexp(t, "^403 .*no labels", patch("edge-1", `{"labels": {"tier": "trusted"}}`))
 }
