@@ -117,10 +117,18 @@ func TestChartsOfARelease(t *testing.T) {
 	assert.NotContains(t, refusal, "[Port-10252]")
 
 	l.keepEdit(t, "  raven: true\n", "  raven: true\n  yurtManager: {values: {log: {level: 2}}}\n")
-	assert.Equal(t, "unreachable", l.run(t, 3, "apply", built, "--connect-timeout", "5s").host("edge-2").Result)
+	confined := l.run(t, 3, "apply", built, "--connect-timeout", "5s")
+	assert.Equal(t, "unreachable", confined.host("edge-2").Result)
 	l.sh(t, "master-1", edgeLogs)
+	const onEdge = "--field-selector spec.nodeName=edge-1"
+	assert.Contains(t, confined.output, "install-edge-dns has a change, but")
+	assert.Contains(t, l.streamingLists(t, onEdge), "coredns")
+
+	t.Log("a run without a selection brings edge DNS along")
+	l.keepEdit(t, "- {name: edge-3,", "# {name: edge-3,")
+	assert.Equal(t, "unreachable", l.run(t, 3, "apply", "--connect-timeout", "5s").host("edge-2").Result)
 	assert.Equal(t, flannel, l.kubectl(t, flannelPods))
-	assert.ElementsMatch(t, []string{"kube-proxy", "kube-flannel"}, l.streamingLists(t, "--field-selector spec.nodeName=edge-1"))
+	assert.ElementsMatch(t, []string{"kube-proxy", "kube-flannel"}, l.streamingLists(t, onEdge))
 	assert.Contains(t, l.managerContainer(t).Args, "--v=2")
 	l.run(t, 0, "plan", "--host", "master-1,edge-1", "--exit-code")
 
