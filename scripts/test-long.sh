@@ -10,6 +10,7 @@ short=$(build_scenarios '')
 if [ "${1:-}" = faults ]; then
 	printf 'TestFaults YURTFLEET_FAULTS=%s\n' masters workers | two_at_a_time | tally
 else
+	need_packages sudo # the examples for CI call it, even as root
 	long=$(build_scenarios long | grep -vxF "$short")
 	run_scenarios <<<"$long" | tally
 fi
