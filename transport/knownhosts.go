@@ -2,14 +2,13 @@ package transport
 
 import (
 	"bytes"
-	"crypto/hmac"
-	"crypto/sha1"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,51 +17,35 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 )
 
-// hostEntry is one line of a known_hosts file.
-type hostEntry struct {
-	marker     string
-	patterns   []string
-	salt, hash []byte // in place of patterns
-	key        ssh.PublicKey
-	path       string
-	line       int
-}
-
-func (e hostEntry) origin() string { return fmt.Sprintf("%s:%d", e.path, e.line) }
-
-func (e hostEntry) matches(name string) bool {
-	if e.hash == nil {
-		return matchList(e.patterns, strings.ToLower(name))
-	}
-	mac := hmac.New(sha1.New, e.salt)
-	mac.Write([]byte(name))
-	return hmac.Equal(mac.Sum(nil), e.hash)
-}
-
 // hostFile is a known_hosts file in memory. The knownhosts package would have
 // to parse the whole file again for each new host, and takes only host:port
 // as a name.
 type hostFile struct {
 	path string
 
-	mu      sync.Mutex
-	text    []byte
-	seen    fs.FileInfo
-	entries []hostEntry
+	mu    sync.Mutex
+	seen  fs.FileInfo
+	index *hostIndex
 }
 
-func (f *hostFile) load() ([]hostEntry, error) {
+func (f *hostFile) load() (hostView, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	err := f.refresh()
-	return f.entries, err
+	return hostView{
+		file: f, index: f.index, count: len(f.index.entries),
+		hashed: maps.Clone(f.index.hashedByType), searched: map[hashSearch][]*hostEntry{},
+	}, err
 }
 
 // refresh reads the file again if it has changed, and parses only the new lines if it has just grown.
 func (f *hostFile) refresh() error {
+	if f.index == nil {
+		f.index = newHostIndex(f.path)
+	}
 	info, err := os.Stat(f.path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		f.text, f.seen, f.entries = nil, nil, nil
+		f.seen, f.index = nil, newHostIndex(f.path)
 		return nil
 	}
 	unchanged := err == nil && f.seen != nil && info.Size() == f.seen.Size() && info.ModTime().Equal(f.seen.ModTime())
@@ -73,73 +56,112 @@ func (f *hostFile) refresh() error {
 	if err != nil {
 		return fmt.Errorf("read known hosts: %w", err)
 	}
-	added, grew := bytes.CutPrefix(text, f.text)
-	if !grew || !bytes.HasSuffix(f.text, []byte("\n")) {
-		added, f.text, f.entries = text, nil, nil
+	added, grew := bytes.CutPrefix(text, f.index.text)
+	if !grew || f.index.endsMidLine() {
+		added, f.index = text, newHostIndex(f.path)
 	}
-	f.parse(added)
+	f.index.add(added, "")
 	f.seen = info
 	return nil
 }
 
-// parse appends the entries in text. Like ssh, it skips lines that it cannot read.
-func (f *hostFile) parse(text []byte) {
-	number := bytes.Count(f.text, []byte("\n"))
-	f.text = append(f.text, text...)
-	for line := range bytes.Lines(text) {
-		number++
-		fields := strings.Fields(string(line))
-		entry := hostEntry{path: f.path, line: number}
-		if len(fields) > 0 && fields[0][0] == '@' {
-			entry.marker, fields = fields[0][1:], fields[1:]
-		}
-		if len(fields) < 3 || fields[0][0] == '#' {
-			continue
-		}
-		var err error
-		if entry.key, _, _, _, err = ssh.ParseAuthorizedKey([]byte(fields[1] + " " + fields[2])); err != nil {
-			continue
-		}
-		if hashed, ok := strings.CutPrefix(fields[0], "|1|"); ok {
-			salt, hash, _ := strings.Cut(hashed, "|")
-			entry.salt, _ = base64.StdEncoding.DecodeString(salt)
-			entry.hash, _ = base64.StdEncoding.DecodeString(hash)
-		} else {
-			entry.patterns = strings.Split(strings.ToLower(fields[0]), ",")
-		}
-		f.entries = append(f.entries, entry)
-	}
+// A hostView is a known_hosts file as it was at one moment, for one connection. It searches without the file's lock.
+type hostView struct {
+	file     *hostFile
+	index    *hostIndex
+	count    int // of the index's entries
+	hashed   map[string][]*hostEntry
+	searched map[hashSearch][]*hostEntry
 }
 
-// record adds a key, unless another connection has recorded one for that name first. It returns the keys that the name
-// has afterwards.
-func (f *hostFile) record(name string, key ssh.PublicKey, hash bool) ([]hostEntry, error) {
+type hashSearch struct{ name, keyType string }
+
+// list returns the view's part of one of the index's lists. Those only grow, so it can be read without the lock.
+func (v hostView) list(pick func(*hostIndex) []*hostEntry) []*hostEntry {
+	v.file.mu.Lock()
+	defer v.file.mu.Unlock()
+	list := pick(v.index)
+	for len(list) > 0 && list[len(list)-1].position >= v.count {
+		list = list[:len(list)-1]
+	}
+	return list
+}
+
+// named returns the host keys of a name in the file's order, but for those of one type.
+func (v hostView) named(name, exceptType string) []*hostEntry {
+	found := naming(v.list(func(x *hostIndex) []*hostEntry { return x.byName[strings.ToLower(name)] }), name)
+	found = append(found, naming(v.list(func(x *hostIndex) []*hostEntry { return x.wildcards }), name)...)
+	for keyType, entries := range v.hashed {
+		search := hashSearch{name, keyType}
+		if _, done := v.searched[search]; !done && keyType != exceptType {
+			v.searched[search] = naming(entries, name)
+		}
+		found = append(found, v.searched[search]...)
+	}
+	slices.SortFunc(found, func(a, b *hostEntry) int { return a.position - b.position })
+	return slices.DeleteFunc(found, func(e *hostEntry) bool { return e.keyType == exceptType })
+}
+
+// withKey returns the entries that have this key, whatever their names and markers.
+func (v hostView) withKey(key ssh.PublicKey) []*hostEntry {
+	return v.list(func(x *hostIndex) []*hostEntry { return x.byKey[string(key.Marshal())] })
+}
+
+// authorities returns those that may sign for one of the names.
+func (v hostView) authorities(names ...string) []*hostEntry {
+	return naming(v.list(func(x *hostIndex) []*hostEntry { return x.authorities }), names...)
+}
+
+func naming(entries []*hostEntry, names ...string) (found []*hostEntry) {
+	for _, entry := range entries {
+		if slices.ContainsFunc(names, entry.matches) {
+			found = append(found, entry)
+		}
+	}
+	return found
+}
+
+// record adds a key for a name that the view lacks, unless another connection or program has recorded one since. It
+// returns the keys that the name has afterwards.
+func (v hostView) record(name string, key ssh.PublicKey, hash bool) ([]*hostEntry, error) {
+	f := v.file
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err := f.refresh(); err != nil {
 		return nil, err
 	}
-	var known []hostEntry
-	for _, entry := range f.entries {
-		if entry.marker == "" && entry.matches(name) {
-			known = append(known, entry)
-		}
+	unchecked := f.index.entries
+	if f.index == v.index {
+		unchecked = unchecked[v.count:]
 	}
+	known := slices.DeleteFunc(naming(unchecked, name), func(e *hostEntry) bool { return e.marker != "" })
 	if len(known) > 0 {
 		return known, nil
 	}
+	written := name
 	if hash {
-		name = knownhosts.HashHostname(name)
+		written = knownhosts.HashHostname(name)
 	}
-	line := append([]byte(name+" "), ssh.MarshalAuthorizedKey(key)...)
-	if len(f.text) > 0 && !bytes.HasSuffix(f.text, []byte("\n")) {
-		line = append([]byte("\n"), line...)
+	return []*hostEntry{{key: key}}, f.addLine(name, append([]byte(written+" "), ssh.MarshalAuthorizedKey(key)...))
+}
+
+// addLine appends a line about a name. Unless another program has written too, the file need not be read again.
+func (f *hostFile) addLine(name string, line []byte) error {
+	if f.path == os.DevNull { // a key must not change within one run either
+		f.index.add(line, name)
+		return nil
 	}
-	if f.path == os.DevNull {
-		f.parse(line) // a key must not change within one run either
-		return []hostEntry{{key: key}}, nil
+	if f.index.endsMidLine() {
+		return appendFile(f.path, append([]byte("\n"), line...))
 	}
-	return []hostEntry{{key: key}}, appendFile(f.path, line)
+	if err := appendFile(f.path, line); err != nil {
+		return err
+	}
+	if info, err := os.Stat(f.path); err == nil && os.SameFile(info, f.seen) && info.Size() == int64(len(f.index.text)+len(line)) {
+		f.index.add(line, name)
+		f.seen = info
+	}
+	return nil
 }
 
 func appendFile(path string, data []byte) error {
