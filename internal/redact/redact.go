@@ -3,7 +3,7 @@ package redact
 
 import (
 	"bytes"
-	"slices"
+	"io"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,61 +15,46 @@ const Mask = "***"
 // A Redactor masks the secrets that were added to it. The zero value is ready, and safe for concurrent use.
 type Redactor struct {
 	mutex   sync.RWMutex
-	secrets map[string]bool
+	secrets *secretSet // nil while there are none
 }
 
 // Add registers secrets, each also in the escaped form that %q prints.
 func (r *Redactor) Add(secrets ...string) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.secrets == nil {
-		r.secrets = map[string]bool{}
-	}
 	for _, secret := range secrets {
-		if secret = strings.TrimSpace(secret); secret != "" && !r.secrets[secret] {
+		if secret = strings.TrimSpace(secret); secret == "" {
+			continue
+		}
+		if r.secrets == nil {
+			r.secrets = &secretSet{}
+		}
+		if r.secrets.add(secret) {
 			quoted := strconv.Quote(secret)
-			r.secrets[secret], r.secrets[quoted[1:len(quoted)-1]] = true, true
+			r.secrets.add(quoted[1 : len(quoted)-1])
 		}
 	}
 }
 
 // Bytes masks every secret in text. Secrets that overlap become one mask, so that no piece shows.
 func (r *Redactor) Bytes(text []byte) []byte {
-	hidden := r.find(text)
-	if hidden == nil {
-		return text
-	}
-	var shown []byte
-	for i, b := range text {
-		switch {
-		case !hidden[i]:
-			shown = append(shown, b)
-		case i == 0 || !hidden[i-1]:
-			shown = append(shown, Mask...)
-		}
-	}
-	return slices.Clip(shown)
+	var shown bytes.Buffer
+	w := Writer{redactor: r, to: &shown}
+	_, _ = w.pass(text, true) // into memory
+	return shown.Bytes()
 }
 
-func (r *Redactor) find(text []byte) (hidden []bool) {
+// Writer returns a Writer that passes the masked text on to another.
+func (r *Redactor) Writer(to io.Writer) *Writer { return &Writer{redactor: r, to: to} }
+
+// next is secretSet.next, with the lock.
+func (r *Redactor) next(text []byte, isEnd bool) (start, length int) {
 	r.mutex.RLock()
 	defer r.mutex.RUnlock()
-	for secret := range r.secrets {
-		for start := 0; ; start++ {
-			i := bytes.Index(text[start:], []byte(secret))
-			if i < 0 {
-				break
-			}
-			start += i
-			if hidden == nil {
-				hidden = make([]bool, len(text))
-			}
-			for j := range len(secret) {
-				hidden[start+j] = true
-			}
-		}
+	if r.secrets == nil {
+		return len(text), 0
 	}
-	return hidden
+	return r.secrets.next(text, isEnd)
 }
 
 // String is Bytes for a string.
