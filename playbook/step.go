@@ -69,8 +69,8 @@ func (s Step[T]) changes(target T) bool { return !s.Passive && !s.Check(target).
 // A Change is what a step would do. The zero Change means that it is done.
 type Change struct {
 	Summary string
-	// Upload is how many bytes would go to the target.
-	Upload int64
+	// Uploads are the files that the target lacks, and would get.
+	Uploads []Upload
 	// Restarts names what runs now, and would be restarted.
 	Restarts []string
 	// Diffs, if set, looks up the texts that would be edited. Only a plan calls it.
@@ -78,6 +78,12 @@ type Change struct {
 }
 
 func (c Change) isEmpty() bool { return c.Summary == "" }
+
+// An Upload is a file on the workstation, or a section of one.
+type Upload struct {
+	Path, SHA256 string
+	Offset, Size int64
+}
 
 // A Diff is a text, such as a file's, before and after a change.
 type Diff struct {

@@ -91,7 +91,10 @@ func (r *run) setPlan(ctx context.Context, h *fleet.Host, plan []playbook.Planne
 func (r *run) describePlan(ctx context.Context, plan []playbook.Planned) ([]PlannedStep, error) {
 	steps, mask := make([]PlannedStep, len(plan)), r.Cluster.Secrets.Guess
 	for i, planned := range plan {
-		steps[i] = PlannedStep{Name: planned.Step, Summary: mask(planned.Summary), Passive: planned.Passive, Upload: planned.Upload, Restarts: planned.Restarts}
+		steps[i] = PlannedStep{Name: planned.Step, Summary: mask(planned.Summary), Passive: planned.Passive, Restarts: planned.Restarts}
+		for _, upload := range planned.Uploads {
+			steps[i].Upload += upload.Size
+		}
 		if planned.Diffs == nil {
 			continue
 		}

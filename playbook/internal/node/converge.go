@@ -59,7 +59,7 @@ func (n *Node) Converge(ctx context.Context, want resource.Resource) error {
 // ChangeFor describes what Converge would do.
 func (n *Node) ChangeFor(want resource.Resource) playbook.Change {
 	p := resource.PlanOf(&n.Facts, want)
-	change := playbook.Change{Summary: strings.Join(p.Changes, ", "), Upload: n.BytesToUpload(p.Uploads...), Restarts: p.Restarts}
+	change := playbook.Change{Summary: strings.Join(p.Changes, ", "), Uploads: n.Uploads(p.Uploads...), Restarts: p.Restarts}
 	if len(p.Edits) > 0 {
 		change.Diffs = func(ctx context.Context) ([]playbook.Diff, error) { return n.diffs(ctx, p.Edits) }
 	}

@@ -32,7 +32,7 @@ func ImportImages() node.Step {
 			if summary != "" && n.ImagesUnknown() {
 				summary = "whichever of these the runtime lacks, once it answers: " + summary
 			}
-			return playbook.Change{Summary: summary, Upload: n.BytesToUpload(n.Fetched(missing...)...)}
+			return playbook.Change{Summary: summary, Uploads: n.Uploads(n.Fetched(missing...)...)}
 		},
 		Apply: importImages,
 	}

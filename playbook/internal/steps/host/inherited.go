@@ -17,7 +17,10 @@ func InstallPrivateCrictl() node.Step {
 	return node.Step{
 		Name: "lend-crictl",
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(n.NeedsPrivateCrictl(), "put one in yurtfleet's folder")
+			if !n.NeedsPrivateCrictl() {
+				return playbook.Change{}
+			}
+			return playbook.Change{Summary: "put one in yurtfleet's folder", Uploads: n.Uploads(n.Fetched(n.Release().Crictl(n.Arch()))...)}
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
 			crictl, err := n.Cluster.Artifacts.Get(ctx, n.Release().Crictl(n.Arch()))
