@@ -42,6 +42,8 @@ type Client struct {
 	typed    kubernetes.Interface
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
+
+	pendingCSRs pendingCSRs
 }
 
 // New returns a client that connects through dial, or as the kubeconfig says if dial is nil.

@@ -5,7 +5,10 @@ import (
 	"crypto/rand"
 	"crypto/x509/pkix"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -53,4 +56,35 @@ func (c *Client) approve(ctx context.Context, name string) (bool, error) {
 		_, err = requests.UpdateApproval(ctx, name, request, metav1.UpdateOptions{FieldManager: FieldManager})
 	}
 	return err == nil, unlessTransient(err)
+}
+
+// pendingCSRs is a recent list of the nodes' requests for a serving certificate that have none yet.
+type pendingCSRs struct {
+	mutex  sync.Mutex
+	listed time.Time
+	byUser map[string][]string
+}
+
+// PendingCSRs names the node's certificate requests that have no certificate yet. The API cannot select
+// them by node, and hubs fail together, so calls within a few seconds share one list.
+func (c *Client) PendingCSRs(ctx context.Context, node string) ([]string, error) {
+	const shareFor = 5 * time.Second
+	pending := &c.pendingCSRs
+	pending.mutex.Lock()
+	defer pending.mutex.Unlock()
+	if time.Since(pending.listed) > shareFor {
+		list, err := c.typed.CertificatesV1().CertificateSigningRequests().List(ctx, metav1.ListOptions{
+			FieldSelector: "spec.signerName=" + certificatesv1.KubeletServingSignerName,
+		})
+		if err != nil {
+			return nil, err
+		}
+		pending.listed, pending.byUser = time.Now(), map[string][]string{}
+		for _, request := range list.Items {
+			if user := request.Spec.Username; len(request.Status.Certificate) == 0 {
+				pending.byUser[user] = append(pending.byUser[user], request.Name)
+			}
+		}
+	}
+	return slices.Sorted(slices.Values(pending.byUser["system:node:"+node])), nil
 }

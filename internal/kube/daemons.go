@@ -113,13 +113,13 @@ func (c *Client) RestartDaemonOn(ctx context.Context, w Workload, node string) e
 }
 
 func (c *Client) deleteDaemonPods(ctx context.Context, pods []corev1.Pod) error {
-	for _, pod := range pods {
+	return Each(ctx, pods, func(ctx context.Context, pod corev1.Pod) error {
 		if err := ignoreNotFound(c.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})); err != nil {
 			return err
 		}
 		c.Nodes.pods.deleted.Store(pod.UID, true)
-	}
-	return nil
+		return nil
+	})
 }
 
 // ErrOffline follows the name of a node that the cluster has lost touch with.

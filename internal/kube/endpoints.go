@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -96,14 +97,14 @@ func (c *Client) RefreshEndpoints(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for service := range services {
+	return Each(ctx, slices.Collect(maps.Keys(services)), func(ctx context.Context, service Workload) error {
 		for _, value := range []string{`"now"`, "null"} {
 			if err := c.annotateService(ctx, service, refreshAnnotation, value); err != nil {
 				return err
 			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // annotateService sets a Service's annotation. The value is JSON, and null removes it.

@@ -2,9 +2,7 @@ package kube
 
 import (
 	"context"
-	"slices"
 
-	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -91,22 +89,4 @@ func YurtClusters() schema.GroupVersionResource {
 func (c *Client) HasYurtCluster(ctx context.Context) (bool, error) {
 	list, err := c.metadata.Resource(YurtClusters()).List(ctx, metav1.ListOptions{})
 	return err == nil && len(list.Items) > 0, ignoreNotFound(err)
-}
-
-// PendingCSRs names the node's certificate requests that have no certificate yet.
-func (c *Client) PendingCSRs(ctx context.Context, node string) ([]string, error) {
-	list, err := c.typed.CertificatesV1().CertificateSigningRequests().List(ctx, metav1.ListOptions{
-		FieldSelector: "spec.signerName=" + certificatesv1.KubeletServingSignerName,
-	})
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	for _, request := range list.Items {
-		if request.Spec.Username == "system:node:"+node && len(request.Status.Certificate) == 0 {
-			names = append(names, request.Name)
-		}
-	}
-	slices.Sort(names)
-	return names, nil
 }

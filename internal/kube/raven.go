@@ -101,23 +101,12 @@ func (c *Client) MakeNodeLocal(ctx context.Context, service Workload) error {
 // than within a minute or two.
 func (c *Client) RefreshDaemon(ctx context.Context, w Workload) error {
 	pods, err := c.daemonPods(ctx, w, metav1.ListOptions{})
-	patch := []byte(`{"metadata": {"annotations": {"yurtfleet.io/refreshed": "` + time.Now().UTC().Format(time.RFC3339) + `"}}}`)
-	for _, pod := range pods {
-		if err == nil {
-			_, err = c.typed.CoreV1().Pods(w.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch,
-				metav1.PatchOptions{FieldManager: FieldManager})
-			err = ignoreNotFound(err)
-		}
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-// ReachKubelet checks that the API server can reach a node's kubelet, by the route that logs and exec take.
-func (c *Client) ReachKubelet(ctx context.Context, node string) error {
-	const timeout = 5 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return c.typed.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix("healthz").
-		// Without these, Raven would take the API server's forwarded host name for the node's.
-		SetHeader("X-Tunnel-Proxy-Host", node).SetHeader("X-Tunnel-Proxy-Dest", node+":10250").Do(ctx).Error()
+	patch := []byte(`{"metadata": {"annotations": {"yurtfleet.io/refreshed": "` + time.Now().UTC().Format(time.RFC3339) + `"}}}`)
+	return Each(ctx, pods, func(ctx context.Context, pod corev1.Pod) error {
+		_, err := c.typed.CoreV1().Pods(w.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
+		return ignoreNotFound(err)
+	})
 }

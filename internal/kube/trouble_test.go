@@ -38,7 +38,6 @@ func TestPodTroubleAsksForNoMoreThanItNeeds(t *testing.T) {
 	for request, ask := range map[string]func() string{
 		"/api/v1/pods spec.nodeName=till-1 500": func() string { return client.PodTroubleOn(t.Context(), "till-1", named) },
 		"/api/v1/namespaces/shop/pods  500":     func() string { return client.PodTroubleIn(t.Context(), "shop", named) },
-		"/api/v1/pods  500":                     func() string { return client.PodTrouble(t.Context(), named) },
 	} {
 		assert.Equal(t, "\npod shop/first: Pending\npod shop/second: Pending", ask())
 		for len(requests) > 0 {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -30,6 +31,7 @@ func watchWith(lifetime context.Context, informer cache.SharedIndexInformer) (*v
 		v.refusal.Store(&err)
 		cache.DefaultWatchErrorHandler(ctx, r, err)
 	})
+	_ = informer.SetTransform(dropManagedFields) // as above
 	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(any) { v.announce() },
 		UpdateFunc: func(_, _ any) { v.announce() },
@@ -41,6 +43,14 @@ func watchWith(lifetime context.Context, informer cache.SharedIndexInformer) (*v
 	v.synced = registration.HasSyncedChecker().Done()
 	go informer.RunWithContext(lifetime)
 	return v, nil
+}
+
+// dropManagedFields saves memory: they are a large part of each Node and pod, and nothing reads them from a view.
+func dropManagedFields(item any) (any, error) {
+	if object, is := item.(metav1.Object); is {
+		object.SetManagedFields(nil)
+	}
+	return item, nil
 }
 
 func (v *view) awaitSync(ctx context.Context) error {

@@ -43,18 +43,13 @@ func (c *Client) AwaitAvailable(ctx context.Context, w Workload) error {
 	})
 }
 
-// PodTrouble says why the pods that match are not ready, a line each. It is for error messages, so it
-// is empty if the API does not answer. It reads all pods of the cluster: a host's step uses PodTroubleOn.
-func (c *Client) PodTrouble(ctx context.Context, match func(*corev1.Pod) bool) string {
-	return c.PodTroubleIn(ctx, metav1.NamespaceAll, match)
-}
-
-// PodTroubleIn is PodTrouble for one namespace.
+// PodTroubleIn says why a namespace's pods that match are not ready, a line each. It is for error
+// messages, so it is empty if the API does not answer. A host's step uses PodTroubleOn.
 func (c *Client) PodTroubleIn(ctx context.Context, namespace string, match func(*corev1.Pod) bool) string {
 	return c.podTrouble(ctx, namespace, fields.Everything(), match)
 }
 
-// PodTroubleOn is PodTrouble for one node. A nil match takes all its pods.
+// PodTroubleOn is PodTroubleIn for one node. A nil match takes all its pods.
 func (c *Client) PodTroubleOn(ctx context.Context, node string, match func(*corev1.Pod) bool) string {
 	return c.podTrouble(ctx, metav1.NamespaceAll, onNode(node), match)
 }

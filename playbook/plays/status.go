@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -61,19 +62,37 @@ func (s *status) tryCluster(ctx context.Context) error {
 	return nil
 }
 
+// examineHosts probes the kubelets meanwhile, as one behind NAT would keep a slot for seconds.
 func (s *status) examineHosts(ctx context.Context) error {
-	s.gather.Each(ctx, s.Hosts.Selected(), func(h *fleet.Host, _ error) {
-		details := s.details[h]
+	var ready []string
+	for _, h := range s.Hosts.Selected() {
 		if object := h.Object(); object != nil && (!h.HasFacts() || h.OwnsObject()) {
-			details.Node = statusOf(object)
-			if details.Node.Ready {
-				details.Node.Logs = new(s.Cluster.API().ReachKubelet(ctx, h.Name) == nil)
+			s.details[h].Node = statusOf(object)
+			if kube.IsReady(object) {
+				ready = append(ready, h.Name)
 			}
 		}
-		if h.HasFacts() {
-			h.Outcome = fleet.OutcomeOf("status", errors.Join(s.examine(ctx, h, s.drift), judge(h, details)))
-		}
+	}
+	var reached map[string]bool
+	var probing sync.WaitGroup
+	if ready != nil {
+		probing.Go(func() { reached = s.Cluster.API().ReachKubelets(ctx, ready) })
+	}
+	s.gather.Each(ctx, s.Hosts.Selected().Answered(), func(h *fleet.Host, _ error) {
+		h.Outcome = fleet.OutcomeOf("status", errors.Join(s.examine(ctx, h, s.drift), judge(h, s.details[h])))
 	})
+	probing.Wait()
+	if ctx.Err() != nil { // then a probe that has failed says nothing
+		return nil
+	}
+	for _, h := range s.Hosts.Selected() {
+		if node := s.details[h].Node; node != nil && node.Ready {
+			node.Logs = new(reached[h.Name])
+			if !*node.Logs && h.HasFacts() && s.Cluster.Recorded().Raven != "" {
+				h.Outcome = fleet.OutcomeOf("status", errors.Join(h.Outcome.Err, errors.New("kubectl logs and exec do not reach it, although Raven is on")))
+			}
+		}
+	}
 	return nil
 }
 
@@ -122,9 +141,6 @@ func judge(h *fleet.Host, details *HostSummary) error {
 	problems := []error{denylist.CheckEnforced(h.Node)}
 	if !details.Node.Ready {
 		problems = append(problems, fmt.Errorf("its Node is not ready: %s", kube.NodeMessage(h.Object())))
-	}
-	if logs := details.Node.Logs; logs != nil && !*logs && h.Cluster.Recorded().Raven != "" {
-		problems = append(problems, errors.New("kubectl logs and exec do not reach it, although Raven is on"))
 	}
 	details.Node.Hub = details.Health.Hub
 	return errors.Join(problems...)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -81,6 +82,7 @@ func (q *request) notFound() *apierrors.StatusError {
 
 func (c *Cluster) handle(w http.ResponseWriter, r *http.Request) {
 	q := parseRequest(r)
+	time.Sleep(c.delayOf(q))
 	w.Header().Set("Content-Type", "application/json")
 	answer, refusal := c.answer(q)
 	if refusal != nil {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,6 +35,8 @@ type Cluster struct {
 	history []change
 	// refused has "METHOD RESOURCE" for the requests that are forbidden.
 	refused []string
+	// delays are by "METHOD RESOURCE" too, which may end in "/SUBRESOURCE".
+	delays  map[string]time.Duration
 	changed chan struct{} // closed and replaced at each change
 }
 
@@ -44,7 +48,7 @@ type change struct {
 }
 
 func (w *World) newCluster(ca authority, version string) *Cluster {
-	c := &Cluster{world: w, ca: ca, version: version, objects: map[string]map[string]*object{}, changed: make(chan struct{})}
+	c := &Cluster{world: w, ca: ca, version: version, objects: map[string]map[string]*object{}, delays: map[string]time.Duration{}, changed: make(chan struct{})}
 	w.clusters[ca.certificate] = c
 	return c
 }
@@ -98,6 +102,17 @@ func (c *Cluster) Delete(resource, namespace, name string) {
 func (c *Cluster) Refuse(method, resource string) {
 	defer c.world.lock()()
 	c.refused = append(c.refused, method+" "+resource)
+}
+
+// Delay has such requests take that long from now on.
+func (c *Cluster) Delay(method, resource string, delay time.Duration) {
+	defer c.world.lock()()
+	c.delays[method+" "+resource] = delay
+}
+
+func (c *Cluster) delayOf(q *request) time.Duration {
+	defer c.world.lock()()
+	return c.delays[q.Method+" "+path.Join(q.resource, q.remainder)]
 }
 
 // Relent ends all such refusals.

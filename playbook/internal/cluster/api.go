@@ -142,6 +142,14 @@ func (c *Cluster) Nodes() []*corev1.Node {
 	return nil
 }
 
+// NodesWithMachineID names the Nodes that report it.
+func (c *Cluster) NodesWithMachineID(id string) []string {
+	if api := c.API(); api != nil {
+		return api.Nodes.WithMachineID(id)
+	}
+	return nil
+}
+
 // Close ends the watch on the Nodes.
 func (c *Cluster) Close() { c.live().stop() }
 

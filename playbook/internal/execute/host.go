@@ -73,6 +73,9 @@ func (e *Executor) walk(ctx context.Context, turn *schedule.Turn, stage decide.S
 		h.End(playbook.Outcome{Result: playbook.Skipped, Step: playbook.ObserveStep, Err: context.Cause(ctx)})
 		return
 	}
+	if api := e.Cluster.API(); api != nil {
+		defer api.Nodes.Follow(ctx, h.Name)()
+	}
 	outcome := playbook.Track[*node.Node]{
 		Target: h.Node,
 		Steps:  func() []node.Step { return stage.Steps(h) },

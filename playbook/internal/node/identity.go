@@ -60,9 +60,9 @@ func (n *Node) MachineIDDuplicate() string {
 	if others := n.Cluster.Claims.Rivals(idKey(&n.Facts), n.Host); others != nil {
 		return others[0].String()
 	}
-	for _, object := range n.Cluster.Nodes() {
-		if object.Name != n.Name && object.Status.NodeInfo.MachineID == n.Facts.MachineID {
-			return "the Node " + object.Name
+	for _, name := range n.Cluster.NodesWithMachineID(n.Facts.MachineID) {
+		if name != n.Name {
+			return "the Node " + name
 		}
 	}
 	return ""

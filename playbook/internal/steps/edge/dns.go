@@ -57,8 +57,7 @@ func UpgradeDNS(only sets.Set[string]) cluster.Step {
 			return playbook.ChangeIf(len(due(c)) > 0 || willBeDue, "CoreDNS %s", c.Spec.CoreDNSTag)
 		},
 		Apply: func(ctx context.Context, c *cluster.Cluster) error {
-			nodes := due(c)
-			return c.API().RestartDaemon(ctx, cluster.EdgeDNS(), func(name string) bool { return slices.Contains(nodes, name) })
+			return c.API().RestartDaemon(ctx, cluster.EdgeDNS(), sets.New(due(c)...).Has)
 		},
 	}
 }

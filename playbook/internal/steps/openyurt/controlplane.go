@@ -118,9 +118,13 @@ func masterTolerations(hosts []inventory.Host) []corev1.Toleration {
 
 // fitToNodes makes yurt-manager schedulable in a cluster whose masters have taints of their own, or are not Nodes at all.
 func fitToNodes(pod *corev1.PodSpec, nodes []*corev1.Node, hosts []inventory.Host) {
+	isEdge := map[string]bool{}
+	for _, h := range hosts {
+		isEdge[h.Name] = h.Role == inventory.Edge
+	}
 	var offEdge []string
 	for _, object := range nodes {
-		if !slices.ContainsFunc(hosts, func(h inventory.Host) bool { return h.Name == object.Name && h.Role == inventory.Edge }) {
+		if !isEdge[object.Name] {
 			offEdge = append(offEdge, object.Labels[corev1.LabelHostname])
 		}
 		for _, taint := range object.Spec.Taints {

@@ -26,16 +26,17 @@ func CreatePools(ready *playbook.Gate) cluster.Step {
 			return playbook.Change{Summary: strings.Join(slices.Sorted(maps.Keys(missingPools(c))), ", ")}
 		},
 		Apply: func(ctx context.Context, c *cluster.Cluster) error {
-			err := c.Own(ctx, func(owned *cluster.Owned) { owned.Pools = slices.AppendSeq(owned.Pools, maps.Keys(missingPools(c))) })
-			if err != nil {
+			missing := missingPools(c)
+			names := slices.Sorted(maps.Keys(missing))
+			if err := c.Own(ctx, func(owned *cluster.Owned) { owned.Pools = append(owned.Pools, names...) }); err != nil {
 				return err
 			}
-			for name, poolType := range missingPools(c) {
-				if err := c.API().CreatePool(ctx, name, poolType); err != nil {
+			return kube.Each(ctx, names, func(ctx context.Context, name string) error {
+				if err := c.API().CreatePool(ctx, name, missing[name]); err != nil {
 					return fmt.Errorf("create the pool %s: %w", name, err)
 				}
-			}
-			return nil
+				return nil
+			})
 		},
 	}
 }

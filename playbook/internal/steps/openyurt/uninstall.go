@@ -85,12 +85,12 @@ func UninstallSteps() []cluster.Step {
 }
 
 func deletePools(ctx context.Context, c *cluster.Cluster) error {
-	for _, name := range c.Owned().Pools {
+	return kube.Each(ctx, c.Owned().Pools, func(ctx context.Context, name string) error {
 		if err := c.API().DeletePool(ctx, name); err != nil {
 			return fmt.Errorf("delete the pool %s: %w", name, err)
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func removeManager(ctx context.Context, c *cluster.Cluster) error {

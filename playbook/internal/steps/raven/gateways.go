@@ -104,7 +104,7 @@ func Arrange(hosts []inventory.Host) cluster.Step {
 func arrange(ctx context.Context, c *cluster.Cluster, l layout, found map[string]kube.Gateway) error {
 	api := c.API()
 	gateways, nodes := l.changes(found, c.Nodes())
-	for _, name := range nodes {
+	err := kube.Each(ctx, nodes, func(ctx context.Context, name string) error {
 		var label *string
 		if gateway, isMember := l.members[name]; isMember {
 			label = &gateway
@@ -112,9 +112,12 @@ func arrange(ctx context.Context, c *cluster.Cluster, l layout, found map[string
 		if err := api.Nodes.Label(ctx, name, map[string]*string{kube.GatewayLabel: label}); err != nil {
 			return fmt.Errorf("label the Node %s: %w", name, err)
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	for _, name := range gateways {
-		var err error
+	return kube.Each(ctx, gateways, func(ctx context.Context, name string) (err error) {
 		if gateway, stays := l.gateways[name]; stays {
 			err = api.PutGateway(ctx, name, gateway)
 		} else {
@@ -123,6 +126,6 @@ func arrange(ctx context.Context, c *cluster.Cluster, l layout, found map[string
 		if err != nil {
 			return fmt.Errorf("the Gateway %s: %w", name, err)
 		}
-	}
-	return nil
+		return nil
+	})
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
@@ -150,7 +149,7 @@ func Await(nodes []string) cluster.Step {
 			if err == nil {
 				return nil
 			}
-			pods := c.API().PodTrouble(ctx, func(pod *corev1.Pod) bool { return strings.HasPrefix(pod.Name, "raven-") })
+			pods := c.API().PodTroubleIn(ctx, cluster.RavenChart().Namespace, func(pod *corev1.Pod) bool { return strings.HasPrefix(pod.Name, "raven-") })
 			return hint.Add(fmt.Errorf("%w; it does not reach %s%s", err, strings.Join(waiting, ", "), pods),
 				"edge nodes must be able to dial TCP port 10262 of the masters, at their publicAddress if they have one")
 		},
@@ -159,18 +158,7 @@ func Await(nodes []string) cluster.Step {
 
 // unreached returns the nodes that are Ready, and whose kubelets the API server cannot reach.
 func unreached(ctx context.Context, c *cluster.Cluster, nodes []string) []string {
-	const atOnce = 50
-	left := slices.Clone(nodes)
-	var asking errgroup.Group
-	asking.SetLimit(atOnce)
-	for i, name := range nodes {
-		asking.Go(func() error {
-			if !kube.IsReady(c.API().Nodes.Get(name)) || c.API().ReachKubelet(ctx, name) == nil {
-				left[i] = ""
-			}
-			return nil
-		})
-	}
-	_ = asking.Wait() // none fails
-	return slices.DeleteFunc(left, func(name string) bool { return name == "" })
+	ready := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return !kube.IsReady(c.API().Nodes.Get(name)) })
+	reached := c.API().ReachKubelets(ctx, ready)
+	return slices.DeleteFunc(ready, func(name string) bool { return reached[name] })
 }
