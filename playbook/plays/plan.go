@@ -19,28 +19,36 @@ type PlannedStep struct {
 	Name, Summary string
 	// Passive steps only wait or verify.
 	Passive bool
-	// Upload is in bytes, before compression.
+	// Upload is in bytes, before compression, and whether they come from the workstation or from a neighbour.
 	Upload   int64
 	Restarts []string
 	Diffs    []Diff
+
+	// textBytes is the size of the files that travel within its script.
+	textBytes int
 }
 
 // Plan finds out what Apply would do, and writes nothing to any host or to the cluster.
 // A host that would change has the result Changed.
 func Plan(ctx context.Context, options Options) (Summary, error) {
 	var clusterPlan []PlannedStep
+	var uplinks []Uplink
 	summary, err := play(ctx, options, func(r *run) []stage {
 		c := r.convergence(decide.Apply)
 		return []stage{
 			r.prepare, r.gather.Patiently, c.findOrPlanRevival, c.decideCluster, c.refuseSecondCluster,
-			r.decideAndRun(decide.Checks), c.planHosts, c.lookAtCluster,
+			r.execute.FormSites, r.decideAndRun(decide.Checks), c.planHosts, c.lookAtCluster,
 			func(ctx context.Context) (err error) {
 				clusterPlan, err = r.describePlan(ctx, c.request.PreviewCluster(r.state()))
 				return err
 			},
+			func(ctx context.Context) (err error) {
+				uplinks, err = r.planUplinks(ctx)
+				return err
+			},
 		}
 	})
-	summary.ClusterPlan = clusterPlan
+	summary.ClusterPlan, summary.Uplinks = clusterPlan, uplinks
 	return summary, err
 }
 
@@ -71,7 +79,10 @@ func (c convergence) planHosts(ctx context.Context) error {
 		if !decide.NeedsRecovery(h) {
 			c.details[h].NodeIP = h.IP()
 		}
-		c.setPlan(ctx, h, preview(h))
+		plan := preview(h)
+		if c.setPlan(ctx, h, plan); h.Succeeded() {
+			c.details[h].uploads = uploadsOf(h, plan)
+		}
 	})
 	return context.Cause(ctx)
 }
@@ -103,6 +114,7 @@ func (r *run) describePlan(ctx context.Context, plan []playbook.Planned) ([]Plan
 			return nil, fmt.Errorf("%s: %w", planned.Step, err)
 		}
 		for _, diff := range diffs {
+			steps[i].textBytes += len(diff.New)
 			if shown, differs := unify(diff, mask); differs {
 				steps[i].Diffs = append(steps[i].Diffs, shown)
 			}

@@ -64,6 +64,8 @@ type Summary struct {
 	Unlisted []NodeStatus
 	// ClusterPlan is the steps that would change the cluster itself. Only Plan sets it.
 	ClusterPlan []PlannedStep
+	// Uplinks is what would be sent to each site, and to each host without one. Only Plan sets it.
+	Uplinks []Uplink
 }
 
 // A HostSummary is how one host fared.
@@ -85,9 +87,10 @@ type HostSummary struct {
 	Secrets []string
 	// Checks is set by Verify.
 	Checks []CheckOutcome
-	// These two are set by Plan.
-	Plan   []PlannedStep
-	NodeIP string
+	// These are set by Plan.
+	Plan    []PlannedStep
+	NodeIP  string
+	uploads hostUploads
 }
 
 // A UsageError is a request that was refused before anything was changed.

@@ -212,6 +212,7 @@ type event struct {
 	Seconds                   float64
 	Message                   string
 	Cluster                   []plannedStep
+	Uplinks                   []plannedUplink
 	Time                      time.Time
 	Hosts                     []hostResult
 	Unlisted                  []struct{ Name string }

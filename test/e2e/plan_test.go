@@ -18,6 +18,12 @@ type plannedStep struct {
 	Diffs       []struct{ Name, Unified, Withheld string }
 }
 
+type plannedUplink struct {
+	Site  string
+	Hosts []string
+	Bytes int64
+}
+
 // planOf lists the steps that a plan has for a host, or for the cluster.
 func (r run) planOf(target string) []plannedStep {
 	if target == "cluster" {
@@ -86,7 +92,7 @@ func checkPlanOfChanges(t *testing.T, l *lab) {
 	written, running := l.sh(t, "edge-1", writes), l.processes(t, "edge-1")
 
 	text := succeed(t, l.yurtfleet(t, "plan"))
-	for _, want := range []string{"\n      -# by hand\n      -password = ***\n", "\n      +label screen=touch\n", "uploads nothing; restarts containerd.service\n"} {
+	for _, want := range []string{"\n      -# by hand\n      -password = ***\n", "\n      +label screen=touch\n", "receives nothing; restarts containerd.service\n"} {
 		assert.Contains(t, text, want)
 	}
 	plan := l.run(t, 4, "plan", "--exit-code")

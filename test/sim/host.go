@@ -50,6 +50,7 @@ type Host struct {
 
 	faults
 	logins, sessions int
+	uploaded         int64
 }
 
 type file struct{ mode, content string }
@@ -135,6 +136,12 @@ func (h *Host) Stop(name string) {
 func (h *Host) Logins() int {
 	defer h.world.lock()()
 	return h.logins
+}
+
+// Uploaded counts the bytes of the uploads since the last ClearRecords.
+func (h *Host) Uploaded() int64 {
+	defer h.world.lock()()
+	return h.uploaded
 }
 
 // Sessions counts the scripts and uploads since the last ClearRecords.

@@ -96,11 +96,11 @@ func (w *World) Requests() []Request {
 	return slices.Clone(w.requests)
 }
 
-// ClearRecords forgets the calls, requests, logins and sessions so far.
+// ClearRecords forgets the calls, requests, logins, sessions and uploads so far.
 func (w *World) ClearRecords() {
 	defer w.lock()()
 	w.calls, w.requests = nil, nil
 	for _, h := range w.hosts {
-		h.logins, h.sessions = 0, 0
+		h.logins, h.sessions, h.uploaded = 0, 0, 0
 	}
 }

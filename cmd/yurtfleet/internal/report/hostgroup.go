@@ -37,18 +37,26 @@ func largestFirst(groups []hostGroup) []hostGroup {
 // names lists the group's hosts. With brief it cuts a long list short, which suits the largest group: its hosts are all
 // those not named elsewhere.
 func (g hostGroup) names(brief bool) string {
-	const maxNames = 12
 	var names []string
 	for _, h := range g.hosts {
 		names = append(names, h.Name)
 	}
-	switch {
-	case len(names) == 1:
+	if len(names) == 1 {
 		return names[0]
-	case brief && len(names) > maxNames:
-		return fmt.Sprintf("%d hosts (%s and %d more)", len(names), strings.Join(names[:maxNames], ", "), len(names)-maxNames)
 	}
-	return fmt.Sprintf("%d hosts (%s)", len(names), strings.Join(names, ", "))
+	most := len(names)
+	if brief {
+		most = 12
+	}
+	return fmt.Sprintf("%d hosts (%s)", len(names), listSome(names, most))
+}
+
+// listSome lists the first names, and counts the others.
+func listSome(names []string, most int) string {
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
 }
 
 // hostWord matches a whole word of the kind that host names and addresses are, so that a part of one is never replaced.

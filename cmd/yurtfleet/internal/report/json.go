@@ -40,7 +40,16 @@ type jsonSummary struct {
 	Cluster       []jsonStep      `json:"cluster,omitempty"`
 	ClusterResult playbook.Result `json:"clusterResult,omitempty"`
 	Addons        []jsonAddon     `json:"addons,omitempty"`
+	Uplinks       []jsonUplink    `json:"uplinks,omitempty"`
 	Error         string          `json:"error,omitempty"`
+}
+
+type jsonUplink struct {
+	Site         string   `json:"site,omitempty"`
+	Hosts        []string `json:"hosts"`
+	Bytes        int64    `json:"bytes"`
+	Uncompressed int64    `json:"uncompressedBytes"`
+	Unknown      []string `json:"unknownHosts,omitempty"`
 }
 
 type jsonAddon struct {
@@ -205,6 +214,9 @@ func (j *JSON) Summary(summary plays.Summary, err error) {
 	line.ClusterResult = summary.Cluster.Result
 	for _, addon := range summary.Addons {
 		line.Addons = append(line.Addons, jsonAddon{addon.Name, addon.Result, message(addon.Err)})
+	}
+	for _, u := range summary.Uplinks {
+		line.Uplinks = append(line.Uplinks, jsonUplink{u.Site, u.Hosts, u.Bytes, u.Uncompressed, u.Unknown})
 	}
 	for _, node := range summary.Unlisted {
 		line.Unlisted = append(line.Unlisted, jsonNode(node))

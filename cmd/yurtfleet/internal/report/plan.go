@@ -24,6 +24,9 @@ func formatPlans(summary plays.Summary) string {
 	if plays.HasWork(summary.ClusterPlan) {
 		fmt.Fprintf(&text, "the cluster:\n%s\n", formatSteps(summary.ClusterPlan))
 	}
+	if len(changing) > 0 {
+		text.WriteString(formatUplinks(summary.Uplinks))
+	}
 	return text.String()
 }
 
@@ -49,7 +52,7 @@ func formatSteps(plan []plays.PlannedStep) string {
 	if restarts == nil {
 		restarts = []string{"nothing"}
 	}
-	fmt.Fprintf(&text, "  uploads %s; restarts %s\n", formatSize(upload), strings.Join(restarts, ", "))
+	fmt.Fprintf(&text, "  receives %s; restarts %s\n", formatSize(upload), strings.Join(restarts, ", "))
 	return text.String()
 }
 

@@ -20,13 +20,13 @@ func TestHostsWithOnePlanAreShownOnce(t *testing.T) {
   start-hub: a unit
       +--name=${name} --ip=${nodeIP} --server=10.0.0.10 till-10
       /key: not shown, as it is secret
-  uploads 2.5 MB; restarts hub
+  receives 2.5 MB; restarts hub
 
 till-3:
   start-hub: a unit
       +--name=till-3 --ip=10.0.0.3 --server=10.0.0.10 till-10
       /key: not shown, as it is secret
-  uploads nothing; restarts hub
+  receives nothing; restarts hub
 
 `, formatPlans(plays.Summary{Hosts: []plays.HostSummary{host("till-1", "10.0.0.1", 25e5), idle, host("till-3", "10.0.0.3", 0), host("till-2", "10.0.0.2", 25e5)}}))
 }
