@@ -68,7 +68,7 @@ func TestScriptHasOnlyWhatItReaches(t *testing.T) {
 
 func TestABareHostKeepsNoEndedJobs(t *testing.T) {
 	const jobs = `for job in ended unstarted running; do mkdir "$RUN-job-$job"; done
-		touch "$RUN-job-ended/pid.$$" "$RUN-job-ended/done" "$RUN-job-running/pid.$$"`
+		touch "$RUN-job-ended/1.pid.$$" "$RUN-job-ended/1.done" "$RUN-job-running/1.pid.$$" "$RUN-job-running/1.done" "$RUN-job-running/2.pid.$$"`
 	const release = "take_lease a A 20 '' >/dev/null; release_lease a; cd ..; echo run-job-*"
 	eachToolbox(t, func(t *testing.T, tools toolbox) {
 		assert.Equal(t, "run-job-running\n", newHost(t, tools, "").run(jobs, release))

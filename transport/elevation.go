@@ -21,8 +21,12 @@ type elevation struct {
 	asked         bool
 }
 
-func newElevation(method rootMethod) *elevation {
-	return &elevation{rootMethod: method, prompt: "[" + rand.Text() + "]", ready: rand.Text()}
+// newElevation returns nil without a method.
+func newElevation(method *rootMethod) *elevation {
+	if method == nil {
+		return nil
+	}
+	return &elevation{rootMethod: *method, prompt: "[" + rand.Text() + "]", ready: rand.Text()}
 }
 
 func (e *elevation) line() string {
@@ -30,13 +34,13 @@ func (e *elevation) line() string {
 	announce := fmt.Sprintf("printf %%s %s %s >&2; ", e.ready[:1], e.ready[1:])
 	switch {
 	case e.program == doasProgram && e.password == "":
-		return callLine(becomeScript, readLine, doasProgram, "-n")
+		return callLine(becomeScript, plainCommand, doasProgram, "-n")
 	case e.program == doasProgram:
-		return callLine(becomeScript, announce+readLine, doasProgram)
+		return callLine(becomeScript, announce+plainCommand, doasProgram)
 	case e.password == "":
-		return callLine(becomeScript, readLine, sudoProgram, "-H", "-n")
+		return callLine(becomeScript, plainCommand, sudoProgram, "-H", "-n")
 	}
-	return callLine(becomeScript, announce+readLine, sudoProgram, "-H", "-S", "-k", "-p", e.prompt)
+	return callLine(becomeScript, announce+plainCommand, sudoProgram, "-H", "-S", "-k", "-p", e.prompt)
 }
 
 // answer sends the password if the output so far asks for it, and reports whether the script may be sent.
@@ -46,7 +50,7 @@ func (e *elevation) answer(stderr []byte, send func(string), terminal *tty) (rea
 	}
 	prompts := bytes.Count(stderr, []byte(e.prompt))
 	if e.program == doasProgram { // doas prompts on the terminal, and its prompt cannot be set
-		prompts = bytes.Count(bytes.ToLower(terminal.screen.output), []byte("password:"))
+		prompts = bytes.Count(bytes.ToLower(terminal.shown.bytes()), []byte("password:"))
 		send = func(text string) { go func() { _, _ = io.WriteString(terminal.keys, text) }() }
 	}
 	rejected := bytes.Contains(stderr, []byte("incorrect password")) || // sudo with passwd_tries=1
@@ -60,4 +64,13 @@ func (e *elevation) answer(stderr []byte, send func(string), terminal *tty) (rea
 		send(e.password + "\n")
 	}
 	return false, nil
+}
+
+// proven returns the method of an elevation that has succeeded, without its password if none was asked for.
+func (e *elevation) proven() rootMethod {
+	method := e.rootMethod
+	if !e.asked {
+		method.password = ""
+	}
+	return method
 }

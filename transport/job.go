@@ -3,17 +3,13 @@ package transport
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	_ "embed"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
-
-	"github.com/yurtfleet/yurtfleet/internal/shell"
 )
 
 var (
@@ -32,21 +28,19 @@ const stopTimeout = 15 * time.Second
 // ends, so does every process in the script's session.
 func (c *Conn) RunDetached(ctx context.Context, cmd Command) (Result, error) {
 	if strings.ContainsRune(cmd.Script, 0) {
-		return Result{ExitCode: -1}, errors.New("the script holds a NUL byte")
+		return Result{ExitCode: -1}, errNUL
 	}
-	j := &job{conn: c, cmd: cmd, id: rand.Text(), action: "start", result: Result{ExitCode: -1}}
-	err := c.withReconnect(ctx, func(progress func()) error { return j.attach(ctx, progress) })
+	j := c.newJob(cmd)
+	err := c.withReconnect(ctx, func(progress func()) error { return j.start(ctx, progress) })
 	switch {
-	case err == nil || j.boot == "" || j.finished:
+	case err == nil || !j.sent || j.finished:
 	case ctx.Err() != nil:
 		err = errors.Join(err, j.stop(ctx))
-	default:
+	case !j.status.exited:
 		err = fmt.Errorf("%w\nthe command may still be running there", err)
 	}
-	result := j.result
-	// The host keeps one byte more than we do, which shows that there was more.
-	result.Truncated = len(result.Stdout) > maxOutput || len(result.Stderr) > maxOutput
-	result.Stdout, result.Stderr = tail(result.Stdout, maxOutput), tail(result.Stderr, maxOutput)
+	result := j.output.result(j.status.code)
+	result.Truncated = j.status.truncated
 	if err != nil {
 		result.ExitCode = -1
 	}
@@ -55,143 +49,158 @@ func (c *Conn) RunDetached(ctx context.Context, cmd Command) (Result, error) {
 
 // job is what the client knows of a detached script. scripts/job.sh has the protocol.
 type job struct {
-	conn   *Conn
-	cmd    Command
-	id     string
-	action string
-	// boot is the host's boot id, set just before the job may first have started.
-	boot string
-	// finished is true once the host has reported the job's final state.
-	finished bool
-	result   Result
+	conn *Conn
+	cmd  Command
+
+	folder *jobFolder
+	number string
+	// sent is true from when the job may first have started, and finished once the host has reported its final state.
+	sent, finished bool
+	status         jobStatus
+	stdout, stderr countingWriter
+	output         output
+}
+
+func (c *Conn) newJob(cmd Command) *job {
+	j := &job{conn: c, cmd: cmd}
+	j.stdout.to, j.stderr.to = j.output.writers(cmd)
+	return j
+}
+
+// start starts the job, or finds it again, and collects its output.
+func (j *job) start(ctx context.Context, progress func()) (err error) {
+	const tries = 3
+	for try := 1; ; try++ {
+		first := !j.sent
+		if first {
+			if j.folder, err = j.conn.jobFolder(ctx, j.cmd.Root); err != nil {
+				return err
+			}
+			j.number = strconv.FormatInt(j.folder.jobs.Add(1), 10)
+		}
+		err = j.attach(ctx, "start", progress)
+		if !first || j.status.gone == "" || try == tries {
+			return err
+		}
+		j.sent, j.finished = false, false // the folder was gone before the job was first sent, so that has not run
+	}
 }
 
 func (j *job) stop(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
-	j.action = "stop"
-	err := j.conn.withReconnect(ctx, func(progress func()) error { return j.attach(ctx, progress) })
-	if err != nil && !errors.Is(err, ErrOutcomeUnknown) {
+	err := j.conn.withReconnect(ctx, func(progress func()) error { return j.attach(ctx, "stop", progress) })
+	if err != nil && !j.finished && !j.status.exited {
 		return errors.New("the command could not be stopped, and may still be running there")
 	}
 	return nil
 }
 
-func (j *job) script(action string) string {
-	script := ""
-	if action == "start" {
-		script = j.cmd.Script
+// attach has job.sh start, follow or stop the job.
+func (j *job) attach(ctx context.Context, action string, progress func()) error {
+	if j.sent {
+		j.folder.resent.Store(true)
 	}
-	return "set -- " + shell.Quote(j.id, action, j.boot, strconv.Itoa(len(j.cmd.Stdin)), strconv.Itoa(len(j.result.Stdout)),
-		strconv.Itoa(len(j.result.Stderr)), strconv.Itoa(maxOutput+1), superviseScript, script) + "\n" + jobScript
-}
-
-// attach runs one session that starts, follows or stops the job, and collects its output.
-func (j *job) attach(ctx context.Context, progress func()) error {
-	var reported jobStatus
-	offered, complete := make(chan struct{}), make(chan struct{})
-	offer, finish := sync.OnceFunc(func() { close(offered) }), sync.OnceFunc(func() { close(complete) })
-	session, err := j.conn.run(ctx, task{
-		script: j.script(j.action),
-		root:   j.cmd.Root,
-		watch: func(stdout, stderr []byte) {
-			reported = parseJobStatus(stdout, stderr)
-			if reported.boot != "" {
-				j.boot = reported.boot
-				offer()
-			}
-			if reported.completes(j.result) {
-				finish()
-			}
-		},
-		feed: func(ctx context.Context, _ *link, stdin io.Writer) {
-			for next := offered; ; next = nil {
-				select {
-				case <-next:
-					_, _ = stdin.Write(append([]byte("go\n"), j.cmd.Stdin...)) // the reading side learns of a failure
-				case <-complete:
-					_, _ = io.WriteString(stdin, "bye\n")
-					return
-				case <-ctx.Done():
-					return
-				}
-			}
-		},
+	j.status = jobStatus{output: &j.stdout}
+	code, err := j.conn.execute(ctx, task{
+		script: withoutComments(jobScript), args: j.args(action), root: j.cmd.Root, stdout: &j.status, stderr: &j.stderr,
+		onSend: func() { j.sent = true }, onBegin: progress,
 	})
-	done := reported.completes(j.result)
-	if reported.running {
-		progress()
-		if j.action == "start" {
-			j.action = "attach"
-		}
-	}
-	j.keep(reported)
-	j.finished = done || reported.unknown != "" || (err == nil && !reported.running)
-	if (done && err != nil) || reported.unknown != "" { // the host may not have received our "bye", so clean up
-		_, _ = j.conn.Run(ctx, Command{Script: j.script("forget"), Root: j.cmd.Root})
-	}
-	switch {
-	case done && reported.full != "":
-		return fmt.Errorf("the command exited with status %d, but some of its output is lost: %s is full",
-			reported.status, reported.full)
-	case done || reported.unstarted:
-		return nil
-	case reported.unknown != "":
-		return fmt.Errorf("%w: %s", ErrOutcomeUnknown, reported.unknown)
-	case err != nil:
+	if err != nil {
 		return err
 	}
-	return fmt.Errorf("run a detached command: %s", bytes.TrimSpace(session.Stderr))
+	if code > 128 { // the job need not have died with it
+		return fmt.Errorf("%w: the shell that followed the command was killed", ErrLinkLost)
+	}
+	j.finished = true
+	j.folder.noteCollected(j.number)
+	switch s := j.status; {
+	case s.gone != "":
+		j.folder.gone.Store(true)
+		return fmt.Errorf("%w: %s", ErrOutcomeUnknown, s.gone)
+	case s.unknown != "":
+		return fmt.Errorf("%w: %s", ErrOutcomeUnknown, s.unknown)
+	case s.exited && code != 0:
+		return fmt.Errorf("the command exited with status %d, but its output could not be read", s.code)
+	case s.full != "":
+		return fmt.Errorf("the command exited with status %d, but some of its output is lost: %s is full", s.code, s.full)
+	case s.exited || s.unstarted:
+		return nil
+	}
+	return fmt.Errorf("run a detached command: %s", bytes.TrimSpace(j.status.complaint))
 }
 
-func (j *job) keep(reported jobStatus) {
-	if reported.exited {
-		j.result.ExitCode = reported.status
-		j.result.Stdout = append(j.result.Stdout, head(reported.stdout, reported.stdoutSize-len(j.result.Stdout))...)
-		j.result.Stderr = append(j.result.Stderr, head(reported.stderr, reported.stderrSize-len(j.result.Stderr))...)
+func (j *job) args(action string) []string {
+	var supervisor, script, input string
+	if action == "start" {
+		supervisor, script = withoutComments(superviseScript), j.cmd.Script
+		input = strings.NewReplacer(`\`, `\\`, "\x00", `\0000`).Replace(string(j.cmd.Stdin))
+	}
+	return []string{
+		action, j.folder.path, j.folder.boot, j.number, j.folder.takeCollected(),
+		strconv.Itoa(j.stdout.count), strconv.Itoa(j.stderr.count), strconv.Itoa(maxOutput), supervisor, script, input,
 	}
 }
 
-// head returns the first n bytes. What follows them can only be part of a marker.
-func head(data []byte, n int) []byte { return data[:max(min(n, len(data)), 0)] }
+// A countingWriter counts the output that the client has, and lets a host send no more than it may have kept.
+type countingWriter struct {
+	to    io.Writer
+	count int
+}
 
-// jobStatus is what job.sh has printed in one session so far.
+func (w *countingWriter) Write(p []byte) (int, error) {
+	if w.count+len(p) > maxOutput {
+		return 0, errors.New("the host sends more output than it was to keep")
+	}
+	n, err := w.to.Write(p)
+	w.count += n
+	return n, err
+}
+
+// jobStatus is the stdout of one call of job.sh: lines about the job, and then the job's own.
 type jobStatus struct {
-	boot, unknown, full            string
-	running, unstarted, exited     bool
-	status, stdoutSize, stderrSize int
-	stdout, stderr                 []byte
+	output io.Writer
+	line   []byte
+
+	gone, unknown, full          string
+	unstarted, truncated, exited bool
+	code                         int
+	complaint                    []byte
 }
 
-func parseJobStatus(stdout, stderr []byte) (r jobStatus) {
-	for !r.exited {
-		line, rest, whole := bytes.Cut(stdout, []byte("\n"))
-		if !whole {
-			return r
-		}
-		stdout = rest
-		switch word, value, _ := strings.Cut(string(line), " "); word {
-		case "boot":
-			r.boot = value
-		case "running":
-			r.running = true
-		case "unstarted":
-			r.unstarted = true
-		case "full":
-			r.full = value
-		case "unknown":
-			r.unknown = value
-		case "exit":
-			// A number that is missing counts as 0, so that the session still comes to its end.
-			_, _ = fmt.Sscan(value, &r.status, &r.stdoutSize, &r.stderrSize)
-			r.exited = true
+func (s *jobStatus) Write(p []byte) (int, error) {
+	rest := p
+	for !s.exited && len(rest) > 0 {
+		part, after, whole := bytes.Cut(rest, []byte("\n"))
+		s.line, rest = tail(append(s.line, part...), maxPreamble), after
+		if whole {
+			s.parse(string(s.line))
+			s.line = nil
 		}
 	}
-	r.stdout, r.stderr = stdout, stderr
-	return r
+	if len(rest) == 0 {
+		return len(p), nil
+	}
+	n, err := s.output.Write(rest)
+	return len(p) - len(rest) + n, err
 }
 
-// completes reports whether this session's output, added to that of earlier sessions, is all of the job's output.
-func (r jobStatus) completes(earlier Result) bool {
-	return r.exited && len(earlier.Stdout)+len(r.stdout) >= r.stdoutSize && len(earlier.Stderr)+len(r.stderr) >= r.stderrSize
+func (s *jobStatus) parse(line string) {
+	switch word, value, _ := strings.Cut(line, " "); word {
+	case "gone":
+		s.gone = value
+	case "unknown":
+		s.unknown = value
+	case "unstarted":
+		s.unstarted = true
+	case "full":
+		s.full = value
+	case "truncated":
+		s.truncated = true
+	case "exit":
+		code, err := strconv.Atoi(value)
+		s.code, s.exited = code, err == nil
+	default:
+		s.complaint = tail(append(s.complaint, line+"\n"...), maxPreamble)
+	}
 }

@@ -23,8 +23,15 @@ import (
 // Lines for a job: one prints the folder that it is kept in.
 const (
 	ownFolder      = `dirname "$0"`
-	killSupervisor = `set -- "$(dirname "$0")"/pid.*; kill -9 "-${1##*.}"`
+	killSupervisor = `set -- "${0%.*.sh}".pid.*; kill -9 "-${1##*.}"`
 )
+
+// hostHas asks the host, whose /run may be its own.
+func hostHas(t *testing.T, target Target, path string) bool {
+	result, err := dial(t, target).Run(t.Context(), Command{Script: "test -e " + shell.Quote(strings.TrimSpace(path))})
+	require.NoError(t, err)
+	return result.ExitCode == 0
+}
 
 func TestDetachedScriptsKeepTheirBytes(t *testing.T) {
 	t.Parallel()
@@ -35,7 +42,7 @@ func TestDetachedScriptsKeepTheirBytes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			conn := dial(t, targetOf(sshd.Start(t, options...)))
-			input := []byte("go\nbye\nexit 0 0 0\n\x00\xff no newline")
+			input := []byte("go\nbye\nexit 0 0 0\n\x00\xff \\c \\0 \x001 %s no newline")
 			result, err := conn.RunDetached(t.Context(), Command{Script: "cat; printf 'e\\n\\n' >&2; exit $((7 + $#))", Stdin: input, Root: options != nil})
 			require.NoError(t, err)
 			assert.Equal(t, Result{Stdout: input, Stderr: []byte("e\n\n"), ExitCode: 7}, result)
@@ -45,12 +52,14 @@ func TestDetachedScriptsKeepTheirBytes(t *testing.T) {
 
 func TestADetachedScriptLeavesNothingButItsDaemon(t *testing.T) {
 	t.Parallel()
-	conn := dial(t, targetOf(sshd.Start(t)))
+	target := targetOf(sshd.Start(t))
+	conn := dial(t, target)
 	gate, proof := filepath.Join(t.TempDir(), "gate"), filepath.Join(t.TempDir(), "proof")
 	result, err := conn.RunDetached(t.Context(), Command{Script: ownFolder + "; (" + awaitFile(gate) + "; touch " + shell.Quote(proof) + ") >/dev/null 2>&1 &"})
 	require.NoError(t, err)
 	assert.Contains(t, string(result.Stdout), "yurtfleet-job-")
-	assert.NoDirExists(t, strings.TrimSpace(string(result.Stdout)))
+	require.NoError(t, conn.Close())
+	assert.False(t, hostHas(t, target, string(result.Stdout)))
 	write(t, gate, "")
 	eventually(t, exists(proof))
 }
@@ -130,7 +139,8 @@ func TestGivingUpEndsEveryProcess(t *testing.T) {
 		t.Skip("slow")
 	}
 	t.Parallel()
-	conn := dial(t, targetOf(sshd.Start(t)))
+	target := targetOf(sshd.Start(t))
+	conn := dial(t, target)
 	pidFile := filepath.Join(t.TempDir(), "pid")
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
@@ -144,7 +154,8 @@ func TestGivingUpEndsEveryProcess(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 	assert.Equal(t, -1, result.ExitCode)
 	assert.Contains(t, string(result.Stdout), "yurtfleet-job-", "the output so far")
-	assert.NoDirExists(t, strings.TrimSpace(string(result.Stdout)))
+	require.NoError(t, conn.Close())
+	assert.False(t, hostHas(t, target, string(result.Stdout)))
 	eventually(t, func() bool {
 		command, _ := os.ReadFile("/proc/" + strings.TrimSpace(read(t, pidFile)) + "/cmdline") // empty for a zombie too
 		return len(command) == 0
@@ -162,12 +173,30 @@ func TestAKilledJobHasAnUnknownOutcome(t *testing.T) {
 func TestAKilledJobIsNotStartedAgain(t *testing.T) {
 	t.Parallel()
 	runs := filepath.Join(t.TempDir(), "runs")
-	j := &job{conn: dial(t, targetOf(sshd.Start(t))), id: strconv.FormatUint(rand.Uint64(), 36)}
-	j.cmd.Script = "echo ran >>" + shell.Quote(runs) + "; " + killSupervisor
-	for range 2 {
-		assert.Contains(t, stdout(t, j.conn, Command{Script: j.script("start"), Stdin: []byte("go\n")}), "unknown")
+	j := dial(t, targetOf(sshd.Start(t))).newJob(Command{Script: "echo ran >>" + shell.Quote(runs) + "; " + killSupervisor})
+	require.ErrorIs(t, j.start(t.Context(), nil), ErrOutcomeUnknown)
+	require.ErrorIs(t, j.start(t.Context(), nil), ErrOutcomeUnknown)
+	assert.Equal(t, "ran\n", read(t, runs))
+}
+
+// A request can arrive long after its link was given up.
+func TestARequestThatLagsStartsNothing(t *testing.T) {
+	t.Parallel()
+	target, runs := targetOf(sshd.Start(t)), filepath.Join(t.TempDir(), "runs")
+	conn := dial(t, target)
+	j := conn.newJob(Command{Script: "echo ran >>" + shell.Quote(runs)})
+	require.NoError(t, j.start(t.Context(), nil))
+	arrive := func() {
+		_, err := dial(t, target).Run(t.Context(), Command{Script: "set -- " + shell.Quote(j.args("start")...) + "\n" + jobScript})
+		require.NoError(t, err)
 	}
-	stdout(t, j.conn, Command{Script: j.script("forget")})
+	_, err := conn.RunDetached(t.Context(), Command{})
+	require.NoError(t, err)
+	require.False(t, hostHas(t, target, j.folder.path+"/1.done"), "the next job has removed its files")
+	arrive()
+	require.NoError(t, conn.Close())
+	arrive()
+	assert.False(t, hostHas(t, target, j.folder.path))
 	assert.Equal(t, "ran\n", read(t, runs))
 }
 
@@ -187,19 +216,80 @@ func TestJobsRunOnBusyBox(t *testing.T) {
 	applets := t.TempDir()
 	require.NoError(t, exec.CommandContext(t.Context(), busybox, "--install", "-s", applets).Run())
 	conn := dial(t, targetOf(sshd.Start(t, sshd.Config("SetEnv PATH="+applets))))
-	result, err := conn.RunDetached(t.Context(), Command{Script: "cat; readlink /proc/$$/exe; exit 4", Stdin: []byte("in\n")})
+	result, err := conn.RunDetached(t.Context(), Command{Script: "cat; readlink /proc/$$/exe; exit 4", Stdin: []byte("i\\c\x001n\n")})
 	require.NoError(t, err)
 	assert.Equal(t, 4, result.ExitCode)
-	assert.Regexp(t, `^in\n.*busybox\n$`, string(result.Stdout))
+	assert.Regexp(t, `^i\\c\x001n\n.*busybox\n$`, string(result.Stdout))
 }
 
 func TestAQueryIsAskedAgain(t *testing.T) {
 	t.Parallel()
 	target, relay := relayed(t, sshd.Start(t))
 	conn := dial(t, target)
-	relay.CutAfter(500)
+	relay.CutAfter(300)
 	result, err := conn.Query(t.Context(), Command{Script: "echo answer"})
 	require.NoError(t, err)
 	assert.Equal(t, "answer\n", string(result.Stdout))
 	assert.Equal(t, 2, relay.Connections())
+}
+
+func TestAJobFolderThatHasGoneIsMadeAnew(t *testing.T) {
+	t.Parallel()
+	dialer, target := newDialer(t, Options{}), targetOf(sshd.Start(t))
+	conn, err := dialer.Dial(t.Context(), target)
+	require.NoError(t, err)
+	folder := func() string {
+		result, err := conn.RunDetached(t.Context(), Command{Script: ownFolder})
+		require.NoError(t, err)
+		return strings.TrimSpace(string(result.Stdout))
+	}
+	first := folder()
+	require.Equal(t, first, folder())
+	stdout(t, conn, Command{Script: "rm -r " + first})
+	second := folder()
+	require.NotEqual(t, first, second)
+	require.True(t, hostHas(t, target, second))
+	require.NoError(t, dialer.Close())
+	require.False(t, hostHas(t, target, second))
+}
+
+func TestAJobWhoseFolderWentMeanwhileIsNotStartedAgain(t *testing.T) {
+	t.Parallel()
+	runs := filepath.Join(t.TempDir(), "runs")
+	j := dial(t, targetOf(sshd.Start(t))).newJob(Command{Script: "echo ran >>" + shell.Quote(runs)})
+	require.NoError(t, j.start(t.Context(), nil))
+	stdout(t, j.conn, Command{Script: "rm -r " + j.folder.path})
+	require.ErrorIs(t, j.start(t.Context(), nil), ErrOutcomeUnknown)
+	assert.Equal(t, "ran\n", read(t, runs))
+}
+
+// cuttingWriter cuts the link once for each megabyte that it gets.
+type cuttingWriter struct {
+	bytes.Buffer
+	relay *sshd.Relay
+}
+
+func (w *cuttingWriter) Write(p []byte) (int, error) {
+	if (w.Len()+len(p))>>20 > w.Len()>>20 {
+		w.relay.Cut()
+	}
+	return w.Buffer.Write(p)
+}
+
+func TestWritersGetEachByteOnce(t *testing.T) {
+	t.Parallel()
+	target, relay := relayed(t, sshd.Start(t))
+	stdout, stderr := cuttingWriter{relay: relay}, cuttingWriter{relay: relay}
+	result, err := dial(t, target).RunDetached(t.Context(), Command{Script: "seq 3000000; seq 500000 >&2", Stdout: &stdout, Stderr: &stderr})
+	require.NoError(t, err)
+	assert.Equal(t, Result{Truncated: true}, result)
+	seq := func(last int) (lines []byte) {
+		for i := range last {
+			lines = append(strconv.AppendInt(lines, int64(i+1), 10), '\n')
+		}
+		return lines
+	}
+	assert.True(t, bytes.Equal(tail(seq(3000000), maxOutput), stdout.Bytes()))
+	assert.True(t, bytes.Equal(seq(500000), stderr.Bytes()))
+	assert.Greater(t, relay.Connections(), 3)
 }

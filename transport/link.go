@@ -1,11 +1,13 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,7 +24,10 @@ type link struct {
 	received atomic.Bool
 	sessions sessionLimiter
 	pairLock chan struct{} // held while a pair of sessions is opened
+	shells   shellPool
 	usage    usage
+	// roundTrip is the shortest time in which the host has answered.
+	roundTrip shortest
 }
 
 func newLink(ctx context.Context, conn net.Conn, name string) *link {
@@ -31,7 +36,10 @@ func newLink(ctx context.Context, conn net.Conn, name string) *link {
 		pairLock: make(chan struct{}, 1),
 	}
 	k.ctx, k.fail = context.WithCancelCause(ctx)
-	context.AfterFunc(k.ctx, func() { _ = conn.Close() })
+	context.AfterFunc(k.ctx, func() {
+		_ = conn.Close()
+		k.shells.closeAll()
+	})
 	return k
 }
 
@@ -100,4 +108,22 @@ func (k *link) keepAlive(limits limits) {
 			k.fail(fmt.Errorf("no answer for %s", limits.silence))
 		}
 	}
+}
+
+// shortest keeps the least of some durations. It is zero until there is one.
+type shortest struct {
+	mu    sync.Mutex
+	least time.Duration
+}
+
+func (s *shortest) note(d time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.least = min(cmp.Or(s.least, d), d)
+}
+
+func (s *shortest) get() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.least
 }

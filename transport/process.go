@@ -1,14 +1,12 @@
 package transport
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -16,19 +14,27 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
-// process is one run of a remote script: what is sent to it, and what it has printed.
-type process struct {
-	task
-	become         *elevation // nil for the login user
-	stdout, stderr capture
-
-	writes    chan func(io.Writer) // to stdin, in order, off the reading loop
-	sent, fed bool
+// A task is a script for a shell, with the source of its stdin and the place for its output.
+type task struct {
+	script string
+	args   []string
+	root   bool
+	// alone gives it a shell that runs nothing else.
+	alone          bool
+	stdout, stderr io.Writer
+	// feed, if set, writes stdin, which is closed if that fails or the task is alone. Otherwise the script must
+	// know where its input ends, and may succeed only if it has read all of it.
+	feed func(ctx context.Context, k *link, stdin io.Writer) error
+	// onSend, if set, is called when the script may reach the host, and onBegin when it has.
+	onSend, onBegin func()
 }
 
-type chunk struct {
-	into *capture
-	data []byte
+// A process is one run of a task in a shell.
+type process struct {
+	task
+	shell          *remoteShell
+	stdout, stderr capture
+	sent           time.Time
 }
 
 // notStartedError means that the session ended before our script began.
@@ -40,168 +46,194 @@ func (e *notStartedError) Error() string {
 	return fmt.Sprintf("the login did not start sh: %q", e.output)
 }
 
-// errClosedUnused means that the host closed a session before it was sent a script.
+// errClosedUnused means that the host closed a session before a script began in it, through no fault of the login's.
 var errClosedUnused = errors.New("the host closed the session unused")
 
-func newProcess(t task, become *elevation) *process {
-	marker := []byte(rand.Text())
-	const maxWrites = 5 // lend.sh, sudo, its password, the script, its input
-	return &process{
-		task: t, become: become, stdout: capture{marker: marker}, stderr: capture{marker: marker},
-		writes: make(chan func(io.Writer), maxWrites),
+// execute runs a task, and returns its exit code, which is -1 with an error.
+func (c *Conn) execute(ctx context.Context, t task) (int, error) {
+	var p *process
+	var err error
+	if t.root {
+		p, err = c.beginAsRoot(ctx, t)
+	} else {
+		p, err = c.begin(ctx, t, nil)
 	}
+	if err != nil {
+		return -1, err
+	}
+	return p.finish(ctx)
 }
 
-func (p *process) run(ctx context.Context, s *session, startClock *time.Timer) (int, error) {
-	defer close(p.writes)
-	chunks, exit := make(chan chunk), make(chan error, 1)
-	go func() { exit <- p.pump(ctx, s, chunks) }()
-	if s.tty != nil {
-		p.send(s.tty.lendLine())
-	}
-	if p.become != nil {
-		p.send(p.become.line())
-	}
-	for {
-		if err := p.advance(ctx, s, chunks); err != nil {
-			s.release()
-			return -1, err
+// begin returns once the task's script runs. It takes another shell if one is closed unused: sshd may time an idle one
+// out, and whenever a command ends, dropbear closes the sessions that have no command yet.
+func (c *Conn) begin(ctx context.Context, t task, method *rootMethod) (*process, error) {
+	const tries = 10
+	for try := 1; ; try++ {
+		s, err := open(ctx, c.redialer, c.endpoint, func(k *link) (*remoteShell, error) { return k.shellFor(ctx, t, method) })
+		if err != nil {
+			return nil, err
 		}
-		if p.stdout.begun {
-			startClock.Stop()
+		marker := []byte(rand.Text())
+		p := &process{task: t, shell: s, stdout: capture{marker: marker, output: t.stdout}, stderr: capture{marker: marker, output: t.stderr}}
+		if err = p.begin(ctx, c.limits.stall); err == nil {
+			return p, nil
 		}
-		// Do not wait for the end of the streams: a daemon may have inherited them.
-		if p.stdout.done() && p.stderr.done() {
-			s.release()
-			return p.stdout.status()
-		}
-		select {
-		case c := <-chunks:
-			c.into.write(c.data)
-			if p.watch != nil {
-				p.watch(p.stdout.output, p.stderr.output)
-			}
-		case <-s.tty.exitedEarly():
-			s.release()
-			p.stdout.preamble = append(p.stdout.preamble, s.tty.screen.preamble...)
-			return p.exitCode(ctx, s.link, s.tty.exit)
-		case err := <-exit:
-			s.release()
-			return p.exitCode(ctx, s.link, err)
-		case <-ctx.Done():
-			go func() {
-				_ = s.Signal(ssh.SIGTERM)
-				s.release()
-			}()
-			return -1, contextError(ctx)
+		s.close()
+		s.link.usage.end()
+		if !errors.Is(err, errClosedUnused) || try == tries {
+			return nil, err
 		}
 	}
 }
 
-// advance sends whatever the output so far shows the host to be ready for.
-func (p *process) advance(ctx context.Context, s *session, chunks chan<- chunk) error {
-	if s.tty != nil {
-		if err := s.tty.start(ctx, &p.stdout, chunks); err != nil || !s.tty.screen.begun {
+// shellFor returns an idle shell, or else a new one. The link counts as in use from then on.
+func (k *link) shellFor(ctx context.Context, t task, method *rootMethod) (*remoteShell, error) {
+	k.usage.begin()
+	if s := k.shells.take(func(s *remoteShell) bool { return !t.alone && s.isRoot() == t.root }); s != nil {
+		return s, nil
+	}
+	s, err := k.newShell(ctx, newElevation(method))
+	if err != nil {
+		k.usage.end()
+	}
+	return s, err
+}
+
+func (p *process) begin(ctx context.Context, limit time.Duration) error {
+	ctx, unbind := p.shell.link.bind(ctx)
+	defer unbind()
+	ctx, _, stop := watchdog(ctx, limit,
+		hint.Add(fmt.Errorf("the script did not start within %s", limit), "does the login shell or sudo wait for input?"))
+	defer stop()
+	for !p.stdout.begun {
+		if err := p.sendWhenReady(ctx); err != nil {
+			return err
+		}
+		if err := p.receive(ctx); err != nil {
 			return err
 		}
 	}
-	if !p.sent {
-		mode := "user"
-		if p.become != nil {
-			mode = "root"
-			if ready, err := p.become.answer(p.stderr.preamble, p.send, s.tty); !ready {
-				return err
-			}
-		}
-		p.send(callLine(runScript, string(p.stdout.marker), mode, p.script))
-		p.sent = true
+	if p.shell.used {
+		p.shell.link.roundTrip.note(time.Since(p.sent))
 	}
-	if !p.fed {
-		p.writes <- func(stdin io.Writer) {
-			if p.feed != nil {
-				p.feed(ctx, s.link, stdin)
-			}
-			if closer, ok := stdin.(io.Closer); ok {
-				_ = closer.Close()
-			}
-		}
-		p.fed = true
+	if p.onBegin != nil {
+		p.onBegin()
 	}
 	return nil
 }
 
-// send queues text for stdin. Write errors are left to the reading side, which learns their cause.
-func (p *process) send(text string) {
-	p.writes <- func(stdin io.Writer) { _, _ = io.WriteString(stdin, text) }
-}
-
-// pump starts the shell, writes its stdin and reads its output. It blocks, and returns how the session ended.
-func (p *process) pump(ctx context.Context, s *session, chunks chan<- chunk) error {
-	stdin, inErr := s.StdinPipe()
-	stdout, outErr := s.StdoutPipe()
-	stderr, errErr := s.StderrPipe()
-	if err := errors.Join(inErr, outErr, errErr); err != nil {
-		return err
+// sendWhenReady sends whatever the output so far shows the host to be ready for, and in the end the script.
+func (p *process) sendWhenReady(ctx context.Context) error {
+	s := p.shell
+	if !p.sent.IsZero() {
+		return nil
 	}
-	if err := s.Start(bootstrap); errors.Is(err, io.EOF) {
-		return errClosedUnused
-	} else if err != nil {
-		return err
-	}
-	go func() {
-		for write := range p.writes {
-			write(stdin)
-		}
-	}()
-	var readers sync.WaitGroup
-	for into, from := range map[*capture]io.Reader{&p.stdout: stdout, &p.stderr: stderr} {
-		readers.Go(func() { readChunks(ctx, from, into, chunks) })
-	}
-	readers.Wait()
-	if s.tty != nil && s.tty.started.Load() {
-		return s.tty.wait() // the plain session only carried the streams
-	}
-	return s.Wait()
-}
-
-func readChunks(ctx context.Context, from io.Reader, into *capture, chunks chan<- chunk) {
-	for buffer := make([]byte, 32<<10); ; {
-		n, err := from.Read(buffer)
-		select {
-		case chunks <- chunk{into, bytes.Clone(buffer[:n])}:
-		case <-ctx.Done():
-			return
-		}
-		if err != nil {
-			return
+	if s.tty != nil && !s.ready {
+		if err := s.tty.start(ctx, &p.stdout, s); err != nil || !s.tty.screen.begun {
+			return err
 		}
 	}
+	if s.isRoot() && !s.ready {
+		if isRoot, err := s.become.answer(p.stderr.preamble, s.send, s.tty); !isRoot {
+			return err
+		}
+	}
+	if p.onSend != nil {
+		p.onSend()
+	}
+	p.sent = time.Now()
+	s.call(p.task, p.stdout.marker)
+	return nil
 }
 
-// exitCode returns the status or the error of a session that ended without both closing markers.
-func (p *process) exitCode(ctx context.Context, k *link, err error) (int, error) {
-	exit, exited := errors.AsType[*ssh.ExitError](err)
+// finish waits for the script's end, and then passes the shell on if it can run another.
+func (p *process) finish(ctx context.Context) (int, error) {
+	s := p.shell
+	defer s.link.usage.end()
+	code, err := p.wait(ctx)
+	if err != nil || p.alone || !p.isDone() || (p.feed != nil && code != 0) {
+		s.close()
+		return code, err
+	}
+	s.used = true
+	s.link.shells.put(s)
+	s.link.sessions.wake() // whoever waits for a session closes an idle shell
+	return code, nil
+}
+
+func (p *process) wait(ctx context.Context) (int, error) {
+	ctx, unbind := p.shell.link.bind(ctx)
+	defer unbind()
+	if p.feed != nil {
+		p.shell.writes <- func(stdin io.WriteCloser) {
+			if err := p.feed(ctx, p.shell.link, stdin); p.alone || (err != nil && ctx.Err() == nil) {
+				_ = stdin.Close()
+			}
+		}
+	}
+	for !p.isDone() {
+		err := p.receive(ctx)
+		exit, killed := errors.AsType[*ssh.ExitError](err)
+		switch {
+		case err == nil:
+		case killed && p.stdout.done():
+			return p.stdout.status()
+		case killed: // the script has killed our shell
+			return exit.ExitStatus(), errors.Join(p.stdout.flush(), p.stderr.flush())
+		default:
+			return -1, err
+		}
+	}
+	return p.stdout.status()
+}
+
+// isDone goes by the markers, and not by the end of the streams, which a daemon may have inherited.
+func (p *process) isDone() bool { return p.stdout.done() && p.stderr.done() }
+
+// receive waits for the next piece of output, and fails if the shell ends first.
+func (p *process) receive(ctx context.Context) error {
+	s := p.shell
+	select {
+	case c := <-s.chunks:
+		switch c.stream {
+		case stdoutStream:
+			return p.stdout.write(c.data)
+		case stderrStream:
+			return p.stderr.write(c.data)
+		}
+		return s.tty.screen.write(c.data)
+	case <-s.tty.exitedEarly():
+		p.stdout.preamble = append(p.stdout.preamble, s.tty.screen.preamble...)
+		return p.explainExit(ctx, s.tty.exit)
+	case err := <-s.exit:
+		return p.explainExit(ctx, err)
+	case <-ctx.Done():
+		s.terminate = true
+		return contextError(ctx)
+	}
+}
+
+// explainExit returns the error for a session that has ended before its script's output has.
+func (p *process) explainExit(ctx context.Context, err error) error {
+	k := p.shell.link
+	_, exited := errors.AsType[*ssh.ExitError](err)
 	_, vanished := errors.AsType[*ssh.ExitMissingError](err)
 	switch {
-	case p.stdout.done():
-		return p.stdout.status()
 	case ctx.Err() != nil:
-		return -1, contextError(ctx)
-	case vanished || errors.Is(err, io.EOF) || (err != nil && !exited && k.ctx.Err() != nil):
-		return -1, k.lost(errors.New("the session ended without an exit status"))
+		return contextError(ctx)
+	case k.ctx.Err() != nil:
+		return k.err()
+	case p.shell.used && !p.stdout.begun:
+		return errClosedUnused
+	case vanished || errors.Is(err, io.EOF):
+		return k.lost(errors.New("the session ended without an exit status"))
 	case err != nil && !exited:
-		return -1, fmt.Errorf("start a command on %s: %w", k.name, err)
+		return fmt.Errorf("start a command on %s: %w", k.name, err)
 	case !p.stdout.begun:
 		output := strings.TrimSpace(string(p.stdout.preamble) + string(p.stderr.preamble))
-		return -1, hint.Add(&notStartedError{output}, notStartedHint)
-	case exited: // the script killed our shell
-		return exit.ExitStatus(), nil
+		return hint.Add(&notStartedError{output}, notStartedHint)
+	case exited:
+		return err
 	}
-	return -1, errors.New("the script's output was cut short")
-}
-
-func (p *process) result(code int) Result {
-	stdout, cutOut := p.stdout.result()
-	stderr, cutErr := p.stderr.result()
-	return Result{Stdout: stdout, Stderr: stderr, ExitCode: code, Truncated: cutOut || cutErr}
+	return errors.New("the script's output was cut short")
 }

@@ -60,7 +60,7 @@ func startProxy(ctx context.Context, command string) (net.Conn, error) {
 	ctx, stop := context.WithCancel(ctx)
 	cmd := localCommand(ctx, command)
 	near, far := net.Pipe()
-	var stderr tailBuffer
+	var stderr lastWords
 	cmd.Stdout, cmd.Stderr = far, &stderr
 	stdin, err := cmd.StdinPipe()
 	// The end of its input lets it clean up. It is killed if that takes long.
@@ -113,10 +113,10 @@ func (p *proxy) Close() error {
 	return p.Conn.Close()
 }
 
-// tailBuffer keeps the last bytes that were written to it.
-type tailBuffer []byte
+// lastWords keeps the last bytes that were written to it.
+type lastWords []byte
 
-func (w *tailBuffer) Write(p []byte) (int, error) {
+func (w *lastWords) Write(p []byte) (int, error) {
 	*w = tail(append(*w, p...), maxPreamble)
 	return len(p), nil
 }

@@ -45,10 +45,12 @@ func (e stalledError) Error() string {
 
 func (e stalledError) Unwrap() error { return e.first }
 
-// Query is Run for a script that is safe to repeat: after a lost link, it runs again.
+// Query is Run for a script that is safe to repeat: after a lost link, it runs again. Without Stdin it takes a shell
+// that is open already, so it must leave no process that goes on printing. Its output is always in the Result.
 func (c *Conn) Query(ctx context.Context, cmd Command) (result Result, err error) {
+	cmd.Stdout, cmd.Stderr = nil, nil
 	err = c.withReconnect(ctx, func(func()) error {
-		result, err = c.Run(ctx, cmd)
+		result, err = c.run(ctx, cmd, false)
 		return err
 	})
 	// A query is safe to repeat, so if this machine is why it cannot reconnect, report that and not a lost link.

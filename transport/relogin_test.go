@@ -32,7 +32,7 @@ func TestCheckLoginOutlastsACut(t *testing.T) {
 	target, relay := relayed(t, sshd.Start(t, sshd.WithAccount(sshd.Account{Sudoers: sudoFree})))
 	conn := dial(t, target)
 	conn.limits.ping = 10 * time.Millisecond
-	relay.CutAfter(3000) // in the new connection's login
+	relay.CutAfter(2000) // in the new connection's login
 	require.NoError(t, conn.CheckLogin(t.Context()))
 	assert.Greater(t, relay.Connections(), 2)
 }

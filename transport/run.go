@@ -1,27 +1,11 @@
 package transport
 
 import (
+	"cmp"
 	"context"
-	_ "embed"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
-
-	"github.com/yurtfleet/yurtfleet/internal/hint"
-	"github.com/yurtfleet/yurtfleet/internal/shell"
-)
-
-//go:embed scripts/run.sh
-var runScript string
-
-const (
-	// readLine runs one line of stdin. Unlike sh -s, read takes not a byte
-	// more, and a line that was cut short is not run.
-	readLine = `IFS= read -r yurtfleet_line && eval "$yurtfleet_line"`
-	// bootstrap is all that the login shell sees. It means the same in sh,
-	// fish and csh.
-	bootstrap = "exec /bin/sh -c '" + readLine + "'"
 )
 
 // Command is a script to run on a host.
@@ -31,6 +15,8 @@ type Command struct {
 	// Root runs the script as root, through sudo or doas if need be, with a fixed
 	// PATH, umask 022, LC_ALL=C and no proxy variables.
 	Root bool
+	// Stdout and Stderr, if set, get the output of Run or RunDetached in place of the Result. Their errors end the call.
+	Stdout, Stderr io.Writer
 }
 
 // Result is what a script wrote, without anything that the login wrote.
@@ -40,68 +26,38 @@ type Result struct {
 	Truncated      bool // a stream passed 16 MiB, and only its tail is here
 }
 
-// Run runs a script in one session. A non-zero exit is no error. With an error,
+var errNUL = errors.New("the script holds a NUL byte")
+
+// Run runs a script in a session of its own. A non-zero exit is no error. With an error,
 // the Result holds the output so far and the exit code -1.
 func (c *Conn) Run(ctx context.Context, cmd Command) (Result, error) {
-	return c.run(ctx, task{script: cmd.Script, root: cmd.Root, feed: func(_ context.Context, _ *link, stdin io.Writer) {
-		_, _ = stdin.Write(cmd.Stdin) // a script need not read it all
-	}})
+	return c.run(ctx, cmd, true)
 }
 
-// task is a script and the source of its stdin.
-type task struct {
-	script string
-	root   bool
-	feed   func(ctx context.Context, k *link, stdin io.Writer)
-	watch  func(stdout, stderr []byte) // if set, is shown all output so far whenever more has come
-}
-
-func (c *Conn) run(ctx context.Context, t task) (Result, error) {
-	if strings.ContainsRune(t.script, 0) {
-		return Result{ExitCode: -1}, errors.New("the script holds a NUL byte")
+func (c *Conn) run(ctx context.Context, cmd Command, alone bool) (Result, error) {
+	if strings.ContainsRune(cmd.Script, 0) {
+		return Result{ExitCode: -1}, errNUL
 	}
-	if t.root {
-		return c.runAsRoot(ctx, t)
-	}
-	return c.execute(ctx, newProcess(t, nil))
-}
-
-// execute runs the process, in a new session if one is closed unused: whenever a command ends, dropbear closes the
-// sessions that have no command yet.
-func (c *Conn) execute(ctx context.Context, p *process) (Result, error) {
-	const tries = 10
-	for try := 1; ; try++ {
-		result, err := c.executeOnce(ctx, p)
-		if !errors.Is(err, errClosedUnused) || try == tries {
-			return result, err
+	var out output
+	t := task{script: cmd.Script, root: cmd.Root, alone: alone || len(cmd.Stdin) > 0}
+	t.stdout, t.stderr = out.writers(cmd)
+	if len(cmd.Stdin) > 0 {
+		t.feed = func(_ context.Context, _ *link, stdin io.Writer) error {
+			_, err := stdin.Write(cmd.Stdin)
+			return err
 		}
-		p = newProcess(p.task, p.become)
 	}
+	code, err := c.execute(ctx, t)
+	return out.result(code), err
 }
 
-func (c *Conn) executeOnce(ctx context.Context, p *process) (Result, error) {
-	s, err := open(ctx, c.redialer, c.endpoint, func(k *link) (*session, error) {
-		if p.become != nil && p.become.tty {
-			return k.newSessionWithTTY(ctx)
-		}
-		return k.newSession(ctx, true)
-	})
-	if err != nil {
-		return p.result(-1), err
-	}
-	ctx, unbind := s.link.bind(ctx)
-	defer unbind()
-	ctx, clock, stop := watchdog(ctx, c.limits.stall,
-		hint.Add(fmt.Errorf("the script did not start within %s", c.limits.stall),
-			"does the login shell or sudo wait for input?"))
-	defer stop()
-	code, err := p.run(ctx, s, clock)
-	return p.result(code), err
+// output collects what a script prints, unless its Command has writers for that.
+type output struct{ stdout, stderr tailBuffer }
+
+func (o *output) writers(cmd Command) (stdout, stderr io.Writer) {
+	return cmp.Or[io.Writer](cmd.Stdout, &o.stdout), cmp.Or[io.Writer](cmd.Stderr, &o.stderr)
 }
 
-// callLine returns one line of sh that runs a script with arguments.
-func callLine(script string, args ...string) string {
-	words := strings.ReplaceAll(shell.Quote(append([]string{script}, args...)...), "\n", `'"$yurtfleet_nl"'`)
-	return `yurtfleet_nl=$(printf '\n.'); yurtfleet_nl=${yurtfleet_nl%.}; set -- ` + words +
-		`; unset yurtfleet_line yurtfleet_nl; eval "shift; $1"` + "\n"
+func (o *output) result(code int) Result {
+	return Result{Stdout: o.stdout.bytes(), Stderr: o.stderr.bytes(), ExitCode: code, Truncated: o.stdout.isTruncated() || o.stderr.isTruncated()}
 }

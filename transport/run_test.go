@@ -63,13 +63,14 @@ func TestCaptureFindsMarkersAcrossWrites(t *testing.T) {
 	t.Parallel()
 	const stream = "noise MAMARKout MARMARK42\nlate\n"
 	for size := 1; size <= len(stream); size++ {
-		c := capture{marker: []byte("MARK")}
+		var output bytes.Buffer
+		c := capture{marker: []byte("MARK"), output: &output}
 		for i := 0; i < len(stream); i += size {
-			c.write([]byte(stream[i:min(i+size, len(stream))]))
+			require.NoError(t, c.write([]byte(stream[i:min(i+size, len(stream))])))
 		}
 		status, err := c.status()
 		require.NoError(t, err)
-		require.Equal(t, []any{"noise MA", "out MAR", 42}, []any{string(c.preamble), string(c.output), status})
+		require.Equal(t, []any{"noise MA", "out MAR", 42}, []any{string(c.preamble), output.String(), status})
 	}
 }
 

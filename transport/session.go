@@ -43,16 +43,29 @@ func (s *sessionLimiter) release(refused bool) (taken int) {
 	if refused {
 		s.limit = max(min(s.limit, s.taken), 1)
 	}
-	close(s.freed)
-	s.freed = make(chan struct{})
+	s.broadcast()
 	return s.taken
 }
 
-// session is an SSH session for one command. It holds a slot of its link's sessionLimiter.
+// wake has those that wait for a slot look again.
+func (s *sessionLimiter) wake() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.broadcast()
+}
+
+func (s *sessionLimiter) broadcast() {
+	close(s.freed)
+	s.freed = make(chan struct{})
+}
+
+// session is an SSH session. It holds a slot of its link's sessionLimiter.
 type session struct {
 	*ssh.Session
 	link *link
 	tty  *tty // a second session, if the command needs a terminal
+	// terminate has release send the command SIGTERM.
+	terminate bool
 }
 
 // release closes the session without waiting for a link that may be frozen.
@@ -61,9 +74,11 @@ func (s *session) release() {
 		s.tty.session.release()
 	}
 	go func() {
+		if s.terminate {
+			_ = s.Signal(ssh.SIGTERM)
+		}
 		_ = s.Close()
 		s.link.sessions.release(false)
-		s.link.usage.end()
 	}()
 }
 
@@ -84,11 +99,9 @@ func (k *link) newExtraSession(ctx context.Context, block bool, held int) (*sess
 	)
 	ctx, unbind := k.bind(ctx)
 	defer unbind()
-	k.usage.begin()
-	defer k.usage.end()
 	for refusals := 0; ctx.Err() == nil; {
 		if wait := k.sessions.acquire(held); wait != nil {
-			if !block {
+			if !k.shells.closeOne() && !block {
 				return nil, errNoFreeSession
 			}
 			select {
@@ -100,7 +113,6 @@ func (k *link) newExtraSession(ctx context.Context, block bool, held int) (*sess
 		}
 		s, err := await(ctx, k.client.NewSession, func(s *ssh.Session) { _ = s.Close() })
 		if err == nil {
-			k.usage.begin() // until its release
 			return &session{Session: s, link: k}, nil
 		}
 		refusals++
@@ -110,6 +122,7 @@ func (k *link) newExtraSession(ctx context.Context, block bool, held int) (*sess
 		case ctx.Err() != nil:
 		case !refused:
 			return nil, k.lost(err)
+		case k.shells.closeOne():
 		case !block:
 			return nil, errNoFreeSession
 		case refusals >= refusalsIfBarred && !others:

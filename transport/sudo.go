@@ -37,7 +37,7 @@ type rootMethod struct {
 
 // sudo remembers how a Conn becomes root.
 type sudo struct {
-	lock     chan struct{} // guards the fields below, and is held until the method is known
+	lock     chan struct{} // is held until the method is known; the fields below do not change after that
 	password string
 	known    bool
 	method   rootMethod
@@ -48,73 +48,61 @@ func newSudo(user, password string) *sudo {
 	return &sudo{lock: make(chan struct{}, 1), password: password, known: user == "root", method: rootMethod{program: sudoProgram}}
 }
 
-func (c *Conn) runAsRoot(ctx context.Context, t task) (Result, error) {
-	method, err := c.cachedRootMethod(ctx)
-	if err != nil {
-		return Result{ExitCode: -1}, err
-	}
-	result, err := c.execute(ctx, newProcess(t, newElevation(method)))
-	if message := refusalMessage(err); message != "" {
-		err = notRootError(message)
-	}
-	return result, err
-}
-
-// cachedRootMethod returns how to become root. Only the first caller probes, so that a wrong password counts once against the
-// account.
-func (c *Conn) cachedRootMethod(ctx context.Context) (rootMethod, error) {
+// beginAsRoot is begin for a script that is to run as root. Only the first caller looks for the method, so that a wrong
+// password counts once against the account.
+func (c *Conn) beginAsRoot(ctx context.Context, t task) (*process, error) {
 	s := c.sudo
 	select {
 	case s.lock <- struct{}{}:
-		defer func() { <-s.lock }()
 	case <-ctx.Done():
-		return rootMethod{}, contextError(ctx)
+		return nil, contextError(ctx)
 	}
 	if !s.known {
-		method, err := c.findRootMethod(ctx, s.password)
-		if err != nil && !errors.Is(err, errNotRoot) {
-			return rootMethod{}, err
+		defer func() { <-s.lock }()
+		p, err := c.tryRootMethods(ctx, t, s.password)
+		if err == nil {
+			s.known, s.method = true, p.shell.become.proven()
+		} else if errors.Is(err, errNotRoot) {
+			s.known, s.refusal = true, err
 		}
-		s.known, s.method, s.refusal = true, method, err
+		return p, err
 	}
-	return s.method, s.refusal
+	<-s.lock
+	if s.refusal != nil {
+		return nil, s.refusal
+	}
+	p, err := c.begin(ctx, t, &s.method)
+	if message := refusalMessage(err); message != "" {
+		err = notRootError(message)
+	}
+	return p, err
 }
 
-// findRootMethod tries sudo, then doas, each with a terminal only if it asks for one.
-func (c *Conn) findRootMethod(ctx context.Context, password string) (rootMethod, error) {
+// tryRootMethods begins the task through sudo, or else doas, each with a terminal only if it asks for one.
+func (c *Conn) tryRootMethods(ctx context.Context, t task, password string) (*process, error) {
 	if strings.ContainsAny(password, "\r\n") {
-		return rootMethod{}, errors.New("the sudo password holds a line break")
+		return nil, errors.New("the sudo password holds a line break")
 	}
 	var refusals []string
 	for _, first := range []rootMethod{{program: sudoProgram, password: password}, {program: doasProgram}} {
-		method, err := c.tryRootMethod(ctx, first)
+		p, err := c.begin(ctx, t, &first)
 		message := refusalMessage(err)
 		if needsTTYMessage.MatchString(message) ||
 			(first.program == doasProgram && password != "" && needsPasswordMessage.MatchString(message)) {
-			method, err = c.tryRootMethod(ctx, rootMethod{program: first.program, password: password, tty: true})
+			p, err = c.begin(ctx, t, &rootMethod{program: first.program, password: password, tty: true})
 			message = refusalMessage(err)
 		}
 		if message == "" {
-			return method, err
+			return p, err
 		}
 		if !notInstalledMessage.MatchString(message) {
 			refusals = append(refusals, message)
 		}
 	}
 	if len(refusals) == 0 {
-		return rootMethod{}, notRootError("sudo is not installed, and doas is not set up")
+		return nil, notRootError("sudo is not installed, and doas is not set up")
 	}
-	return rootMethod{}, notRootError(strings.Join(refusals, "\n"))
-}
-
-// tryRootMethod probes one method. It returns it without its password if none was asked for.
-func (c *Conn) tryRootMethod(ctx context.Context, method rootMethod) (rootMethod, error) {
-	probe := newElevation(method)
-	_, err := c.execute(ctx, newProcess(task{}, probe))
-	if !probe.asked {
-		method.password = ""
-	}
-	return method, err
+	return nil, notRootError(strings.Join(refusals, "\n"))
 }
 
 // refusalMessage returns what sudo or doas said, if that is why a script did not start.

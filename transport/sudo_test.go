@@ -129,7 +129,7 @@ func TestTheWordsOfSudoRs(t *testing.T) {
 		"sudo: maximum 1 incorrect authentication attempts",
 		"sudo: Authentication failed, try again.\n[sudo: PROMPT] Password: ",
 	} {
-		e := newElevation(rootMethod{program: sudoProgram, password: "wrong"})
+		e := newElevation(&rootMethod{program: sudoProgram, password: "wrong"})
 		var sent []string
 		answer := func(output string) error {
 			_, err := e.answer([]byte(strings.ReplaceAll(output, "PROMPT", e.prompt)), func(text string) { sent = append(sent, text) }, nil)

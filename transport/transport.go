@@ -85,6 +85,7 @@ type limits struct {
 	waitInterval time.Duration    // between attempts at a host that is waited for
 	reconnect    time.Duration    // for interrupted work to make progress again
 	fileWait     time.Duration    // for a link to end or go idle, when the file budget is full
+	far          time.Duration    // a round trip that no local network has
 }
 
 // Dialer opens connections. They share parsed configs, keys, known hosts and
@@ -106,6 +107,7 @@ type Dialer struct {
 	hostFiles   memo[string, *hostFile]
 	jumps       memo[string, *redialer]
 	execResults memo[string, bool] // of Match exec
+	untidy      sync.Map           // has as keys each *Conn with a job folder
 }
 
 // NewDialer returns a Dialer, which the caller must close.
@@ -130,12 +132,18 @@ func NewDialer(opts Options) *Dialer {
 			waitInterval: 9 * time.Second,
 			reconnect:    2 * time.Minute,
 			fileWait:     5 * time.Minute,
+			far:          10 * time.Millisecond,
 		},
 	}
 }
 
 // Close ends every connection that the Dialer has made.
 func (d *Dialer) Close() error {
+	var all sync.WaitGroup
+	for c := range d.untidy.Range {
+		all.Go(c.(*Conn).removeJobFolders)
+	}
+	all.Wait()
 	d.cancel(errClosed)
 	return nil
 }
@@ -176,13 +184,17 @@ type Conn struct {
 	uplink   *uplink
 	limits   limits
 	sudo     *sudo
+
+	mu         sync.Mutex
+	jobFolders []*jobFolder
 }
 
 // Route returns where the connection leads.
 func (c *Conn) Route() Route { return c.endpoint.Route }
 
-// Close ends the connection for good, and the operations on it.
+// Close ends the connection for good, and the operations on it. It first removes what RunDetached has left on the host.
 func (c *Conn) Close() error {
+	c.removeJobFolders()
 	c.redialer.cancel(errClosed)
 	return nil
 }

@@ -30,7 +30,8 @@ const borrowLine = `exec 3</proc/%[1]d/fd/0 4>/proc/%[1]d/fd/1 5>/proc/%[1]d/fd/
 // so it gets a session of its own, whose shell borrows the streams of the plain one.
 type tty struct {
 	session *session
-	screen  capture // what the terminal shows; its output begins once the streams are borrowed
+	screen  capture    // what the terminal shows; its output begins once the streams are borrowed
+	shown   tailBuffer // that output
 	keys    io.Writer
 	started atomic.Bool
 	done    chan struct{}
@@ -57,7 +58,8 @@ func (k *link) newSessionWithTTY(ctx context.Context) (*session, error) {
 		s.release()
 		return nil, fmt.Errorf("becoming root takes a terminal in a second session: %w", err)
 	}
-	s.tty = &tty{session: second, screen: capture{marker: []byte(rand.Text())}, done: make(chan struct{})}
+	s.tty = &tty{session: second, done: make(chan struct{})}
+	s.tty.screen = capture{marker: []byte(rand.Text()), output: &s.tty.shown}
 	return s, nil
 }
 
@@ -76,7 +78,7 @@ func (t *tty) cutLenderPID(stdout *capture) (pid int, found bool) {
 }
 
 // start starts the shell on the terminal, once lend.sh has printed its process id in the plain session.
-func (t *tty) start(ctx context.Context, stdout *capture, chunks chan<- chunk) error {
+func (t *tty) start(ctx context.Context, stdout *capture, owner *remoteShell) error {
 	if t.started.Load() {
 		return nil
 	}
@@ -110,7 +112,7 @@ func (t *tty) start(ctx context.Context, stdout *capture, chunks chan<- chunk) e
 	t.keys = keys
 	t.started.Store(true)
 	go func() {
-		readChunks(ctx, screen, &t.screen, chunks)
+		owner.read(screen, terminalStream)
 		t.exit = s.Wait()
 		close(t.done)
 	}()

@@ -14,8 +14,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/yurtfleet/yurtfleet/internal/shell"
 )
 
 //go:embed scripts/upload.sh
@@ -102,7 +100,7 @@ func (t *transfer) run(ctx context.Context) (err error) {
 	return err
 }
 
-// attempt runs the upload script in one session.
+// attempt runs the upload script once.
 func (t *transfer) attempt(ctx context.Context, progress func()) error {
 	const slowestHashing = 2 << 20 // bytes a second; the host is silent meanwhile
 	stall := t.conn.limits.stall + time.Duration(t.source.size/slowestHashing)*time.Second
@@ -111,19 +109,19 @@ func (t *transfer) attempt(ctx context.Context, progress func()) error {
 	resetStallTimer := func() { clock.Reset(stall) }
 
 	s := &sender{
-		source: t.source, uplink: t.conn.uplink, host: newReceiver(), speed: t.speed,
-		path: t.Path, linkDropped: t.dropped, forceCompress: t.Compress,
+		source: t.source, uplink: t.conn.uplink, host: newReceiver(resetStallTimer), speed: t.speed,
+		path: t.Path, far: t.conn.limits.far, linkDropped: t.dropped, forceCompress: t.Compress,
 		resetStallTimer: resetStallTimer, progress: t.Progress,
 	}
 	sendErr := make(chan error, 1)
-	result, err := t.conn.run(ctx, task{
-		script: t.script(),
-		root:   t.Root,
-		watch: func(stdout, _ []byte) {
-			resetStallTimer()
-			s.host.onOutput(stdout)
+	var stderr tailBuffer
+	code, err := t.conn.execute(ctx, task{
+		script: withoutComments(uploadScript), args: t.args(), root: t.Root, stdout: s.host, stderr: &stderr,
+		feed: func(ctx context.Context, k *link, stdin io.Writer) error {
+			err := s.send(ctx, k, stdin)
+			sendErr <- err
+			return err
 		},
-		feed: func(ctx context.Context, k *link, stdin io.Writer) { sendErr <- s.send(ctx, k, stdin) },
 	})
 	if kept := s.kept.Load(); kept != nil {
 		t.verified, t.resumed = *kept, t.resumed || *kept > 0
@@ -135,10 +133,10 @@ func (t *transfer) attempt(ctx context.Context, progress func()) error {
 	t.dropped = t.dropped || errors.Is(err, ErrLinkLost)
 	t.changed = t.changed || s.host.changed
 	t.corrupt = s.host.corrupt
-	if err != nil || result.ExitCode == 0 {
+	if err != nil || code == 0 {
 		return err
 	}
-	message := cmp.Or(strings.TrimSpace(string(result.Stderr)), fmt.Sprintf("exit status %d", result.ExitCode))
+	message := cmp.Or(strings.TrimSpace(string(stderr.bytes())), fmt.Sprintf("exit status %d", code))
 	select {
 	case err := <-sendErr:
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, context.Canceled) {
@@ -149,9 +147,10 @@ func (t *transfer) attempt(ctx context.Context, progress func()) error {
 	return errors.New(message)
 }
 
-func (t *transfer) script() string {
-	return "set -- " + shell.Quote(t.Path, t.Name, t.SHA256, strconv.FormatInt(t.source.size, 10),
-		octal(t.Mode), strconv.Itoa(verifyBlock), strconv.FormatInt(t.verified, 10)) + "\n" + uploadScript
+func (t *transfer) args() []string {
+	return []string{
+		t.Path, t.Name, t.SHA256, strconv.FormatInt(t.source.size, 10), octal(t.Mode), strconv.Itoa(verifyBlock), strconv.FormatInt(t.verified, 10),
+	}
 }
 
 // octal formats a mode as stat prints it.

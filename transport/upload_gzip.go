@@ -9,26 +9,29 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// A gzipCache compresses each frame once for all hosts, and keeps it in a temporary file. Its errors are ignored, since
-// a frame can always be sent uncompressed.
+// A gzipCache compresses each piece once for all hosts, and keeps it in a temporary file. Its errors are ignored, since
+// a piece can always be sent uncompressed.
 type gzipCache struct {
-	ratios memo[string, float64]
+	ratios  memo[string, float64]
+	writers sync.Pool
+	pieces  sync.Map // from a pieceKey to a function that returns its span
 
 	mu     sync.Mutex
-	writer *gzip.Writer
 	spool  *os.File
 	end    int64
-	spans  map[frameKey]span
 	closed bool
 }
 
-type frameKey struct {
+type pieceKey struct {
 	source, sum string
 	offset      int64
 }
 
-// span is a part of the spool. An empty one stands for a frame that does not shrink.
-type span struct{ offset, length int64 }
+// span is a part of the spool. An empty one stands for a piece that is sent uncompressed.
+type span struct {
+	spool          *os.File
+	offset, length int64
+}
 
 // ratio estimates from samples what share of a file is left after compression.
 func (c *gzipCache) ratio(s source) float64 {
@@ -37,8 +40,6 @@ func (c *gzipCache) ratio(s source) float64 {
 		return 1
 	}
 	ratio, _ := c.ratios.get(s.sum, func() (float64, error) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
 		var plain, compressedSize int64
 		for offset := int64(0); offset < s.size; offset += max(s.size/samples, sampleSize) {
 			length := min(sampleSize, s.size-offset)
@@ -53,58 +54,57 @@ func (c *gzipCache) ratio(s source) float64 {
 	return ratio
 }
 
-// get returns a frame as a gzip stream, or nil if that is no smaller.
-func (c *gzipCache) get(s source, offset, length int64) []byte {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	key := frameKey{s.name, s.sum, offset}
-	if known, ok := c.spans[key]; ok {
-		compressed := make([]byte, known.length)
-		if _, err := c.spool.ReadAt(compressed, known.offset); err != nil || known.length == 0 {
-			return nil
+// get returns a piece as a gzip stream, or nil if that is no smaller.
+func (c *gzipCache) get(s source, offset, length int64) *io.SectionReader {
+	once, _ := c.pieces.LoadOrStore(pieceKey{s.name, s.sum, offset}, sync.OnceValue(func() span {
+		compressed, err := c.compress(s.file, offset, length)
+		if err != nil || int64(len(compressed)) >= length {
+			return span{}
 		}
-		return compressed
-	}
-	compressed, err := c.compress(s.file, offset, length)
-	if err != nil {
+		return c.store(compressed)
+	}))
+	found := once.(func() span)()
+	if found.length == 0 {
 		return nil
 	}
-	if int64(len(compressed)) >= length {
-		compressed = nil
-	}
-	c.store(key, compressed)
-	return compressed
+	return io.NewSectionReader(found.spool, found.offset, found.length)
 }
 
 func (c *gzipCache) compress(file io.ReaderAt, offset, length int64) ([]byte, error) {
-	var compressed bytes.Buffer
-	if c.writer == nil {
-		c.writer = gzip.NewWriter(nil)
+	writer, pooled := c.writers.Get().(*gzip.Writer)
+	if !pooled {
+		writer = gzip.NewWriter(nil)
 	}
-	c.writer.Reset(&compressed)
-	if _, err := io.CopyN(c.writer, io.NewSectionReader(file, offset, length), length); err != nil {
+	defer c.writers.Put(writer)
+	var compressed bytes.Buffer
+	writer.Reset(&compressed)
+	if _, err := io.CopyN(writer, io.NewSectionReader(file, offset, length), length); err != nil {
 		return nil, err
 	}
-	err := c.writer.Close()
+	err := writer.Close()
 	return compressed.Bytes(), err
 }
 
-func (c *gzipCache) store(key frameKey, compressed []byte) {
+func (c *gzipCache) store(compressed []byte) span {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.closed {
-		return
+		return span{}
 	}
 	if c.spool == nil {
 		spool, err := os.CreateTemp("", "yurtfleet-packs-")
 		if err != nil {
-			return
+			return span{}
 		}
 		_ = os.Remove(spool.Name()) // now, so that a crash leaves nothing; Windows allows it only in close
-		c.spool, c.spans = spool, map[frameKey]span{}
+		c.spool = spool
 	}
-	if _, err := c.spool.WriteAt(compressed, c.end); err == nil {
-		c.spans[key] = span{c.end, int64(len(compressed))}
-		c.end += int64(len(compressed))
+	stored := span{c.spool, c.end, int64(len(compressed))}
+	if _, err := c.spool.WriteAt(compressed, c.end); err != nil {
+		return span{}
 	}
+	c.end += stored.length
+	return stored
 }
 
 func (c *gzipCache) close() {

@@ -12,9 +12,10 @@ import (
 
 // receiver is the state of the upload script on the host, parsed from its output so far.
 type receiver struct {
-	mu      sync.Mutex
-	updated chan struct{}
-	parsed  int // bytes of its stdout
+	mu       sync.Mutex
+	updated  chan struct{}
+	onOutput func()
+	line     []byte // one that is not yet whole
 
 	// These do not change once ready is set.
 	blocks       []blockSum
@@ -32,22 +33,27 @@ type blockSum struct {
 	sum            string
 }
 
-func newReceiver() *receiver { return &receiver{updated: make(chan struct{}, 1)} }
+func newReceiver(onOutput func()) *receiver {
+	return &receiver{updated: make(chan struct{}, 1), onOutput: onOutput}
+}
 
-// onOutput is given all of stdout so far, and parses the new lines.
-func (r *receiver) onOutput(stdout []byte) {
+// Write takes the script's stdout.
+func (r *receiver) Write(p []byte) (int, error) {
+	r.onOutput()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for line := range bytes.Lines(stdout[min(r.parsed, len(stdout)):]) {
-		if bytes.HasSuffix(line, []byte("\n")) {
-			r.parsed += len(line)
-			r.parseLine(string(line))
+	for part := range bytes.Lines(p) {
+		r.line = tail(append(r.line, part...), maxPreamble)
+		if bytes.HasSuffix(part, []byte("\n")) {
+			r.parseLine(string(r.line))
+			r.line = nil
 		}
 	}
 	select {
 	case r.updated <- struct{}{}:
 	default:
 	}
+	return len(p), nil
 }
 
 func (r *receiver) parseLine(line string) {

@@ -1,18 +1,20 @@
 package transport
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"sync/atomic"
+	"time"
 )
 
 const (
-	// frameUnit is the size of the smallest frame, and of each that is compressed.
+	// frameUnit is the size of the smallest frame, and of each piece that is compressed.
 	frameUnit = 256 << 10
 	// maxFrame makes the host's few processes for each frame cheap.
 	maxFrame = 8 << 20
+	// sshWindow is how much sshd lets be on its way to one session.
+	sshWindow = 2 << 20
 )
 
 // sender feeds one session of the upload script.
@@ -21,6 +23,7 @@ type sender struct {
 	uplink          *uplink
 	speed           *speedMeter
 	path            string
+	far             time.Duration
 	linkDropped     bool // a link was lost before
 	forceCompress   bool // compress even where that is slower
 	host            *receiver
@@ -57,16 +60,10 @@ func (s *sender) send(ctx context.Context, k *link, stdin io.Writer) error {
 		if err := s.waitForWindow(ctx); err != nil {
 			return err
 		}
-		// Frames end on multiples of frameUnit, so that all hosts can share the compressed ones.
-		length := min(frameUnit-offset%frameUnit, s.size-offset)
-		var packed []byte
-		if compress && s.shouldCompress() {
-			packed = s.uplink.gzipped.get(s.source, offset, length)
-		} else { // grow only in this case, or an incompressible frame would take in the next ones, which may shrink
-			length = min(length+s.extraLength(), s.size-offset)
-		}
-		if packed != nil {
-			err = s.frame(ctx, stdin, "gzip", bytes.NewReader(packed), int64(len(packed)), length)
+		// Frames end on multiples of frameUnit, so that all hosts can share the compressed pieces.
+		length := min(frameUnit-offset%frameUnit+s.extraLength(), s.size-offset)
+		if compress && s.shouldCompress(k) {
+			length, err = s.putCompressed(ctx, stdin, offset, length)
 		} else {
 			err = put(offset, length)
 		}
@@ -97,7 +94,7 @@ func (s *sender) window() int64 {
 	if s.linkDropped {
 		return frameUnit + s.got/16
 	}
-	return 4*frameUnit + 2*s.got
+	return 2*sshWindow + 2*s.got
 }
 
 // extraLength returns how much longer than frameUnit a frame may be. It grows with the window, more slowly after a
@@ -119,10 +116,33 @@ func (s *sender) waitForWindow(ctx context.Context) error {
 }
 
 // shouldCompress reports whether the time saved on the wire is worth the CPU time at both ends.
-func (s *sender) shouldCompress() bool {
+func (s *sender) shouldCompress(k *link) bool {
 	const anyLink, slowLink = 0.25, 0.9 // compressed size to plain
 	ratio := s.uplink.gzipped.ratio(s.source)
-	return ratio <= anyLink || ratio <= slowLink && (s.forceCompress || s.uplink.isCapped() || s.speed.isSlow())
+	linkIsTheLimit := s.forceCompress || s.uplink.isCapped() || s.speed.isSlow() || k.roundTrip.get() >= s.far
+	return ratio <= anyLink || ratio <= slowLink && linkIsTheLimit
+}
+
+// putCompressed sends one frame for up to length bytes of the file, and returns for how many. It ends where
+// pieces that shrink give way to those that do not, or the reverse.
+func (s *sender) putCompressed(ctx context.Context, stdin io.Writer, offset, length int64) (plain int64, err error) {
+	var pieces []io.Reader
+	var packed int64
+	for plain < length {
+		size := min(frameUnit-(offset+plain)%frameUnit, length-plain)
+		piece := s.uplink.gzipped.get(s.source, offset+plain, size)
+		if plain > 0 && (piece == nil) != (pieces == nil) {
+			break
+		}
+		if piece != nil {
+			pieces, packed = append(pieces, piece), packed+piece.Size()
+		}
+		plain += size
+	}
+	if pieces == nil {
+		return plain, s.putRaw(ctx, stdin, offset, plain)
+	}
+	return plain, s.frame(ctx, stdin, "gzip", io.MultiReader(pieces...), packed, plain) // gzip reads them as one
 }
 
 func (s *sender) putRaw(ctx context.Context, stdin io.Writer, offset, length int64) error {

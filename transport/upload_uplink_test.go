@@ -53,6 +53,7 @@ func TestUploadCompressesWhenThatPays(t *testing.T) {
 			target, relay := relayed(t, sshd.Start(t, c.option))
 			conn, err := newDialer(t, Options{Bandwidth: c.bandwidth}).Dial(t.Context(), target)
 			require.NoError(t, err)
+			conn.limits.far = time.Hour // a busy machine answers late
 			sent := wireBytes(t, conn, relay, uploadOf(t, c.data, filepath.Join(t.TempDir(), "file")))
 			require.InDelta(t, c.share, float64(sent)/size, 0.06)
 		})
@@ -68,6 +69,15 @@ func TestUploadCompressesOnASlowLink(t *testing.T) {
 	require.NoError(t, (&transfer{Upload: u, conn: conn, speed: &speedMeter{elapsed: time.Minute, bytes: 1 << 20}}).run(t.Context()))
 	requireUploaded(t, u)
 	require.Less(t, relay.Sent(), int64(size*2/3))
+}
+
+func TestUploadCompressesForAHostFarAway(t *testing.T) {
+	t.Parallel()
+	const size = 1 << 20
+	target, relay := relayed(t, sshd.Start(t))
+	relay.Delay(30 * time.Millisecond)
+	sent := wireBytes(t, dial(t, target), relay, uploadOf(t, halfNoise(size), filepath.Join(t.TempDir(), "file")))
+	require.Less(t, sent, int64(size*2/3))
 }
 
 func TestSpeedometer(t *testing.T) {
@@ -87,15 +97,20 @@ func TestSpeedometer(t *testing.T) {
 	})
 }
 
-func TestAFrameIsCompressedOnceForAllHosts(t *testing.T) {
+func TestAPieceIsCompressedOnceForAllHosts(t *testing.T) {
 	t.Parallel()
 	file, size, err := openRegular(tempFile(t, string(halfNoise(frameUnit))))
 	require.NoError(t, err)
 	p, s := newUplink(t.Context(), 0).gzipped, source{file, file.Name(), size, "sum"}
-	first := p.get(s, 0, size)
+	compressed := func() []byte {
+		piece, err := io.ReadAll(p.get(s, 0, size))
+		require.NoError(t, err)
+		return piece
+	}
+	first := compressed()
 	require.NotEmpty(t, first)
 	require.NoError(t, file.Close())
-	require.Equal(t, first, p.get(s, 0, size))
+	require.Equal(t, first, compressed())
 }
 
 func TestBandwidthCapsAllUploadsTogether(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// usage counts the sessions and tunnels on a link.
+// usage counts the running scripts and the tunnels on a link.
 type usage struct {
 	mu       sync.Mutex
 	users    int

@@ -66,8 +66,10 @@ release_lease() (
 # drop_ended_jobs removes the records of detached commands that a killed run never fetched.
 drop_ended_jobs() {
 	for job in "$RUN"-job-*; do
-		set -- "$job"/pid.*
-		if [ -e "$job/done" ] || [ ! -d "/proc/${1##*.}" ]; then rm -rf "$job"; fi
+		for record in "$job"/*pid.*; do
+			if [ ! -e "${record%pid.*}done" ] && [ -d "/proc/${record##*.}" ]; then continue 2; fi
+		done
+		rm -rf "$job"
 	done
 }
 

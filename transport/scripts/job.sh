@@ -1,23 +1,19 @@
 #!/bin/sh
 # Starts a job that outlives this session, or finds it again, and reports how it ended.
-# Arguments: id, action, the boot id at the first contact, bytes of stdin, bytes of
-# stdout and stderr that the client has, the output cap, the supervisor, the script.
+# Arguments: "start" or "stop"; the folder, and the boot id at which it was made; the job's number; the numbers of jobs
+# whose files may go; bytes of stdout and stderr that the client has; the output cap; the supervisor; the script; its
+# stdin, for printf's %b.
 #
-# The action is "start" until the client has seen the job run, then "attach";
-# "stop" ends the job first, and "forget" removes its traces.
+# Whoever makes the file that has the job's number as its name has claimed the job. That file stays as long as the folder.
 #
-# What it prints: "boot ID", and to start, waits for "go" and the job's stdin;
-# "running"; then "unknown WHY", "unstarted", or any "full FOLDER" and then "exit STATUS
-# OUT ERR", followed by the output that the client lacks. The client's "bye" removes the job's folder.
+# It prints "gone WHY" if the folder is, "unknown WHY" or "unstarted". Or else any "full FOLDER" and "truncated", and then
+# "exit STATUS", followed by the output that the client lacks. Stderr carries only the job's own.
 
-id=$1 action=$2 first_boot=$3 input_size=$4 have_out=$5 have_err=$6 cap=$7 supervisor=$8 script=$9
-
-# In memory where we may, since stdin can hold secrets.
-job=/tmp/yurtfleet-job-$id
-[ ! -w /run ] || job=/run/yurtfleet-job-$id
+action=$1 folder=$2 first_boot=$3 job=$2/$4 collected=$5 have_out=$6 have_err=$7 cap=$8 supervisor=$9 script=${10} input=${11}
+exec 3>&2 2>&1
 
 fail() {
-	printf '%s\n' "$*" >&2
+	printf '%s\n' "$*"
 	exit 1
 }
 
@@ -26,51 +22,43 @@ report() {
 	exit 0
 }
 
-# measure FILE sets size.
-measure() { if [ -s "$1" ]; then size=$(($(wc -c <"$1"))); else size=0; fi; }
-
 pause() { sleep 0.2 2>/dev/null || sleep 1; }
 
-is_claimed() { [ -e "$job/claim" ]; }
+is_claimed() { [ -e "$job" ]; }
 
 # look_up NAME sets value to what the supervisor has recorded under it.
 look_up() {
-	set -- "$job/$1".*
+	set -- "$job.$1".*
 	value=${1##*.}
 	[ -e "$1" ]
 }
 
 # is_running goes through all supervisors, since one that loses the claim lives for a moment too.
 is_running() {
-	for pid in "$job"/pid.*; do
-		if [ ! -e "$job/done" ] && kill -0 "${pid##*.}" 2>/dev/null; then return 0; fi
+	for pid in "$job".pid.*; do
+		if [ ! -e "$job.done" ] && kill -0 "${pid##*.}" 2>/dev/null; then return 0; fi
 	done
 	return 1
 }
 
 start() {
 	command -v setsid >/dev/null || fail "setsid is not installed"
-	# Made before the go, and never after: a session that lags cannot bring back a job that was removed.
-	[ -d "$job" ] || mkdir -m 700 "$job" || exit
-	echo "boot $boot"
-	read -r _ || exit
 	# An earlier session may still be at work, so each brings its own files.
-	files=$job/$$
-	{ [ "$input_size" = 0 ] || head -c "$input_size"; } >"$files.in"
-	measure "$files.in"
-	if [ "$size" != "$input_size" ]; then
-		rm -f "$files.in"
-		fail "the job's input did not arrive whole in $job"
+	files=$job.$$
+	if ! { printf %b "$input" >"$files.in" && printf '%s\n' "$script" >"$files.sh" && printf '%s\n' "$supervisor" >"$files.run"; }; then
+		rm -f "$files".*
+		fail "the job could not be written to $folder"
 	fi
-	{ printf '%s\n' "$script" >"$files.sh" && printf '%s\n' "$supervisor" >"$files.run"; } || exit
 	# A scope of its own keeps logind from killing the job with the session.
-	if [ -w /run ] && [ -d /run/systemd/system ]; then supervise systemd-run --quiet --scope --collect --unit "yurtfleet-job-$id"; fi
+	if [ -w /run ] && [ -d /run/systemd/system ]; then
+		supervise systemd-run --quiet --scope --collect --unit "${folder##*/}-${job##*/}"
+	fi
 	is_claimed || supervise
-	is_claimed || fail "the job could not be started in $job"
+	is_claimed || fail "the job could not be started in $folder"
 }
 
 # supervise [LAUNCHER...] returns when the supervisor does.
-supervise() { setsid "$@" sh "$files.run" "$files" "$cap" </dev/null 2>/dev/null | { ! read -r _ || echo running; }; }
+supervise() { setsid "$@" sh "$files.run" "$files" "$((cap + 1))"; } </dev/null >/dev/null 2>&1 3>&-
 
 # signal NAME reaches the job's whole session, since a program such as timeout leaves its process group.
 signal() {
@@ -93,10 +81,7 @@ linger() {
 
 stop() {
 	# Taking the claim keeps a session that lags from starting the job after all.
-	if [ ! -d "$job" ] || (set -C && true >"$job/claim") 2>/dev/null; then
-		rm -rf "$job"
-		report unstarted
-	fi
+	if (set -C && true >"$job") 2>/dev/null; then report unstarted; fi
 	is_running || return 0
 	look_up session || pause
 	signal TERM
@@ -107,27 +92,26 @@ stop() {
 	if is_running; then kill -KILL "-${pid##*.}"; fi
 }
 
+# overflows FILE succeeds if it has the one byte beyond the cap, which shows that there was more.
+overflows() { [ -s "$1" ] && [ "$(wc -c <"$1")" -gt "$cap" ] && echo truncated; }
+
 read -r boot </proc/sys/kernel/random/boot_id
-if [ "${first_boot:-$boot}" != "$boot" ]; then
-	rm -rf "$job"
-	report "unknown the host has rebooted"
-fi
+[ "$boot" = "$first_boot" ] || report "gone the host has rebooted"
+# shellcheck disable=SC3067 # every sh has -O. Anyone could have made another folder of that name.
+{ [ -O "$folder" ] && [ ! -L "$folder" ]; } || report "gone its record on the host is gone"
+for number in $collected; do rm -f "$folder/$number".*; done
 case $action in
-forget) exec rm -rf "$job" ;;
 stop) stop ;;
 start) is_claimed || start ;;
 esac
-is_claimed || report "unknown its record on the host is gone"
-echo running
 
 while is_running; do pause; done
-# The folder stays until the client knows: without it, a new session would start the job again.
-{ [ -e "$job/done" ] && look_up status; } || report "unknown it was killed"
-[ ! -e "$job/lost" ] || echo "full ${job%/*}"
+{ [ -e "$job.done" ] && look_up status; } || report "unknown it was killed"
+[ ! -e "$job.lost" ] || echo "full ${folder%/*}"
 
-measure "$job/out" && out_size=$size
-measure "$job/err"
-echo "exit $value $out_size $size"
-[ ! -s "$job/out" ] || tail -c "+$((have_out + 1))" "$job/out"
-[ ! -s "$job/err" ] || tail -c "+$((have_err + 1))" "$job/err" >&2
-if read -r _; then rm -rf "$job"; fi
+if overflows "$job.out"; then have_out=$((have_out + 1)); fi
+if overflows "$job.err"; then have_err=$((have_err + 1)); fi
+echo "exit $value"
+exec 2>/dev/null
+[ ! -s "$job.out" ] || tail -c "+$((have_out + 1))" "$job.out" || exit
+[ ! -s "$job.err" ] || tail -c "+$((have_err + 1))" "$job.err" >&3
