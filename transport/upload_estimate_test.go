@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-type countingWriter int64
+type byteCount int64
 
-func (c *countingWriter) Write(p []byte) (int, error) {
-	*c += countingWriter(len(p))
+func (c *byteCount) Write(p []byte) (int, error) {
+	*c += byteCount(len(p))
 	return len(p), nil
 }
 
@@ -27,7 +27,7 @@ func TestCompressedSizeIsCloseToGzips(t *testing.T) {
 	for name, part := range map[string]Section{
 		"noise": {Size: 3 << 20}, "a program": {Offset: 3 << 20, Size: int64(len(program))}, "a short piece": {Offset: 4 << 20, Size: 70_000},
 	} {
-		var whole countingWriter
+		var whole byteCount
 		zipped := gzip.NewWriter(&whole)
 		_, err := zipped.Write(append(noise, program...)[part.Offset:][:part.Size])
 		require.NoError(t, err)
