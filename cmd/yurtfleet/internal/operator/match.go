@@ -3,11 +3,11 @@ package operator
 import (
 	"fmt"
 	"regexp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 type matcher func(*corev1.Node) bool
@@ -38,5 +38,8 @@ func byName(names []string, pattern string) (matcher, error) {
 		return nil, err
 	}
 	whole, err := regexp.Compile("^(?:" + pattern + ")$")
-	return func(node *corev1.Node) bool { return slices.Contains(names, node.Name) || whole.MatchString(node.Name) }, err
+	listed := sets.New(names...)
+	return func(node *corev1.Node) bool {
+		return listed.Has(node.Name) || (pattern != "" && whole.MatchString(node.Name))
+	}, err
 }

@@ -57,6 +57,7 @@ type operator struct {
 	watches  watches
 
 	// Only the worker goroutine uses these, so they need no lock.
+	wanted       *wanted
 	failures     map[string]failure
 	uninstallErr error
 }

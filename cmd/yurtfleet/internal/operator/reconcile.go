@@ -33,7 +33,6 @@ type round struct {
 	*operator
 	resource *YurtCluster
 	nodes    []*corev1.Node
-	wanted   *wanted
 	secret   *corev1.Secret
 }
 
@@ -51,8 +50,10 @@ func (o *operator) reconcile(ctx context.Context) (again time.Duration, err erro
 	if r.isDeleted() { // a deletion goes ahead even if the rest of the spec is invalid
 		spec = Spec{SSH: spec.SSH}
 	}
-	if r.wanted, err = resolve(spec, r.nodes); err != nil {
-		return 0, r.reportInvalid(ctx, "InvalidSpec", err)
+	if !o.wanted.holdsFor(spec, r.nodes) {
+		if o.wanted, err = resolve(spec, r.nodes); err != nil {
+			return 0, r.reportInvalid(ctx, "InvalidSpec", err)
+		}
 	}
 	r.secret, err = o.watches.secret(spec.SSH.SecretName)
 	if err != nil && (!r.isDeleted() || len(r.pending()) > 0) {

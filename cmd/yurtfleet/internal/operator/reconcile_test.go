@@ -175,3 +175,40 @@ func TestStatusWritesAreBounded(t *testing.T) {
 		assert.InDelta(t, int(nodes*pace/statusInterval), h.statusWrites(), 2)
 	})
 }
+
+func TestALargeFleetsStatusIsWrittenLessOften(t *testing.T) {
+	entriesEach := func(nodes int) (entries float64) {
+		synctest.Test(t, func(t *testing.T) {
+			h := newHarness(t, nodes)
+			h.operator.convert = func(_ context.Context, options plays.Options) (plays.Summary, error) {
+				for _, host := range options.Inventory.Hosts {
+					time.Sleep(time.Second)
+					h.patchNode(host.Name, fmt.Sprintf(`{"metadata": {"labels": {%q: "edge"}}}`, kube.PoolLabel))
+					options.Events(playbook.Event{Kind: playbook.Finished, Target: host.Name, Result: playbook.OK})
+				}
+				return plays.Summary{}, nil
+			}
+			h.start()
+			h.wait(time.Hour)
+			require.Equal(t, Succeed, h.status().Phase)
+			entries = float64(h.statusWrites()) // each write has one for each node
+		})
+		return entries
+	}
+	assert.InDelta(t, entriesEach(100), entriesEach(300), 2)
+}
+
+func TestANodeThatGoesOfflineDoesNotResolveTheSpecAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t, 3)
+		h.start()
+		h.wait(time.Hour)
+		resolved := h.operator.wanted
+		h.patchNode(nodeName(0), `{"status": {"conditions": []}}`)
+		h.wait(time.Minute)
+		assert.Same(t, resolved, h.operator.wanted)
+		h.patchNode(nodeName(0), `{"status": {"addresses": [{"type": "InternalIP", "address": "192.168.1.9"}]}}`)
+		h.wait(time.Minute)
+		assert.Equal(t, "192.168.1.9", h.operator.wanted.hosts[nodeName(0)].Address)
+	})
+}

@@ -15,8 +15,11 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/plays"
 )
 
-// statusInterval is the time between two updates of the status during a play.
-const statusInterval = 5 * time.Second
+// The least time between two updates of the status during a play. The status names every node, so a large fleet's is written less often.
+const (
+	statusInterval        = 5 * time.Second
+	statusIntervalPerNode = 50 * time.Millisecond
+)
 
 // clusterTarget is the target of a play's events about the cluster itself.
 const clusterTarget = "cluster"
@@ -44,7 +47,7 @@ func (r *round) rollOut(ctx context.Context, nodes []*corev1.Node) error {
 		defer close(results)
 		r.playNodes(ctx, nodes, results)
 	}()
-	ticker := time.NewTicker(statusInterval)
+	ticker := time.NewTicker(max(statusInterval, time.Duration(len(r.nodes))*statusIntervalPerNode))
 	defer ticker.Stop()
 	var errs []error
 	for {

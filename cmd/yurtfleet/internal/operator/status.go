@@ -3,7 +3,6 @@ package operator
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -21,6 +20,10 @@ func truncate(err error) string { return fmt.Sprintf("%.*s", messageLimit, err) 
 func (r *round) updateStatus(ctx context.Context) error {
 	status := Status{Phase: Succeed}
 	var converted int
+	earlier := map[string]NodeCondition{}
+	for _, condition := range r.resource.Status.NodeConditions {
+		earlier[condition.Node] = condition
+	}
 	for _, node := range r.managedNodes() {
 		condition := r.conditionOf(node)
 		if failed, found := r.failureOf(node); found && condition.Status != metav1.ConditionTrue && status.FailureReason == "" {
@@ -31,7 +34,7 @@ func (r *round) updateStatus(ctx context.Context) error {
 		} else {
 			status.Phase = Converting
 		}
-		status.NodeConditions = append(status.NodeConditions, r.withTransitionTime(condition))
+		status.NodeConditions = append(status.NodeConditions, withTransitionTime(condition, earlier[node.Name]))
 	}
 	status.Converted = fmt.Sprintf("%d/%d", converted, len(r.wanted.hosts))
 	if r.isDeleted() {
@@ -62,11 +65,10 @@ func (r *round) conditionOf(node *corev1.Node) NodeCondition {
 }
 
 // withTransitionTime sets LastTransitionTime: to now, or to the earlier time if the reason has not changed.
-func (r *round) withTransitionTime(condition NodeCondition) NodeCondition {
-	earlier := r.resource.Status.NodeConditions
+func withTransitionTime(condition, earlier NodeCondition) NodeCondition {
 	condition.LastTransitionTime = metav1.Now()
-	if i := slices.IndexFunc(earlier, func(c NodeCondition) bool { return c.Node == condition.Node && c.Reason == condition.Reason }); i >= 0 {
-		condition.LastTransitionTime = earlier[i].LastTransitionTime
+	if earlier.Reason == condition.Reason {
+		condition.LastTransitionTime = earlier.LastTransitionTime
 	}
 	return condition
 }

@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 
@@ -20,6 +22,7 @@ import (
 // wanted is the spec resolved against the cluster's nodes.
 type wanted struct {
 	spec    Spec
+	nodes   []*corev1.Node
 	cluster inventory.Cluster
 	// hosts has the nodes that match, by name.
 	hosts map[string]inventory.Host
@@ -39,7 +42,7 @@ func resolve(spec Spec, nodes []*corev1.Node) (*wanted, error) {
 		inPool[i], err = pool.Nodes.compile(fmt.Sprintf("pools[%d].nodes", i))
 		errs = append(errs, err)
 	}
-	w := &wanted{spec: spec, hosts: map[string]inventory.Host{}}
+	w := &wanted{spec: spec, nodes: nodes, hosts: map[string]inventory.Host{}}
 	hostTemplates := map[string]inventory.Host{}
 	for _, role := range []inventory.Role{inventory.Cloud, inventory.Edge} {
 		var err error
@@ -79,6 +82,14 @@ func resolve(spec Spec, nodes []*corev1.Node) (*wanted, error) {
 		w.hosts[node.Name] = hostFor(node, hostTemplate)
 	}
 	return w, nil
+}
+
+// holdsFor reports whether resolve would give the same again, as after a node has only gone offline or come back.
+// That spares such a round a test of every node against every pool. It is false for nil.
+func (w *wanted) holdsFor(spec Spec, nodes []*corev1.Node) bool {
+	return w != nil && reflect.DeepEqual(w.spec, spec) && slices.EqualFunc(w.nodes, nodes, func(old, now *corev1.Node) bool {
+		return old.Name == now.Name && maps.Equal(old.Labels, now.Labels) && kube.InternalIP(old) == kube.InternalIP(now)
+	})
 }
 
 // errorPosition matches the file position that begins an inventory error, which means nothing to a reader of the spec.
