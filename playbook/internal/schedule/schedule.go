@@ -54,8 +54,8 @@ type Scheduler struct {
 	limits Limits
 
 	mutex sync.Mutex
-	// queue holds the turns that wait, in the order of their jobs.
-	queue             []*Turn
+	// queues hold the turns that wait, in the order of their jobs, by the rollout in which they need a place.
+	queues            map[Rollout][]*Turn
 	working, failures int
 	inPool            map[string]int
 	inRollout         map[string]int
@@ -66,16 +66,20 @@ type Scheduler struct {
 
 // New returns a Scheduler with nothing to do yet.
 func New(limits Limits) *Scheduler {
-	return &Scheduler{limits: limits, inPool: map[string]int{}, inRollout: map[string]int{}, proven: map[Rollout]bool{}}
+	return &Scheduler{limits: limits, queues: map[Rollout][]*Turn{}, inPool: map[string]int{}, inRollout: map[string]int{}, proven: map[Rollout]bool{}}
 }
 
 // Run starts each job as soon as the limits allow, earlier ones first, and returns when all have ended.
 func (s *Scheduler) Run(ctx context.Context, jobs []Job) {
 	turns := make([]*Turn, len(jobs))
 	for i, job := range jobs {
-		turns[i] = &Turn{scheduler: s, job: job, order: i, granted: make(chan struct{})}
+		turns[i] = &Turn{scheduler: s, job: job, order: i}
 	}
-	s.update(func() { s.queue = append(s.queue, turns...) })
+	s.update(func() {
+		for _, turn := range turns {
+			turn.enqueue()
+		}
+	})
 	ctx, stop := context.WithCancel(ctx)
 	all := crash.Group{Stop: stop} // which is for a panic alone, as a job may leave a login going
 	for _, turn := range turns {
@@ -119,26 +123,38 @@ func (s *Scheduler) update(change func()) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	change()
-	s.queue = slices.DeleteFunc(s.queue, func(turn *Turn) bool {
-		mayStart := s.working < max(s.limits.Concurrency, 1) && s.hasPlaceFor(turn)
-		if mayStart {
-			turn.grant()
+	for s.working < max(s.limits.Concurrency, 1) {
+		turn := s.next()
+		if turn == nil {
+			return
 		}
-		return mayStart
-	})
+		turn.dequeue()
+		turn.grant()
+	}
 }
 
-func (s *Scheduler) hasPlaceFor(turn *Turn) bool {
-	job := turn.job
-	switch {
-	case job.Rollout == (Rollout{}), turn.hasPlace:
-		return true
-	case s.halt != nil: // Admit turns it away
-		return true
-	case !s.proven[job.Rollout] && s.inRollout[job.Rollout.Name] > 0:
-		return false
-	case s.limits.InBatches:
-		return true
+// next returns the earliest turn that may have a slot, or nil. It passes over a full rollout's queue, which may hold the whole fleet.
+func (s *Scheduler) next() (earliest *Turn) {
+	for rollout, queue := range s.queues {
+		needsNoPlace := rollout == (Rollout{}) || s.halt != nil // after a halt, Admit turns it away
+		if !needsNoPlace && !s.hasRoomIn(rollout) {
+			continue
+		}
+		i := slices.IndexFunc(queue, func(turn *Turn) bool { return needsNoPlace || s.hasRoomInPool(turn.job) })
+		if i >= 0 && (earliest == nil || queue[i].order < earliest.order) {
+			earliest = queue[i]
+		}
 	}
-	return s.inRollout[job.Rollout.Name] < cmp.Or(job.Rollout.Window, s.limits.Concurrency) && s.inPool[job.Pool] < max(job.PoolSize/4, 1)
+	return earliest
+}
+
+func (s *Scheduler) hasRoomIn(rollout Rollout) bool {
+	if !s.proven[rollout] {
+		return s.inRollout[rollout.Name] == 0
+	}
+	return s.limits.InBatches || s.inRollout[rollout.Name] < cmp.Or(rollout.Window, s.limits.Concurrency)
+}
+
+func (s *Scheduler) hasRoomInPool(job Job) bool {
+	return s.limits.InBatches || s.inPool[job.Pool] < max(job.PoolSize/4, 1)
 }

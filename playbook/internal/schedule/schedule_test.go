@@ -40,8 +40,14 @@ func TestFiveThousandHostsAllHaveTheirTurn(t *testing.T) {
 
 // BenchmarkSchedule times the scheduler alone, with stub hosts whose work takes no time.
 func BenchmarkSchedule(b *testing.B) {
+	for _, rollout := range []schedule.Rollout{upgrade(), {Name: "conversion", Window: 5}} {
+		b.Run(rollout.Name, func(b *testing.B) { timeSchedule(b, rollout) })
+	}
+}
+
+func timeSchedule(b *testing.B, rollout schedule.Rollout) {
 	upgradePools := func(count int) time.Duration {
-		hosts := pools(count, 5, upgrade())
+		hosts := pools(count, 5, rollout)
 		for _, h := range hosts {
 			h.work = time.Nanosecond
 		}

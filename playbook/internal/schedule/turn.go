@@ -64,18 +64,34 @@ func (t *Turn) await(ctx context.Context) error {
 	select {
 	case <-t.granted:
 	case <-ctx.Done():
-		s := t.scheduler
-		s.update(func() { s.queue = slices.DeleteFunc(s.queue, func(other *Turn) bool { return other == t }) })
+		t.scheduler.update(t.dequeue)
 	}
 	return context.Cause(ctx)
 }
 
 // The rest runs under the scheduler's mutex.
 
+// needs returns the rollout in which the turn has no place yet, if any.
+func (t *Turn) needs() Rollout {
+	if t.hasPlace {
+		return Rollout{}
+	}
+	return t.job.Rollout
+}
+
 func (t *Turn) enqueue() {
-	s := t.scheduler
-	at, _ := slices.BinarySearchFunc(s.queue, t.order, func(other *Turn, order int) int { return other.order - order })
-	s.queue, t.granted = slices.Insert(s.queue, at, t), make(chan struct{})
+	queue := t.scheduler.queues[t.needs()]
+	at, _ := slices.BinarySearchFunc(queue, t.order, func(other *Turn, order int) int { return other.order - order })
+	t.scheduler.queues[t.needs()], t.granted = slices.Insert(queue, at, t), make(chan struct{})
+}
+
+// dequeue moves only the turns before this one, which are few.
+func (t *Turn) dequeue() {
+	queue := t.scheduler.queues[t.needs()]
+	if at := slices.Index(queue, t); at >= 0 {
+		copy(queue[1:], queue[:at])
+		t.scheduler.queues[t.needs()] = queue[1:]
+	}
 }
 
 func (t *Turn) grant() {
