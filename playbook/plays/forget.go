@@ -37,7 +37,7 @@ func (r *reset) forgetUnlisted(ctx context.Context) error {
 // summaryOfNode describes one that the run knows only from the cluster.
 func (r *run) summaryOfNode(name string) HostSummary {
 	summary := HostSummary{Name: name, Host: inventory.Host{Name: name}}
-	if object := r.state().Node(name); object != nil {
+	if object := r.Cluster.Node(name); object != nil {
 		summary.Host.Address, summary.Host.Pool, summary.Host.Role = kube.InternalIP(object), object.Labels[kube.PoolLabel], cluster.RoleOf(object)
 	}
 	return summary

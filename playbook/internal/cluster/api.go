@@ -142,6 +142,14 @@ func (c *Cluster) Nodes() []*corev1.Node {
 	return nil
 }
 
+// Node returns the one of that name, or nil if there is none or no API yet.
+func (c *Cluster) Node(name string) *corev1.Node {
+	if api := c.API(); api != nil {
+		return api.Nodes.Get(name)
+	}
+	return nil
+}
+
 // NodesWithMachineID names the Nodes that report it.
 func (c *Cluster) NodesWithMachineID(id string) []string {
 	if api := c.API(); api != nil {

@@ -61,11 +61,8 @@ func (s Stage) Batches(size func(among int) int, selected int) (batches []fleet.
 	case !s.PoolByPool:
 		return slices.Collect(slices.Chunk(hosts, max(size(selected), 1)))
 	}
-	for len(hosts) > 0 {
-		isAlike := func(h *fleet.Host) bool { return h.Host.Pool == hosts[0].Host.Pool && h.Asked == hosts[0].Asked }
-		pool := hosts.Where(isAlike)
+	for _, pool := range slices.Concat(pending.Answered().ByPool(), pending.Late().ByPool()) {
 		batches = slices.AppendSeq(batches, slices.Chunk(pool, max(size(len(pool)), 1)))
-		hosts = hosts.Where(func(h *fleet.Host) bool { return !isAlike(h) })
 	}
 	return batches
 }

@@ -118,6 +118,19 @@ func (all Hosts) Late() Hosts { return all.Where(func(h *Host) bool { return !h.
 // Unsuccessful are those that have failed, were skipped, or have not ended.
 func (all Hosts) Unsuccessful() Hosts { return all.Where(func(h *Host) bool { return !h.Succeeded() }) }
 
+// ByPool groups them, with the pools in the order of their first hosts.
+func (all Hosts) ByPool() (pools []Hosts) {
+	places := map[string]int{}
+	for _, h := range all {
+		if _, seen := places[h.Host.Pool]; !seen {
+			places[h.Host.Pool], pools = len(pools), append(pools, nil)
+		}
+		at := places[h.Host.Pool]
+		pools[at] = append(pools[at], h)
+	}
+	return pools
+}
+
 // Names are the nodes', or the addresses where those are unknown.
 func (all Hosts) Names() []string {
 	names := make([]string, len(all))

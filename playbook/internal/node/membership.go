@@ -80,9 +80,10 @@ func (n *Node) dialsListedMaster() bool {
 	endpoint, _, _ := net.SplitHostPort(n.Cluster.Inventory.Cluster.Endpoint) // there may be none
 	listed := []string{endpoint}
 	for _, h := range n.Cluster.Inventory.Hosts {
-		if h.Role == inventory.Master {
-			listed = append(listed, h.Address, h.NodeIP, h.AdvertiseAddress, h.PublicAddress)
+		if h.Role != inventory.Master { // which come first
+			break
 		}
+		listed = append(listed, h.Address, h.NodeIP, h.AdvertiseAddress, h.PublicAddress)
 	}
 	return slices.ContainsFunc(n.apiAddresses(), func(address string) bool { return slices.Contains(listed, address) })
 }

@@ -19,12 +19,7 @@ import (
 )
 
 // Object returns the Node of the host's name, or nil if there is none or no API yet.
-func (n *Node) Object() *corev1.Node {
-	if api := n.Cluster.API(); api != nil {
-		return api.Nodes.Get(n.Name)
-	}
-	return nil
-}
+func (n *Node) Object() *corev1.Node { return n.Cluster.Node(n.Name) }
 
 // OwnsObject reports whether the Node of the host's name exists, and was registered by this machine.
 func (n *Node) OwnsObject() bool {
