@@ -20,8 +20,10 @@ func execCommand(a *app) *cobra.Command {
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, words []string) error {
 			a.quiet = true
+			var spool plays.Spool
+			defer func() { a.stdout.fail(spool.Close()) }() // after the summary, which may hold the output
 			return a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
-				script := plays.Command{Script: strings.Join(words, " "), Sudo: sudo}
+				script := plays.Command{Script: strings.Join(words, " "), Sudo: sudo, Spool: &spool}
 				if !fold {
 					script.Done = a.reporter().Output
 				}

@@ -16,10 +16,15 @@ func (w *checkedWriter) Write(text []byte) (int, error) {
 		return 0, nil
 	}
 	n, err := w.Writer.Write(text)
+	w.fail(err)
+	return n, err
+}
+
+// fail notes that some output is lost, unless err is nil.
+func (w *checkedWriter) fail(err error) {
 	if err != nil {
 		w.failure.CompareAndSwap(nil, &err)
 	}
-	return n, err
 }
 
 // checkStdout fails the command if some of its output is lost. It tells of that once.

@@ -1,9 +1,14 @@
 package plays
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 
+	"github.com/yurtfleet/yurtfleet/internal/spool"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
@@ -15,7 +20,12 @@ type Command struct {
 	Sudo   bool
 	// Done, if set, is called as each host finishes, from many goroutines.
 	Done func(HostSummary)
+	// Spool, if set, takes the output in place of each result's Stdout and Stderr. Close it once the results have been read.
+	Spool *Spool
 }
+
+// A Spool holds the output of any number of hosts in bounded memory, and one temporary file. The zero value is ready.
+type Spool = spool.Spool
 
 // A CommandResult holds the command's own bytes, without banners or login noise.
 type CommandResult struct {
@@ -24,21 +34,32 @@ type CommandResult struct {
 	Stdout, Stderr []byte
 	// Truncated is true when only the end of the output was kept.
 	Truncated bool
+
+	spooledOut, spooledErr *spool.Stream
+}
+
+// Readers read the output from its start, whether or not it went to a Spool.
+func (c *CommandResult) Readers() (stdout, stderr io.Reader) {
+	if c.spooledOut != nil {
+		return c.spooledOut.Reader(), c.spooledErr.Reader()
+	}
+	return bytes.NewReader(c.Stdout), bytes.NewReader(c.Stderr)
+}
+
+// Discard drops the output, so that other hosts can use its room.
+func (c *CommandResult) Discard() {
+	if c.Stdout, c.Stderr = nil, nil; c.spooledOut != nil {
+		c.spooledOut.Discard()
+		c.spooledErr.Discard()
+	}
 }
 
 // Exec runs one command on the selected hosts, at most once on each whatever the link does. It needs no cluster.
 func Exec(ctx context.Context, options Options, command Command) (Summary, error) {
 	return play(ctx, options, func(r *run) []stage {
-		return []stage{r.onEach("exec", func(ctx context.Context, h *fleet.Host) error {
-			defer h.Close()
-			result, err := h.Conn().RunDetached(ctx, transport.Command{Script: command.Script, Root: command.Sudo})
-			if err == nil || len(result.Stdout)+len(result.Stderr) > 0 {
-				mask := r.Cluster.Secrets.Bytes
-				r.details[h].Command = &CommandResult{ExitCode: result.ExitCode, Stdout: mask(result.Stdout), Stderr: mask(result.Stderr), Truncated: result.Truncated}
-			}
-			if err == nil && result.ExitCode != 0 {
-				err = fmt.Errorf("exit status %d", result.ExitCode)
-			}
+		return []stage{r.onEach("exec", func(ctx context.Context, h *fleet.Host) (err error) {
+			r.details[h].Command, err = r.runCommand(ctx, h, command)
+			h.Close()
 			if command.Done != nil {
 				h.Outcome = fleet.OutcomeOf("exec", err)
 				command.Done(r.summaryOf(h))
@@ -46,4 +67,45 @@ func Exec(ctx context.Context, options Options, command Command) (Summary, error
 			return err
 		})}
 	})
+}
+
+// runCommand has no result for a command that neither ended nor printed anything.
+func (r *run) runCommand(ctx context.Context, h *fleet.Host, command Command) (*CommandResult, error) {
+	if command.Spool != nil {
+		return r.runIntoSpool(ctx, h, command)
+	}
+	var stdout, stderr bytes.Buffer
+	result, err := r.runMasked(ctx, h, command, &stdout, &stderr)
+	if err != nil && stdout.Len()+stderr.Len() == 0 {
+		return nil, err
+	}
+	result.Stdout, result.Stderr = stdout.Bytes(), stderr.Bytes()
+	return result, cmp.Or(err, exitError(result))
+}
+
+func (r *run) runIntoSpool(ctx context.Context, h *fleet.Host, command Command) (*CommandResult, error) {
+	stdout, stderr := command.Spool.NewStream(), command.Spool.NewStream()
+	result, err := r.runMasked(ctx, h, command, stdout, stderr)
+	result.spooledOut, result.spooledErr = stdout, stderr
+	switch lost := cmp.Or(stdout.Close(), stderr.Close()); {
+	case err != nil && stdout.IsEmpty() && stderr.IsEmpty():
+		return nil, err
+	case err == nil && lost != nil:
+		return result, fmt.Errorf("the command exited with status %d, but the workstation could not keep all of its output: %w", result.ExitCode, lost)
+	}
+	return result, cmp.Or(err, exitError(result))
+}
+
+// runMasked masks the output as it arrives, so that no secret reaches the disk.
+func (r *run) runMasked(ctx context.Context, h *fleet.Host, command Command, stdout, stderr io.Writer) (*CommandResult, error) {
+	maskedOut, maskedErr := r.Cluster.Secrets.Writer(stdout), r.Cluster.Secrets.Writer(stderr)
+	result, err := h.Conn().RunDetached(ctx, transport.Command{Script: command.Script, Root: command.Sudo, Stdout: maskedOut, Stderr: maskedErr})
+	return &CommandResult{ExitCode: result.ExitCode, Truncated: result.Truncated}, errors.Join(err, maskedOut.Close(), maskedErr.Close())
+}
+
+func exitError(result *CommandResult) error {
+	if result.ExitCode != 0 {
+		return fmt.Errorf("exit status %d", result.ExitCode)
+	}
+	return nil
 }

@@ -77,7 +77,12 @@ func (c *Conn) run(ctx context.Context, command transport.Command, changes bool)
 	case err != nil:
 		result.ExitCode, result.Stderr = 1, []byte(err.Error()+"\n")
 	}
-	return result, nil
+	if command.Stdout == nil {
+		return result, nil
+	}
+	_, outErr := command.Stdout.Write(result.Stdout)
+	_, errErr := command.Stderr.Write(result.Stderr)
+	return transport.Result{ExitCode: result.ExitCode}, errors.Join(outErr, errErr)
 }
 
 func (c *Conn) openSession(ctx context.Context) error {

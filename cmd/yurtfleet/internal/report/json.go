@@ -1,10 +1,7 @@
 package report
 
 import (
-	"encoding/json"
-	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"time"
 
@@ -135,6 +132,7 @@ type jsonLogin struct {
 	Jump string `json:"jump,omitempty"`
 }
 
+// A jsonCommand is encoded without its output, which JSON.write fills in.
 type jsonCommand struct {
 	ExitCode  int    `json:"exitCode"`
 	Stdout    string `json:"stdout"`
@@ -185,6 +183,7 @@ func (j *JSON) Print(_ string, line any) error {
 // Summary implements Reporter.
 func (j *JSON) Summary(summary plays.Summary, err error) {
 	line := jsonSummary{Type: "summary", Hosts: []jsonHost{}, Cluster: jsonPlan(summary.ClusterPlan), Error: message(err)}
+	var commands []*plays.CommandResult
 	for _, h := range summary.Hosts {
 		host := jsonHost{
 			Name: h.Name, Address: h.Host.Address, Role: h.Host.Role, Pool: h.Host.Pool,
@@ -204,10 +203,8 @@ func (j *JSON) Summary(summary plays.Summary, err error) {
 			host.jsonLogin = &jsonLogin{User: login.User, Port: login.Port, Jump: login.Jump}
 		}
 		if command := h.Command; command != nil {
-			host.jsonCommand = &jsonCommand{
-				ExitCode: command.ExitCode, Stdout: string(command.Stdout), Stderr: string(command.Stderr),
-				Truncated: command.Truncated,
-			}
+			host.jsonCommand = &jsonCommand{ExitCode: command.ExitCode, Truncated: command.Truncated}
+			commands = append(commands, command)
 		}
 		line.Hosts = append(line.Hosts, host)
 	}
@@ -221,18 +218,5 @@ func (j *JSON) Summary(summary plays.Summary, err error) {
 	for _, node := range summary.Unlisted {
 		line.Unlisted = append(line.Unlisted, jsonNode(node))
 	}
-	j.write(line)
-}
-
-func (j *JSON) write(line any) {
-	var encoded strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(line) // plain structs, into memory
-	// JSON itself escapes only ASCII's control characters.
-	safe := escapeControls(encoded.String(), func(r rune) string { return fmt.Sprintf(`\u%04x`, r) })
-
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	_, _ = io.WriteString(j.out, safe) // a closed output must not stop a run halfway
+	j.write(line, commands...)
 }

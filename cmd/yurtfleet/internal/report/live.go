@@ -36,6 +36,8 @@ type Live struct {
 	// shown is the frame on the screen. While paused is above 0, nothing is drawn.
 	shown  string
 	paused int
+	// midLine is true while a line of output is half written, which a frame would overwrite.
+	midLine bool
 }
 
 // NewLive returns a reporter that draws from a play's start until its summary.
@@ -100,6 +102,9 @@ func (l *Live) draw() {
 		return
 	}
 	l.timer.Reset(redrawEvery)
+	if l.midLine {
+		return
+	}
 	columns, height := l.terminal.Size()
 	lines := l.board.frame(time.Now(), columns-1, min(height-1, maxHeight)) // some terminals wrap on reaching the last column
 	var frame strings.Builder
@@ -129,5 +134,7 @@ func (a aboveFrame) Write(text []byte) (int, error) {
 	a.live.mutex.Lock()
 	defer a.live.mutex.Unlock()
 	a.live.erase()
-	return a.to.Write(text)
+	n, err := a.to.Write(text)
+	a.live.midLine = err == nil && text[n-1] != '\n'
+	return n, err
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"strings"
@@ -16,11 +17,12 @@ type Text struct {
 	mutex       sync.Mutex
 	out, errOut io.Writer
 	verbose     bool
+	buffered    *bufio.Writer // for the output of commands
 }
 
 // NewText returns a reporter for people. Verbose adds what each step changes, and the steps that had nothing to do.
 func NewText(out, errOut io.Writer, verbose bool) *Text {
-	return &Text{out: out, errOut: errOut, verbose: verbose}
+	return &Text{out: out, errOut: errOut, verbose: verbose, buffered: bufio.NewWriterSize(nil, 2*pieceSize)}
 }
 
 // Event implements Reporter.
