@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,7 +22,7 @@ func execCommand(a *app) *cobra.Command {
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, words []string) error {
 			a.quiet = true
-			var spool plays.Spool
+			spool := plays.Spool{Overflowing: collectSooner}
 			defer func() { a.stdout.fail(spool.Close()) }() // after the summary, which may hold the output
 			return a.runPlay(func(ctx context.Context, options plays.Options) (plays.Summary, error) {
 				script := plays.Command{Script: strings.Join(words, " "), Sudo: sudo, Spool: &spool}
@@ -38,4 +40,12 @@ func execCommand(a *app) *cobra.Command {
 	command.Flags().BoolVar(&sudo, "sudo", false, "run it as root")
 	command.Flags().BoolVar(&fold, "fold", false, "wait for all hosts, and show identical outputs once")
 	return command
+}
+
+// collectSooner is for hosts that print much. Each connection then holds a full window of 2 MiB, which x/crypto/ssh lets
+// nobody shrink, and Go would let as much garbage again pile up. That memory has no pointers, so a collection is cheap.
+func collectSooner() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(10)
+	}
 }

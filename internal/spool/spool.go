@@ -21,6 +21,9 @@ const (
 // A Spool stores the blocks of its streams. Its file is private, and is gone when the process ends, however it ends.
 // The zero value is ready, and safe for concurrent use.
 type Spool struct {
+	// Overflowing, if set, is called once, when the streams outgrow the memory. It must not use the Spool.
+	Overflowing func()
+
 	mutex    sync.Mutex
 	inMemory int
 	file     *os.File // nil until it is needed
@@ -73,6 +76,9 @@ func (s *Spool) allot(data []byte) (b block, file *os.File, err error) {
 	if s.file == nil {
 		if s.file, err = createFile(); err != nil {
 			return b, nil, err
+		}
+		if s.Overflowing != nil {
+			s.Overflowing()
 		}
 	}
 	if last := len(s.free) - 1; last >= 0 {

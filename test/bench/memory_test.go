@@ -31,25 +31,24 @@ type loudRun struct {
 	terminal bool
 }
 
+// BenchmarkMemoryOfExec has 1.6 GB printed in each case, with a limit of 128 open files.
 func BenchmarkMemoryOfExec(b *testing.B) {
 	const size, password = 16_000_000, "correct-horse-battery"
 	config := write(b, sshd.Start(b).SSHConfig("host-*"))
 	lines := fmt.Sprintf("yes 'a line of a log, which holds the password %s' | head -c %d", password, size)
 	oneLine := fmt.Sprintf(`echo $$; head -c %d /dev/zero | tr '\0' x`, size)
 	binary := "cat " + write(b, string(noise(size)))
-	b.ReportMetric(0, "ns/op")
-	fmt.Printf("\nexec with 16 MB from each of 100 hosts, and with at most 128 open files\n")
 	for _, run := range []loudRun{
-		{name: "as text, with a secret in each line", script: lines, hosts: 100, atLeast: size * 3 / 4},
-		{name: "as JSON", flags: "-o json", script: lines, hosts: 100, atLeast: size * 2 / 3},
-		{name: "binary and on stderr, for a slow reader", script: binary + " >&2", hosts: 100, atLeast: size, pause: 20 * time.Second},
-		{name: "binary, as JSON", flags: "-o json", script: binary, hosts: 100, atLeast: size},
-		{name: "one line each, with --fold and the live view", flags: "--fold", script: oneLine, hosts: 100, atLeast: size, terminal: true},
-		{name: "a tenth of that from 1,000 hosts, as JSON", flags: "-o json", script: fmt.Sprintf("yes | head -c %d", size/10), hosts: 1000, atLeast: size / 10},
+		{name: "text with a secret in each line", script: lines, hosts: 100, atLeast: size * 3 / 4},
+		{name: "JSON", flags: "-o json", script: lines, hosts: 100, atLeast: size * 2 / 3},
+		{name: "binary on stderr for a slow reader", script: binary + " >&2", hosts: 100, atLeast: size, pause: 20 * time.Second},
+		{name: "binary as JSON", flags: "-o json", script: binary, hosts: 100, atLeast: size},
+		{name: "folded long lines in the live view", flags: "--fold", script: oneLine, hosts: 100, atLeast: size, terminal: true},
+		{name: "1000 hosts as JSON", flags: "-o json", script: fmt.Sprintf("yes | head -c %d", size/10), hosts: 1000, atLeast: size / 10},
 	} {
 		inventory := write(b, fmt.Sprintf("ssh: {config: %q, sudoPassword: %s}\ncluster: {network: {podCIDR: 10.128.0.0/9}}\nhosts: {edge: ['host-[1:%d]']}\n",
 			config, password, run.hosts))
-		AtMost(run.name+", peak memory in MB", run.measure(b, inventory), 300)
+		b.Run(run.name, func(b *testing.B) { AtMost("peak memory in MB", run.measure(b, inventory), 300) })
 	}
 }
 
@@ -67,7 +66,8 @@ func (r loudRun) measure(b *testing.B, inventory string) (peakMB float64) {
 	go func() { peak <- peakKiB(cmd.Process.Pid) }()
 	require.NoError(b, cmd.Wait(), "%s: %s", r.name, output.last)
 	require.GreaterOrEqual(b, output.bytes, int64(r.hosts)*r.atLeast, r.name)
-	b.Logf("%s: %d MB written, with %.1f s of the processors' time", r.name, output.bytes/1e6, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
+	b.ReportMetric(0, "ns/op")
+	fmt.Printf("  %d hosts: %d MB written, with %.1f s of the processors' time\n", r.hosts, output.bytes/1e6, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
 	return float64(<-peak) * 1024 / 1e6
 }
 
