@@ -47,7 +47,7 @@ func (d *Dialer) evaluate(lines []directive, alias string, given map[string]stri
 
 func (s *settings) walk(lines []directive, outer scope) error {
 	in := outer
-	for i := range lines {
+	for _, i := range s.dialer.linesFor(lines, s.subject) {
 		switch line := &lines[i]; {
 		case line.keyword == "host":
 			in = scope{skipped: !matchList(line.args, s.subject), undecided: outer.undecided}

@@ -102,12 +102,13 @@ type Dialer struct {
 	uplink         *uplink
 	files          *fileBudget
 
-	configs     memo[string, []directive]
-	keys        memo[string, *identity]
-	hostFiles   memo[string, *hostFile]
-	jumps       memo[string, *redialer]
-	execResults memo[string, bool] // of Match exec
-	untidy      sync.Map           // has as keys each *Conn with a job folder
+	configs       memo[string, []directive]
+	keys          memo[string, *identity]
+	configIndexes memo[*directive, *configIndex]
+	hostFiles     memo[string, *hostFile]
+	jumps         memo[string, *redialer]
+	execResults   memo[string, bool] // of Match exec
+	untidy        sync.Map           // has as keys each *Conn with a job folder
 }
 
 // NewDialer returns a Dialer, which the caller must close.
