@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 )
 
@@ -45,11 +46,22 @@ func (e stalledError) Error() string {
 
 func (e stalledError) Unwrap() error { return e.first }
 
+// A ResettableWriter can take a stream that starts again.
+type ResettableWriter interface {
+	io.Writer
+	Reset()
+}
+
 // Query is Run for a script that is safe to repeat: after a lost link, it runs again. Without Stdin it takes a shell
-// that is open already, so it must leave no process that goes on printing. Its output is always in the Result.
+// that is open already, so it must leave no process that goes on printing. Its output is in the Result,
+// unless Stdout is a ResettableWriter, which is then reset before each attempt.
 func (c *Conn) Query(ctx context.Context, cmd Command) (result Result, err error) {
-	cmd.Stdout, cmd.Stderr = nil, nil
+	stdout, canReset := cmd.Stdout.(ResettableWriter)
+	cmd.Stdout, cmd.Stderr = stdout, nil
 	err = c.withReconnect(ctx, func(func()) error {
+		if canReset {
+			stdout.Reset()
+		}
 		result, err = c.run(ctx, cmd, false)
 		return err
 	})

@@ -12,14 +12,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 	"k8s.io/kubectl/pkg/drain"
-	"sigs.k8s.io/yaml"
 )
 
 const evictionRetryDelay = 2 * time.Second
@@ -120,24 +118,6 @@ func (c *Client) Evict(ctx context.Context, name string, which func(*corev1.Pod)
 		names = append(names, pod.Namespace+"/"+pod.Name)
 	}
 	return errors.New("these are still there: " + strings.Join(names, ", "))
-}
-
-// Dump returns what the API has at a path, as YAML.
-func (c *Client) Dump(ctx context.Context, path string) ([]byte, error) {
-	body, err := c.typed.Discovery().RESTClient().Get().AbsPath(path).SetHeader("Accept", "application/json").DoRaw(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var list unstructured.UnstructuredList
-	if err := list.UnmarshalJSON(body); err != nil {
-		return nil, err
-	}
-	// The last-applied annotation repeats the object on one line, where secrets could not be masked.
-	for _, item := range list.Items {
-		item.SetManagedFields(nil)
-		unstructured.RemoveNestedField(item.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	}
-	return yaml.Marshal(&list)
 }
 
 func podIsReady(pod *corev1.Pod) bool {

@@ -3,12 +3,9 @@ package plays
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/yurtfleet/yurtfleet/internal/archive"
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -69,21 +66,11 @@ func foldersOf(hosts fleet.Hosts) map[*fleet.Host]string {
 
 // diagnoseHost does without facts, as a host whose facts cannot be read is one to look at.
 func diagnoseHost(ctx context.Context, h *fleet.Host, add func(name, text string) error) error {
-	output, err := h.Query(ctx, script.Diagnostics(cmp.Or(h.Host.CRISocket, facts.ContainerdSocket)))
-	if err != nil {
-		return err
+	if !h.IsMaster() { // whose connection carries the API's
+		defer h.Close()
 	}
-	for line := range strings.Lines(string(output)) {
-		name, encoded, _ := strings.Cut(strings.TrimSpace(line), " ")
-		text, err := base64.StdEncoding.DecodeString(encoded)
-		if err != nil || slices.Contains(strings.Split(name, "/"), "..") {
-			return fmt.Errorf("the host's answer is damaged at %.60q", name)
-		}
-		if err := add(name, string(text)); err != nil {
-			return err
-		}
-	}
-	return nil
+	items := &itemWriter{add: add, added: map[string]bool{}}
+	return h.QueryInto(ctx, items, script.Diagnostics(cmp.Or(h.Host.CRISocket, facts.ContainerdSocket)))
 }
 
 // diagnoseCluster fails only if the archive does.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path"
@@ -77,12 +78,16 @@ func (c *Conn) run(ctx context.Context, command transport.Command, changes bool)
 	case err != nil:
 		result.ExitCode, result.Stderr = 1, []byte(err.Error()+"\n")
 	}
-	if command.Stdout == nil {
-		return result, nil
+	return result, errors.Join(divert(&result.Stdout, command.Stdout), divert(&result.Stderr, command.Stderr))
+}
+
+// divert moves output to its writer, if there is one.
+func divert(output *[]byte, to io.Writer) (err error) {
+	if to != nil {
+		_, err = to.Write(*output)
+		*output = nil
 	}
-	_, outErr := command.Stdout.Write(result.Stdout)
-	_, errErr := command.Stderr.Write(result.Stderr)
-	return transport.Result{ExitCode: result.ExitCode}, errors.Join(outErr, errErr)
+	return err
 }
 
 func (c *Conn) openSession(ctx context.Context) error {
