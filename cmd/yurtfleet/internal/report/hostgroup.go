@@ -63,10 +63,18 @@ func listSome(names []string, most int) string {
 var hostWord = regexp.MustCompile(`[a-zA-Z0-9]([\w.-]*[a-zA-Z0-9])?`)
 
 func replaceWord(text, word, with string) string {
-	return hostWord.ReplaceAllStringFunc(text, func(found string) string {
+	replace := func(found string) string {
 		if found == word {
 			return with
 		}
 		return found
-	})
+	}
+	var replaced strings.Builder
+	for line := range strings.Lines(text) {
+		if strings.Contains(line, word) { // the pattern is slow, and sees each host's whole plan
+			line = hostWord.ReplaceAllStringFunc(line, replace)
+		}
+		replaced.WriteString(line)
+	}
+	return replaced.String()
 }
