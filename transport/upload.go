@@ -83,12 +83,12 @@ func (t *transfer) run(ctx context.Context) (err error) {
 	if !path.IsAbs(t.Path) {
 		t.Path = "./" + t.Path // never an option
 	}
-	file, size, err := openRegular(t.Source)
+	file, err := t.conn.uplink.files.open(t.Source, t.SHA256)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	part := cmp.Or(t.Section, &Section{Size: size})
+	defer t.conn.uplink.files.close(file)
+	part := cmp.Or(t.Section, &Section{Size: file.size})
 	t.source = source{io.NewSectionReader(file, part.Offset, part.Size), t.Source, part.Size, t.SHA256}
 
 	attempt := func(progress func()) error { return t.attempt(ctx, progress) }

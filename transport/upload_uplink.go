@@ -13,6 +13,7 @@ import (
 type uplink struct {
 	limiter *rate.Limiter // nil without a cap
 	gzipped *gzipCache
+	files   openFiles
 }
 
 // newUplink returns an uplink that lasts as long as ctx.
