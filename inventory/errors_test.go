@@ -122,6 +122,9 @@ func TestEachMistakeGivesOneErrorWithItsLine(t *testing.T) {
 		{oneMaster + "pools: {a: , A: }", 2, "declared twice"},
 		{master("pool: edge"), 2, "cannot be in a pool"},
 		{master("autonomy: forever"), 2, "only edge hosts"},
+		{"hosts: {cloud: [a, b]}\npools: {cloud: {metered: true}}", 2, "only edge hosts can be metered"},
+		{master("metered: true"), 2, "only edge hosts can be metered"},
+		{host("metered: 200MB"), 2, "true"},
 		{master("nodeIP: 10.100.0.1"), 2, "inside the default serviceCIDR"},
 	} {
 		t.Run(c.want, func(t *testing.T) {

@@ -146,7 +146,7 @@ func (f *fleet) resolve(e hostEntry) Host {
 	for _, steps := range []customSteps{f.steps, inherited.steps, e.steps} {
 		steps.addTo(&h)
 	}
-	h.Autonomy = s.autonomyFor(h.Role)
+	h.Autonomy, h.Metered = s.autonomyFor(h.Role), s.meteredFor(h.Role)
 	h.Groups = union(h.Groups)
 	h.IgnorePreflightErrors = mergePreflightChecks(f.ignorePreflightErrors, h.IgnorePreflightErrors)
 	return h

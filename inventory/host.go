@@ -38,6 +38,7 @@ type Host struct {
 	Labels                map[string]string
 	Taints                []Taint
 	Autonomy              Autonomy
+	Metered               bool // edge hosts only
 	SSH                   SSH
 	Kubelet               Kubelet // from here on, maps and lists may be shared between hosts
 	HubArgs               Args

@@ -3,6 +3,7 @@ package inventory_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -199,6 +200,15 @@ cluster: {ignorePreflightErrors: [Mem]}
 		want[i].Swap, want[i].Firewall = inventory.SwapOff, inventory.FirewallCheck
 	}
 	assert.Equal(t, want, inv.Hosts)
+}
+
+func TestAHostIsMeteredAsItsPoolUnlessItSaysOtherwise(t *testing.T) {
+	inv := mustParse(t, `
+pools: {lte: {metered: true}}
+hosts:
+  cloud: [{address: a, metered: false}]
+  edge: [b, {address: c, metered: yes}, {address: d, pool: lte}, {address: e, pool: lte, metered: false}, {address: f, pool: lte, metered: }]`)
+	assert.Equal(t, "c d f", names(slices.DeleteFunc(inv.Hosts, func(h inventory.Host) bool { return !h.Metered })))
 }
 
 func TestOtherSpellingsGiveTheSameResult(t *testing.T) {

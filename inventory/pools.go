@@ -19,6 +19,8 @@ type settings struct {
 	taints     []Taint
 	autonomy   *Autonomy
 	autonomyAt value
+	metered    *bool
+	meteredAt  value
 	node       nodeSettings
 	steps      customSteps
 }
@@ -28,6 +30,8 @@ func (s *settings) keys() keys {
 		{"site", into(&s.site, parseWord), "Names the hosts that share a local network and an uplink."},
 		{"autonomy", into(&s.autonomy, parseAutonomy).savingPosition(&s.autonomyAt),
 			"How long pods stay bound to an edge node that is cut off: forever, off, or a duration such as 7d."},
+		{"metered", into(&s.metered, pointerTo(parseBool)).savingPosition(&s.meteredAt),
+			"Whether an edge node's uplink is paid by the byte, so that it sends fewer heartbeats. Default: false."},
 		{"labels", reader{labelsShape, func(v value) { s.labels = readLabels(v) }}, "The Node's labels."},
 		{"taints", reader{taintsShape, func(v value) { s.taints = readTaints(v) }}, "The Node's taints, each as key=value:NoSchedule."},
 		{"ssh", s.ssh.reader(), "How to log in. It replaces the outer ssh key by key."},
@@ -50,7 +54,18 @@ func (s settings) mergeOver(pool settings) settings {
 	if s.autonomy == nil {
 		s.autonomy, s.autonomyAt = pool.autonomy, pool.autonomyAt
 	}
+	if s.metered == nil {
+		s.metered, s.meteredAt = pool.metered, pool.meteredAt
+	}
 	return s
+}
+
+func (s settings) meteredFor(role Role) bool {
+	metered := s.metered != nil && *s.metered
+	if metered && role != Edge {
+		s.meteredAt.fail(fmt.Errorf("only edge hosts can be metered, and this applies to a %s host", role))
+	}
+	return metered
 }
 
 func (s settings) autonomyFor(role Role) Autonomy {

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/tiers.sh
 
-packages=(openssh-server openssh-client sudo zsh fish tcsh busybox dropbear-bin opendoas netcat-openbsd)
+packages=(openssh-server openssh-client sudo zsh fish tcsh busybox dropbear-bin opendoas netcat-openbsd iptables nftables)
 race=false cgo=0
 if [ "${RACE:-}" = 1 ]; then
 	packages+=(gcc libc6-dev)

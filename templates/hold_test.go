@@ -20,20 +20,18 @@ drop_rules() { [ $rule = open ] || printf 'open@%s ' $now >>events; rule=open; }
 systemctl() { printf '%s ' "$1" >>events; }
 stop_containers() { printf '%s ' "$1" >>events; }
 write_now() { touch -d "@$((1000000 + now))" "$1"; }
+renew() { printf 'renewed at %s' $now >"$lease"; write_now "$lease"; }
 date() { echo $((1000000 + now)); }
 offline() { for _ in $(seq $(($1 / 2))); do now=$((now + 2)); follow_cloud $now; done; }
-online() { for _ in $(seq $(($1 / 10))); do offline 8; write_now "$lease"; offline 2; done; }
+online() { for _ in $(seq $(($1 / BEAT_SECONDS))); do offline $((BEAT_SECONDS - 2)); renew; offline 2; done; }
 listed() { echo "{\"conditions\":{\"ready\":$1},\"nodeName\":\"till\"}" >"$slices/default/shop"; write_now "$slices"; }
 mkdir -p $run "${lease%/*}" "$slices/default"
-write_now "$lease"
+renew
 listed true
 `
 
 func TestHold(t *testing.T) {
-	if testing.Short() {
-		t.Skip("slow")
-	}
-	cases := map[string]struct{ story, want string }{
+	checkHold(t, "BEAT_SECONDS=10 LOST_SECONDS=30 BEATS_TO_RECOVER=2", map[string]holdCase{
 		"a link that stays up":         {"online 100", ""},
 		"one missed heartbeat":         {"online 20; offline 10; online 100", ""},
 		"an outage":                    {"online 20; offline 600; online 100", "held@50 open@700"},
@@ -51,9 +49,26 @@ func TestHold(t *testing.T) {
 			"held@500 open@502 try-restart kube-proxy coredns held@532 true",
 		},
 		"the same, once the cloud knows better": {"now=500; prepare_hold; listed true; offline 40", "held@500 open@502 held@532"},
+	})
+}
+
+func TestHoldOfAMeteredNode(t *testing.T) {
+	checkHold(t, "BEAT_SECONDS=30 LOST_SECONDS=40 BEATS_TO_RECOVER=1", map[string]holdCase{
+		"a link that stays up":    {"online 300", ""},
+		"an outage":               {"online 60; offline 600; online 150", "held@100 open@780"},
+		"one missed heartbeat":    {"online 60; offline 30; online 150", "held@100 open@210"},
+		"a restart of the keeper": {"now=28; prepare_hold; renew; online 150", ""},
+	})
+}
+
+type holdCase struct{ story, want string }
+
+func checkHold(t *testing.T, pace string, cases map[string]holdCase) {
+	if testing.Short() {
+		t.Skip("slow")
 	}
-	const settings = "run=run HUB_CACHE=cache NODE_NAME=till BEAT_SECONDS=10 BEATS_TO_RECOVER=2"
-	script := templates.Render("units/yurtfleet-keeper-hold.sh", nil)
+	settings := "run=run HUB_CACHE=cache NODE_NAME=till " + pace
+	script := templates.Render("units/yurtfleet-idle.sh", nil) + templates.Render("units/yurtfleet-keeper-hold.sh", nil)
 	eachToolbox(t, func(t *testing.T, tools toolbox) {
 		for name, c := range cases {
 			t.Run(name, func(t *testing.T) {

@@ -76,6 +76,7 @@ func describeHost(object *corev1.Node, role inventory.Role) writer.Host {
 		h.PublicAddress = cluster.MasterOf(object).PublicAddress
 		return h
 	case inventory.Edge:
+		h.Metered = cluster.IsMetered(object)
 		if kube.IsConverted(object) {
 			h.Autonomy = cmp.Or(openyurt.Autonomy(object), "off")
 		}

@@ -25,7 +25,8 @@ func TestADescribedClusterReadsBack(t *testing.T) {
 	written, err := describe(cluster.Spec{Kubernetes: "1.34.3", OpenYurt: "x\nhosts: {}"}, []*corev1.Node{
 		node("007", "10.0.0.2", nil, nil),
 		node("m", "10.0.0.1", text{kube.ControlPlaneLabel: "", kube.EdgeLabel: "false"}, nil),
-		node("till", "10.0.0.3", text{kube.EdgeLabel: "true", kube.PoolLabel: "no", "ours": "true", "theirs": "1"}, text{"yurtfleet.io/owned": `{"labels": ["ours"]}`}),
+		node("till", "10.0.0.3", text{kube.EdgeLabel: "true", kube.PoolLabel: "no", "ours": "true", "theirs": "1", cluster.MeteredLabel: "true"},
+			text{"yurtfleet.io/owned": `{"labels": ["ours", "yurtfleet.io/metered"]}`}),
 		// Every shop has one.
 		node("twin", "10.0.0.3", text{kube.EdgeLabel: "true", kube.PoolLabel: "edge"}, text{"node.beta.openyurt.io/autonomy": "true"}),
 	}, "/a #b")
@@ -41,5 +42,6 @@ func TestADescribedClusterReadsBack(t *testing.T) {
 	}
 	assert.Equal(t, []string{"m 10.0.0.1 master ", "007 10.0.0.2 cloud cloud", "till 10.0.0.3 edge no", "twin twin edge edge"}, hosts)
 	assert.Equal(t, text{"ours": "true"}, inv.Hosts[2].Labels)
+	assert.Equal(t, []bool{true, false}, []bool{inv.Hosts[2].Metered, inv.Hosts[3].Metered})
 	assert.Equal(t, []bool{false, true}, []bool{inv.Hosts[2].Autonomy.Enabled, inv.Hosts[3].Autonomy.Enabled})
 }

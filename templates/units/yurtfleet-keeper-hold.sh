@@ -1,18 +1,16 @@
-# shellcheck shell=sh disable=SC2154 # $run is the keeper's
+# shellcheck shell=sh disable=SC2154 # $run and $text are the keeper's
 # The part of the keeper that keeps an edge node's endpoints over an outage.
 #
 # The cloud takes a site that is cut off for dead, and marks its pods unready. Their kubelets correct that only some
 # time after the uplink is back. So from the loss of the cloud until they have had that time, the hub gets no news of
 # EndpointSlices: kube-proxy, CoreDNS and the cache on disk all keep what they had.
-: "${HUB_CACHE=}" "${NODE_NAME=}" "${BEAT_SECONDS=}" "${BEATS_TO_RECOVER=}"
+: "${HUB_CACHE=}" "${NODE_NAME=}" "${BEAT_SECONDS=}" "${LOST_SECONDS=}" "${BEATS_TO_RECOVER=}"
 
 # The hub rewrites this file at each heartbeat that the cloud has answered.
 lease=$HUB_CACHE/kubelet/leases.v1.coordination.k8s.io/kube-node-lease/$NODE_NAME
 slices=$HUB_CACHE/multiplexer-proxy-$NODE_NAME/endpointslices.v1.discovery.k8s.io
-# The cloud waits 50 s for a heartbeat, and a neighbour's last one may be older than ours.
-lost_after=$((BEAT_SECONDS + 20))
-# The site's kubelets get this many seconds online. It is just short of a whole number of heartbeats.
-settled_after=55
+# The site's kubelets get this many seconds online, which allows for a neighbour whose hub is a heartbeat behind ours.
+settled_after=$((BEAT_SECONDS + 45))
 
 # touched FILE STAMP succeeds if their times differ, whichever way the clock has moved.
 # shellcheck disable=SC3013 # every sh has these
@@ -21,9 +19,13 @@ touched() { [ "$1" -nt "$2" ] || [ "$1" -ot "$2" ]; }
 # The hub has one watch for all its clients, which it asks of itself in plain HTTP. If that is reset, it
 # asks again each second, and goes on serving. Its list gets through, so that it can start meanwhile.
 refuse_watch() {
+	put_rules filter OUTPUT YURTFLEET-KEEP-HOLD "$(nft_watch_rule 20); $(nft_watch_rule 32)" "$(iptables_refusal '/endpointslices?allowWatchBookmarks')"
+}
+
+# iptables_refusal TEXT is a rule that resets the hub's own requests with that text.
+iptables_refusal() {
 	match='-m string --algo kmp --string'
-	put_rules filter OUTPUT YURTFLEET-KEEP-HOLD "$(nft_watch_rule 20); $(nft_watch_rule 32)" \
-		"-o lo -p tcp --dport 10261 $match /endpointslices?allowWatchBookmarks $match multiplexer-proxy- -j REJECT --reject-with tcp-reset"
+	echo "-o lo -p tcp --dport 10261 $match $1 $match multiplexer-proxy- -j REJECT --reject-with tcp-reset"
 }
 
 # nft_watch_rule TCP-HEADER-BYTES. nft cannot search a packet, so this goes by the places in the request's first line:
@@ -34,7 +36,9 @@ nft_watch_rule() {
 }
 
 # has_text OFFSET TEXT is nft's match for 16 bytes of a TCP segment.
-has_text() { echo "@th,$(($1 * 8)),128 0x$(printf %s "$2" | od -An -tx1 | tr -d ' \n')"; }
+has_text() { echo "@th,$(($1 * 8)),128 0x$(hex "$2")"; }
+
+hex() { printf %s "$1" | od -An -tx1 | tr -d ' \n'; }
 
 is_holding() { [ -e "$run/held" ]; }
 
@@ -71,12 +75,21 @@ restore_boot_endpoints() {
 prepare_hold() {
 	has_hub && [ -f "$lease" ] && [ -d "$slices" ] || return 0
 	[ -e "$run/beat" ] || cp -a "$slices" "$run/boot-slices"
-	touch -r "$lease" "$run/beat"
+	cp "$lease" "$run/beat"
 	age=$(($(date +%s) - $(stat -c %Y "$lease")))
 	if [ $age -lt 0 ] || [ $age -gt $((BEAT_SECONDS + 5)) ]; then hold_endpoints; fi
 }
 
-# follow_cloud UPTIME is called every few seconds. It starts one process for each heartbeat, and none between them.
+# has_new_beat goes by the lease's text, as a file's time could only be kept by a process.
+has_new_beat() {
+	[ -n "${beat+known}" ] || { read_file "$run/beat" && beat=$text; }
+	read_file "$lease"
+	[ -n "$text" ] && [ "$text" != "$beat" ] || return 1
+	beat=$text
+	[ -e "$run/beat" ] || : >"$run/beat"
+}
+
+# follow_cloud UPTIME is called every few seconds.
 follow_cloud() {
 	: "${last_beat=$1}" "${beats=0}" "${online=0}"
 	silence=$(($1 - last_beat))
@@ -85,11 +98,10 @@ follow_cloud() {
 	elif is_holding && touched "$slices" "$run/held"; then
 		release_endpoints # a hub that started online has listed them anew
 		last_beat=$1
-	elif [ -f "$lease" ] && { [ ! -e "$run/beat" ] || touched "$lease" "$run/beat"; }; then
-		touch -r "$lease" "$run/beat"
+	elif has_new_beat; then
 		last_beat=$1
 		count_beat
-	elif [ $silence -ge $lost_after ]; then
+	elif [ $silence -ge "$LOST_SECONDS" ]; then
 		online=0
 		is_holding || { restore_boot_endpoints && hold_endpoints; }
 	fi

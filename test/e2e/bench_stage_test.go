@@ -72,7 +72,7 @@ func baselineFiles(host string, setting func(string) string) map[string]string {
 		units + "kubelet.service":                   templates.Render("units/kubelet.service", struct{ Keeper, CRISocket string }{Keeper: noKeeper}),
 		units + "kubelet.service.d/10-kubeadm.conf": templates.Render("units/10-kubeadm.conf", []string{}),
 		units + "yurtfleet-bridge.service":          templates.Render("units/yurtfleet-bridge.service", struct{ Script, Interface, PodCIDR string }{"/" + bridge, "eth0", "10.244.0.0/16"}),
-		bridge:                                      templates.Render("units/yurtfleet-bridge.sh", nil),
+		bridge:                                      templates.Render("units/yurtfleet-bridge.sh", templates.Render("units/yurtfleet-idle.sh", nil)+templates.Render("units/yurtfleet-filter.sh", nil)),
 		"var/tmp/bridge.conflist":                   templates.Render("configs/bridge.conflist", struct{ IPAM, Range string }{"host-local", "POD-RANGE"}),
 	}
 	if role == "master" {

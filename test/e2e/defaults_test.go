@@ -13,7 +13,7 @@ import (
 )
 
 // requireFiles skips a test that needs programs which are built by hand.
-func requireFiles(t *testing.T, what, variable, name string) {
+func requireFiles(t testing.TB, what, variable, name string) {
 	t.Helper()
 	if _, err := os.Stat(suppliedDir(variable, name)); err != nil && os.Getenv(variable) == "" {
 		t.Skipf("needs %s, which no package provides: set %s", what, variable)

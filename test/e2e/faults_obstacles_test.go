@@ -128,6 +128,7 @@ func obstacles(host, hubDigest string) map[string]obstacle {
 		"await-pod-range":     denyNode("nodes", "request.operation == 'UPDATE' && has(object.spec.podCIDR)").waiting(),
 		"start-bridge":        {trap: placed("/10-yurtfleet.conflist")},
 		"start-hub":           {trap: after("systemctl", "'restart yurthub.service'")},
+		"trim-lease":          deny(host, "leases", "request.name == '"+host+"' && !request.userInfo.username.startsWith('system:')"),
 		"route-kubelet":       {trap: after("systemctl", "'restart kubelet.service'")},
 		"route-system-pods":   {trap: atEntry("mark", "routed")},
 		"await-ready":         denyNode("nodes/status", "object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')").waiting(),

@@ -125,7 +125,7 @@ func checkAutonomy(t *testing.T, l *lab) {
 	assert.Empty(t, l.kubectl(t, "get jobs -A -o name"))
 }
 
-func requireFlannel(t *testing.T) {
+func requireFlannel(t testing.TB) {
 	t.Helper()
 	requireFiles(t, "Flannel's files", "YURTFLEET_FLANNEL_DIR", "flannel")
 }

@@ -16,9 +16,14 @@ import (
 func shopHosts() []string { return []string{"edge-1", "edge-2"} }
 
 // TestShopOutage probes a shop's Services from within, while its uplink and its boxes come and go.
-func TestShopOutage(t *testing.T) {
+func TestShopOutage(t *testing.T) { testShopOutage(t, "") }
+
+func TestMeteredShopOutage(t *testing.T) { testShopOutage(t, " metered: true,") }
+
+func testShopOutage(t *testing.T, poolFields string) {
 	l := newLab(t, "--cloud", "0", "--sites", "1")
 	l.requireOpenYurt(t)
+	l.keepEdit(t, "{site: site-1,", "{site: site-1,"+poolFields)
 	bare := l.snapshots(t, shopHosts()...)
 	s := &steps{t: t}
 	s.run("apply builds it", func(t *testing.T) {

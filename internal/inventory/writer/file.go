@@ -31,6 +31,7 @@ type Hosts struct{ Master, Cloud, Edge []Host }
 type Host struct {
 	Name, Address, PublicAddress, NodeIP, NodeInterface string
 	Arch, Pool, Site, Autonomy                          string
+	Metered                                             bool
 	Groups, Taints                                      []string
 	Labels                                              map[string]string
 	SSH                                                 SSH

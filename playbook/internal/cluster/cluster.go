@@ -73,6 +73,8 @@ type Wanted struct {
 	// NewManager is true if yurt-manager is to be installed in a cluster that runs. ManagerValues are the user's for its chart.
 	NewManager    bool
 	ManagerValues inventory.Overlay
+	// KeepsMeteredNodes is true if a Node is metered, and this run cannot change that.
+	KeepsMeteredNodes bool
 }
 
 // New returns a cluster of which nothing is known yet.

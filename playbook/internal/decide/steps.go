@@ -76,6 +76,7 @@ func (p planner) newWorkerSteps(h *fleet.Host) []node.Step {
 		podNetworkSteps(), // while the hub starts
 		steps{
 			openyurt.AwaitHub(),
+			openyurt.TrimLease(),
 			openyurt.RouteKubelet(), // from here on, the node reaches the API through its hub
 			openyurt.RouteSystemPods(),
 			kubeadm.AwaitReady(nil), // at no gate, as the pod network is there by now
@@ -139,7 +140,7 @@ func (p planner) workerSteps(h *fleet.Host) []node.Step {
 		upkeepSteps(h, &upgrade, kubeadm.UpgradeWorker()),
 		steps{openyurt.StageHub(), openyurt.CheckPool(p.gates.services), kubeadm.Register(), openyurt.StartHub()},
 		unlessAdopted(h, podNetworkSteps()...),
-		steps{openyurt.AwaitHub(), openyurt.RouteKubelet(), kubeadm.AwaitReady(nil)},
+		steps{openyurt.AwaitHub(), openyurt.TrimLease(), openyurt.RouteKubelet(), kubeadm.AwaitReady(nil)},
 		steps{openyurt.MoveToPool(), openyurt.GrantAutonomy(), edge.AwaitDNS(), upgrade.Verify()},
 		unlessAdopted(h, custom.After(h.Host)...),
 		custom.AfterUpgrade(h.Host),
@@ -204,7 +205,7 @@ func (p planner) conversionSteps(h *fleet.Host) []node.Step {
 	var upgrade kubeadm.Upgrade // of the hub
 	return append(list,
 		upgrade.Prepare(), openyurt.StageHub(), openyurt.CheckPool(p.gates.services),
-		openyurt.StartHub(), openyurt.AwaitHub(), openyurt.RouteKubelet(), kubeadm.AwaitReady(nil), upgrade.Verify(),
+		openyurt.StartHub(), openyurt.AwaitHub(), openyurt.TrimLease(), openyurt.RouteKubelet(), kubeadm.AwaitReady(nil), upgrade.Verify(),
 		openyurt.MoveToPool(), commitAfter(openyurt.GrantAutonomy()), openyurt.RestartContainers(), edge.AwaitDNS(),
 	)
 }

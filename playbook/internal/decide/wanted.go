@@ -27,6 +27,7 @@ func (r Request) Wanted(s fleet.State) (cluster.Wanted, error) {
 	c := s.Cluster
 	w := c.AsFound()
 	w.Kubernetes, w.AcceptsInherited = r.Command != Convert, r.Command == Convert
+	w.KeepsMeteredNodes = keepsMeteredNodes(s)
 	asked, err := r.wantOpenYurt(s, &w)
 	if err == nil && r.Command == Apply {
 		err = applyVersionUpgrade(s, asked, &w)
@@ -157,6 +158,7 @@ func (r Request) checkControlPlane(s fleet.State) error {
 // Risks refuses what would put a cluster at risk now that its Wanted is set, and warns of what may.
 func (r Request) Risks(s fleet.State) (plan Plan, err error) {
 	c, settings := s.Cluster, s.Cluster.Inventory.Cluster
+	r.warnOfShortGrace(s, &plan)
 	switch {
 	case r.Command == Convert:
 		return plan, nil

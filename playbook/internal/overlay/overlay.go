@@ -24,6 +24,14 @@ func Merge(ours, users inventory.Overlay) inventory.Overlay {
 	return merged
 }
 
+// Args returns both sets of flags. Where they differ, the second wins.
+func Args(args, over inventory.Args) inventory.Args {
+	all := inventory.Args{}
+	maps.Copy(all, args)
+	maps.Copy(all, over)
+	return all
+}
+
 // Without returns all, less the fields that Merge would have set from users.
 func Without(all, users inventory.Overlay) inventory.Overlay {
 	rest := maps.Clone(all)

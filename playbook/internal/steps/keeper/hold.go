@@ -6,30 +6,24 @@ import (
 	"strings"
 
 	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/heartbeat"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
-// yurthub's own defaults.
-const (
-	hubCache         = "/etc/kubernetes/cache"
-	beatSeconds      = 10
-	healthyThreshold = 2
-)
+// hubCache is yurthub's own default.
+const hubCache = "/etc/kubernetes/cache"
 
 // holdVariables returns the settings that tell an edge node's keeper where the hub's cache is, and how its heartbeats go.
-func holdVariables(name string, hubArgs inventory.Args, servers string) []string {
-	number := func(flag string, fallback int) int {
-		value, _ := strconv.Atoi(hubArgs[flag]) // the hub refuses one that is no number
-		return cmp.Or(value, fallback)
-	}
+func holdVariables(name string, h *inventory.Host, servers string) []string {
+	pace := heartbeat.Of(h)
 	// The hub tries its servers in turn, and counts the answers of each apart.
-	serverCount := strings.Count(cmp.Or(hubArgs["server-addr"], servers), ",") + 1
-	beatsToRecover := (number("heartbeat-healthy-threshold", healthyThreshold)-1)*serverCount + 1
+	serverCount := strings.Count(cmp.Or(h.HubArgs["server-addr"], servers), ",") + 1
 	return []string{
 		"NODE_NAME=" + name,
-		"HUB_CACHE=" + cmp.Or(hubArgs["disk-cache-path"], hubCache),
-		"BEAT_SECONDS=" + strconv.Itoa(number("heartbeat-interval-seconds", beatSeconds)),
-		"BEATS_TO_RECOVER=" + strconv.Itoa(beatsToRecover),
+		"HUB_CACHE=" + cmp.Or(h.HubArgs["disk-cache-path"], hubCache),
+		"BEAT_SECONDS=" + strconv.Itoa(pace.Interval),
+		"LOST_SECONDS=" + strconv.Itoa(pace.LostAfter),
+		"BEATS_TO_RECOVER=" + strconv.Itoa((pace.Threshold-1)*serverCount+1),
 	}
 }
 

@@ -42,9 +42,13 @@ func Service(n *node.Node) resource.Resource {
 	}}
 }
 
+// Library returns the shell functions that the keeper shares with the bridge's loop.
+func Library() string {
+	return templates.Render("units/yurtfleet-idle.sh", nil) + "\n" + templates.Render("units/yurtfleet-filter.sh", nil)
+}
+
 func program() string {
-	filter, hold := templates.Render("units/yurtfleet-filter.sh", nil), templates.Render("units/yurtfleet-keeper-hold.sh", nil)
-	return templates.Render("units/yurtfleet-keeper.sh", struct{ Filter, Hold string }{filter, hold})
+	return templates.Render("units/yurtfleet-keeper.sh", struct{ Library, Hold string }{Library(), templates.Render("units/yurtfleet-keeper-hold.sh", nil)})
 }
 
 func environment(n *node.Node) []string {
@@ -57,7 +61,7 @@ func environment(n *node.Node) []string {
 	}
 	if n.Host.Role == inventory.Edge {
 		variables = append(variables, "CLUSTER_DNS="+n.Cluster.Spec.DNSAddress())
-		variables = append(variables, holdVariables(n.Name, n.Host.HubArgs, HubServers(n))...)
+		variables = append(variables, holdVariables(n.Name, n.Host, HubServers(n))...)
 	}
 	// Also once Raven is off: a run that broke off may have left its server, and an API server that needs the keeper's file.
 	if n.IsMaster() && (n.Cluster.Spec.Raven != "" || n.Facts.Journal.Marks.Raven != "") {

@@ -96,7 +96,8 @@ func clusterConfiguration(c *cluster.Cluster, users inventory.ControlPlane, join
 
 func configurationOf(spec cluster.Spec, users inventory.ControlPlane, sans []string) string {
 	type table = map[string]any
-	users.ControllerManager = withArgs(users.ControllerManager, inventory.Args{"node-cidr-mask-size": strconv.Itoa(spec.NodeMaskSize)})
+	users.ControllerManager = overlay.Args(users.ControllerManager, inventory.Args{"node-cidr-mask-size": strconv.Itoa(spec.NodeMaskSize)})
+	users.Etcd = spec.EtcdFlags(users.Etcd)
 	merged := overlay.Merge(table{
 		"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration",
 		"clusterName": spec.Name, "kubernetesVersion": "v" + spec.Kubernetes,
@@ -139,11 +140,4 @@ func asOverlay(users inventory.ControlPlane) inventory.Overlay {
 		fields = overlay.Merge(fields, section)
 	}
 	return fields
-}
-
-func withArgs(args, more inventory.Args) inventory.Args {
-	all := inventory.Args{}
-	maps.Copy(all, args)
-	maps.Copy(all, more)
-	return all
 }

@@ -140,7 +140,7 @@ func regenerate(ctx context.Context, n *node.Node, parts []component) error {
 			if err != nil {
 				return err
 			}
-			written.Etcd = withArgs(users.Etcd, membership)
+			written.Etcd = overlay.Args(users.Etcd, membership)
 		}
 		if part.name == apiServerName && (needsNewCertificate(n) || overlay.JSON(n.Facts.Journal.Marks.Settings(part.name)["certSANs"]) != overlay.JSON(part.settings(users)["certSANs"])) {
 			lines = append(lines, script.RenewAPICertificate())

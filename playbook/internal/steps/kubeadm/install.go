@@ -8,6 +8,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/heartbeat"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
@@ -46,7 +47,7 @@ func InstallKubelet() node.Step {
 		parts := n.Binaries("/usr/local/bin", tools[slices.IndexFunc(tools, isKubelet)])
 		others := n.Facts.ReferencePaths()
 		resolvConf, ownFile := podsResolver(n)
-		for _, file := range append(kubeletFiles(n.Host.Kubelet, resolvConf, n.Runtime().Socket), ownFile...) {
+		for _, file := range append(kubeletFiles(heartbeat.Kubelet(n.Host, n.Cluster.Spec.HasOpenYurt()), resolvConf, n.Runtime().Socket), ownFile...) {
 			parts = append(parts, file)
 			others = slices.DeleteFunc(others, func(path string) bool { return path == file.Path })
 		}
@@ -69,7 +70,7 @@ func podsResolver(n *node.Node) (resolvConf string, ownFile []resource.FileWithR
 
 func kubeletFiles(users inventory.Kubelet, resolvConf, criSocket string) []resource.FileWithReference {
 	config := overlay.Merge(inventory.Overlay{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "resolvConf": resolvConf}, users.Config)
-	flags := overlay.Flags(withArgs(users.Args, inventory.Args{"config-dir": path.Dir(kubeletDropIn)}))
+	flags := overlay.Flags(overlay.Args(users.Args, inventory.Args{"config-dir": path.Dir(kubeletDropIn)}))
 	return []resource.FileWithReference{
 		{Path: "/etc/systemd/system/" + node.KubeletUnit, Content: templates.Render("units/"+node.KubeletUnit, struct{ Keeper, CRISocket string }{keeper.Script, criSocket})},
 		{Path: "/etc/systemd/system/" + node.KubeletUnit + ".d/10-kubeadm.conf", Content: templates.Render("units/10-kubeadm.conf", flags)},

@@ -62,6 +62,9 @@ func labelsOf(n *node.Node) map[string]string {
 	case n.IsMaster():
 		labels = map[string]string{kube.ControlPlaneLabel: ""}
 	}
+	if n.Host.Metered {
+		labels[cluster.MeteredLabel] = "true"
+	}
 	maps.Copy(labels, n.Host.Labels)
 	return labels
 }
@@ -114,8 +117,9 @@ func FromInventory(object *corev1.Node) (labels map[string]string, taints []stri
 	var ours owned
 	_ = json.Unmarshal([]byte(object.Annotations[ownedAnnotation]), &ours) // unreadable means that we own nothing
 	labels = map[string]string{}
+	implied := []string{kube.ControlPlaneLabel, cluster.RoleLabel(cluster.RoleOf(object)), cluster.MeteredLabel}
 	for _, key := range ours.Labels {
-		if value, set := object.Labels[key]; set && key != kube.ControlPlaneLabel && key != cluster.RoleLabel(cluster.RoleOf(object)) {
+		if value, set := object.Labels[key]; set && !slices.Contains(implied, key) {
 			labels[key] = value
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/keeper"
 	"github.com/yurtfleet/yurtfleet/templates"
 )
 
@@ -82,7 +83,7 @@ func StartBridge() node.Step {
 					script.ClaimSysctl("net/ipv4/neigh/" + unit.Interface + "/proxy_delay"),
 				},
 				Parts: resource.Group{
-					resource.File{Path: unit.Script, Content: templates.Render("units/yurtfleet-bridge.sh", templates.Render("units/yurtfleet-filter.sh", nil))},
+					resource.File{Path: unit.Script, Content: templates.Render("units/yurtfleet-bridge.sh", keeper.Library())},
 					resource.File{Path: "/etc/systemd/system/" + name, Content: templates.Render("units/"+name, unit)},
 				},
 			},

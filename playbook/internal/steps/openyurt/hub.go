@@ -11,6 +11,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/claimed"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/heartbeat"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/resource"
@@ -25,6 +26,7 @@ type hubUnit struct {
 	Keeper string
 	// BootsOffline is true if the hub must start before the node has its address.
 	BootsOffline bool
+	Pace         heartbeat.Pace
 }
 
 // StageHub uploads yurthub ahead of the join.
@@ -37,7 +39,7 @@ func hub(n *node.Node) resource.Resource {
 	if !n.NeedsHub() {
 		return nil
 	}
-	unit := hubUnit{Flags: hubFlags(n), Keeper: keeper.Script, BootsOffline: n.Host.Role == inventory.Edge}
+	unit := hubUnit{Flags: hubFlags(n), Keeper: keeper.Script, BootsOffline: n.Host.Role == inventory.Edge, Pace: heartbeat.Of(n.Host)}
 	// A hub would trust the certificates and the cache that an earlier cluster left here.
 	emptied := claimed.HubTrees()
 	if n.HasForeignHub() { // whose drop-in would override our command
@@ -71,7 +73,7 @@ func hubFlags(n *node.Node) []string {
 		"profiling":      "false",
 		"v":              "2",
 	}
-	maps.Copy(args, n.Host.HubArgs)
+	maps.Copy(args, heartbeat.HubArgs(n.Host))
 	return overlay.Flags(args)
 }
 

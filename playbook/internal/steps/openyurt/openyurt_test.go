@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/yurtfleet/yurtfleet/inventory"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/heartbeat"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/testdata/golden"
 	"github.com/yurtfleet/yurtfleet/templates"
@@ -14,7 +16,8 @@ import (
 
 func TestHubUnit(t *testing.T) {
 	flags := []string{"--node-name=till-1", "--server-addr=https://10.0.0.1:6443,https://10.0.0.2:6443", "--odd=%h $HOME \"a\\b\"\n"}
-	golden.Check(t, node.HubUnit, templates.Render("units/"+node.HubUnit, hubUnit{Flags: flags, Keeper: "/usr/local/lib/yurtfleet/keeper.sh", BootsOffline: true}))
+	unit := hubUnit{Flags: flags, Keeper: "/usr/local/lib/yurtfleet/keeper.sh", BootsOffline: true, Pace: heartbeat.Of(&inventory.Host{})}
+	golden.Check(t, node.HubUnit, templates.Render("units/"+node.HubUnit, unit))
 }
 
 // upstream's revert deletes exactly this, with the spaces at both ends.
