@@ -5,7 +5,9 @@ package templates
 import (
 	"embed"
 	"encoding/json"
+	"io/fs"
 	"strings"
+	"sync"
 	"text/template"
 )
 
@@ -16,11 +18,23 @@ var files embed.FS
 // go through the function json in YAML and TOML, and unit in systemd units.
 // It panics on a name or data that does not fit: that is a bug, not bad input.
 func Render(name string, data any) string {
-	functions := template.FuncMap{"json": quoteJSON, "unit": quoteUnit}
-	parsed := template.Must(template.New(name).Funcs(functions).Option("missingkey=error").Parse(read(name)))
 	var text strings.Builder
-	must(parsed.Execute(&text, data))
+	must(parsed().ExecuteTemplate(&text, name, data))
 	return text.String()
+}
+
+var parsed = sync.OnceValue(parseTemplates) //nolint:gochecknoglobals // parsed once from embedded files, and never changed
+
+func parseTemplates() *template.Template {
+	all := template.New("").Funcs(template.FuncMap{"json": quoteJSON, "unit": quoteUnit}).Option("missingkey=error")
+	for _, folder := range []string{"cluster", "configs", "units", "operator"} {
+		names, err := fs.Glob(files, folder+"/*")
+		must(err)
+		for _, name := range names {
+			template.Must(all.New(name).Parse(read(name)))
+		}
+	}
+	return all
 }
 
 func read(name string) string {
