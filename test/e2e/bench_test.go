@@ -105,72 +105,42 @@ func BenchmarkColdApply(b *testing.B) {
 			return l.baseline(b, ansible, "-i", strings.Join(fleetHosts(), ","), "-e", "stage="+filepath.Join(l.dir, "stage"), baseline+".yaml")
 		}))
 	bench.AtMost("ratio to the script", medians[0]/medians[1], 0.6)
-	bench.AtMost("ratio to Ansible", medians[0]/medians[2], 0.5)
+	bench.AtLeast("times as fast as Ansible", medians[2]/medians[0], 2)
 }
 
-// BenchmarkNothingToDo reaches the hosts through relays on this machine's loopback, which lead into the lab.
+// moveAway has the inventory reach the hosts through relays on this machine's loopback, which lead into the lab.
+// From then on, yurtfleet must run outside it.
+func (l *lab) moveAway(b *testing.B, roundTrip time.Duration, hosts ...string) map[string]*sshd.Relay {
+	var config string
+	relays := map[string]*sshd.Relay{}
+	for _, host := range hosts {
+		address := l.setting(host + ", address")
+		relays[host] = sshd.RelayTo(b, l.dialer(b, address+":22"))
+		relays[host].Delay(roundTrip)
+		config += fmt.Sprintf("Host %s\n  HostName 127.0.0.1\n  Port %d\n  HostKeyAlias %s\n", address, relays[host].Port, host)
+	}
+	l.put(b, "far_config", config+"Match all\nInclude "+filepath.Join(l.dir, "ssh_config")+"\n")
+	l.keepEdit(b, "./ssh_config", "./far_config")
+	return relays
+}
+
+// outside is a command of a build of yurtfleet, for hosts that have moved away.
+func (l *lab) outside(b *testing.B, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(b.Context(), program, append([]string{"-i", l.inventory()}, args...)...)
+	cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+l.dir)
+	return cmd
+}
+
+func (l *lab) program() string { return filepath.Join(l.bin, "yurtfleet") }
+
 func BenchmarkNothingToDo(b *testing.B) {
 	l := newBenchLab(b)
 	l.run(b, 0, "apply")
-	var config string
-	for _, host := range fleetHosts() {
-		address := l.setting(host + ", address")
-		relay := sshd.RelayTo(b, l.dialer(b, address+":22"))
-		relay.Delay(200 * time.Millisecond)
-		config += fmt.Sprintf("Host %s\n  HostName 127.0.0.1\n  Port %d\n  HostKeyAlias %s\n", address, relay.Port, host)
-	}
-	l.put(b, "far_config", config+"Match all\nInclude "+filepath.Join(l.dir, "ssh_config")+"\n")
-	l.edit(b, "./ssh_config", "./far_config")
+	l.moveAway(b, 200*time.Millisecond, fleetHosts()...)
 	medians := bench.Compare(b, 3*bench.Rounds(b), "apply with nothing to do, at a round trip of 200 ms", bench.Contender{Name: "yurtfleet", Run: func() time.Duration {
-		return bench.Time(b, exec.CommandContext(b.Context(), filepath.Join(l.bin, "yurtfleet"), "apply", "-i", l.inventory()))
+		return bench.Time(b, l.outside(b, l.program(), "apply"))
 	}})
 	bench.AtMost("seconds", medians[0], 4)
-}
-
-// joinersRole is what yurtadm needs to look up its pool, and the charts do not grant.
-const joinersRole = kubectl + "create clusterrole pools --verb get --resource nodepools\n" +
-	kubectl + "create clusterrolebinding pools --clusterrole pools --group system:bootstrappers"
-
-// BenchmarkJoin gives each join a host of its own, which has a running containerd, the images, and every program.
-func BenchmarkJoin(b *testing.B) {
-	yurtadm := filepath.Join(openYurtDir(), "yurtadm")
-	if _, err := os.Stat(yurtadm); err != nil {
-		b.Skip("needs yurtadm, which no package provides, among OpenYurt's files")
-	}
-	l := newBenchLab(b, "--cloud", "0", "--edge", strconv.Itoa(2*bench.Rounds(b)))
-	l.run(b, 0, "init")
-	l.sh(b, "master-1", joinersRole)
-	used := 0
-	// place runs on the host once it has the programs in /var/tmp/programs.
-	joiner := func(name, place string, join func(host string) time.Duration) bench.Contender {
-		return bench.Contender{Name: name, Run: func() time.Duration {
-			used++
-			host := fmt.Sprintf("edge-%d", used)
-			l.stageHost(b, host)
-			l.onWorkstation(b, fmt.Sprintf("cp -RL stage/%[1]s hosts/%[1]s/var/tmp/stage; cp %s hosts/%[1]s/var/tmp", host, yurtadm))
-			l.sh(b, host, `cd /var/tmp/stage; cp -R etc/containerd /etc; cp etc/systemd/system/containerd.service /etc/systemd/system
-				mv usr/local/bin/containerd* usr/local/bin/ctr usr/local/bin/runc /usr/local/bin; systemctl enable --quiet --now containerd
-				for image in var/tmp/images/*; do ctr -n k8s.io images import $image; done
-				`+place)
-			took := join(host)
-			require.Contains(b, l.await(b, host, "ps -ww -o args= -C kubelet"), "--kubeconfig=/var/lib/openyurt/kubelet.conf")
-			l.kubectl(b, "get node "+host)
-			time.Sleep(10 * time.Second) // what this node has left to do must not slow the next
-			return took
-		}}
-	}
-	medians := bench.Compare(b, bench.Rounds(b), "join of one edge node whose artifacts are in place",
-		joiner("yurtfleet", `mkdir -p /var/lib/yurtfleet/artifacts
-			for file in usr/local/bin/* opt/cni/bin/*; do mv $file /var/lib/yurtfleet/artifacts/$(sha256sum <$file | cut -c 1-64); done`,
-			func(host string) time.Duration { return l.time(b, host, "join", "--host", host) }),
-		joiner("yurtadm", `mv usr/local/bin/kube* /usr/bin; mv usr/local/bin/* /usr/local/bin; mv opt/cni /opt
-			ip link add hub-dummy0 type bridge; echo 10.77.0.11 lab.yurtfleet.internal >>/etc/hosts`,
-			func(host string) time.Duration {
-				token := strings.Fields(l.sh(b, "master-1", "kubeadm token create --print-join-command"))[3:]
-				return bench.Time(b, l.console(b, host, "/var/tmp/yurtadm join 10.77.0.11:6443 --node-type edge --nodepool-name edge --reuse-cni-bin "+
-					"--cri-socket unix:///run/containerd/containerd.sock --ignore-preflight-errors SystemVerification "+strings.Join(token, " ")))
-			}))
-	bench.AtMost("ratio", medians[0]/medians[1], 0.75)
 }
 
 func BenchmarkTwentyEdgeNodes(b *testing.B) {

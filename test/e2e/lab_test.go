@@ -91,6 +91,15 @@ func (l *lab) build(t testing.TB, race bool, programs string) {
 	succeed(t, build)
 }
 
+// buildRelease builds a release's yurtfleet from this clone's history.
+func buildRelease(t testing.TB, commit string) string {
+	t.Helper()
+	folder := t.TempDir()
+	const script = `git -C ../.. archive "$0" | tar -x -C "$1"; cd "$1"; CGO_ENABLED=0 go build -buildvcs=false -o yurtfleet ./cmd/yurtfleet`
+	succeed(t, exec.CommandContext(t.Context(), "sh", "-ec", script, commit, folder))
+	return filepath.Join(folder, "yurtfleet")
+}
+
 // down may come before the test's end, to make room for another lab.
 func (l *lab) down(t testing.TB) {
 	succeed(t, l.command(context.Background(), "down"))

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"testing"
@@ -14,15 +13,6 @@ import (
 
 	"github.com/yurtfleet/yurtfleet/test/released"
 )
-
-// buildRelease builds a release's yurtfleet from this clone's history.
-func buildRelease(t *testing.T, commit string) string {
-	t.Helper()
-	folder := t.TempDir()
-	const script = `git -C ../.. archive "$0" | tar -x -C "$1"; cd "$1"; CGO_ENABLED=0 go build -buildvcs=false -o yurtfleet ./cmd/yurtfleet`
-	succeed(t, exec.CommandContext(t.Context(), "sh", "-ec", script, commit, folder))
-	return filepath.Join(folder, "yurtfleet")
-}
 
 // TestReleasedCluster takes over what the first release has built and stored.
 func TestReleasedCluster(t *testing.T) {
