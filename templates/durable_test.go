@@ -83,6 +83,18 @@ func TestHeldEntriesShareOneWrite(t *testing.T) {
 	})
 }
 
+func TestFilesThatAreClaimedAheadShareOneWrite(t *testing.T) {
+	const puts = "claim_ahead a/b/new a/other ./old top; put_file a/b/new 644 1; put_file a/other 644 2; put_file ./old 644 3; put_file top 644 4"
+	checkAll(t, map[string]scenario{
+		"all are put":    {before: "echo old >old", change: puts, changed: "mkdir -p a/b; printf 1 >a/b/new; printf 2 >a/other; printf 3 >old; printf 4 >top"},
+		"none is put":    {before: "echo old >old", change: "claim_ahead a/new ./old", changed: "mkdir a; echo old >old"},
+		"another is put": {change: "claim_ahead ./ab ./b; put_file ./a 644 ''", changed: "touch a"},
+	})
+	eachToolbox(t, func(t *testing.T, tools toolbox) {
+		assert.Equal(t, 1, strings.Count(newHost(t, tools, "").run(traced, puts), "/journal\n"))
+	})
+}
+
 func TestWhatOthersOverwriteComesBack(t *testing.T) {
 	checkAll(t, map[string]scenario{
 		"a file in a tree": {

@@ -87,6 +87,29 @@ func TestImagesThatWereThereStay(t *testing.T) {
 	})
 }
 
+func TestAFailedImportFailsTheScriptOnceAllHaveEnded(t *testing.T) {
+	const runtime = `timeout() { :; }; ctr() { case $* in */bad) return 1 ;; esac; sleep 0.2; echo done >>../imports; }`
+	eachToolbox(t, func(t *testing.T, tools toolbox) {
+		for _, images := range []string{"bad a b", "a bad b", "bad a b c d", "a b c d bad"} {
+			h := newHost(t, tools, "")
+			output, err := h.try("exec >/dev/null 2>&1", runtime, "for name in "+images+"; do import_image unix:///none $name $name; done; await_imports")
+			require.Error(t, err, "%s: %s", images, output)
+			assert.Equal(t, strings.Count(h.run("claimed image"), "\n")-1, strings.Count(h.run("cat ../imports"), "\n"), images)
+		}
+	})
+}
+
+func TestAUnitIsReloadedOnlyForWhatHasChangedSinceItsLastStart(t *testing.T) {
+	const file, start = "record path /etc/systemd/system/u.service.d/f -; ", "record start u.service -; "
+	eachToolbox(t, func(t *testing.T, tools toolbox) {
+		for journal, want := range map[string]string{
+			file + start: "yes", file + start + start: "no", start + file + start: "yes", file + "commit; " + start: "no",
+		} {
+			assert.Equal(t, want+"\n", newHost(t, tools, "").run("systemctl() { :; }", journal+"if needs_reload u.service; then echo yes; else echo no; fi"), journal)
+		}
+	})
+}
+
 func TestFactsTellOfFailedLooks(t *testing.T) {
 	eachToolbox(t, func(t *testing.T, tools toolbox) {
 		h := newHost(t, tools, "put_file f 644 x")

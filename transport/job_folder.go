@@ -66,16 +66,15 @@ func (c *Conn) jobFolder(ctx context.Context, root bool) (*jobFolder, error) {
 
 // removeJobFolders tries once. A folder that stays goes with the next boot or reset.
 func (c *Conn) removeJobFolders() {
-	c.mu.Lock()
-	folders := c.jobFolders
-	c.jobFolders = nil
-	c.mu.Unlock()
-	c.redialer.dialer.untidy.Delete(c)
+	c.mu.Lock() // to the end, so that a second caller waits for the first
+	defer c.mu.Unlock()
+	defer c.redialer.dialer.untidy.Delete(c)
 	ctx, cancel := context.WithTimeout(c.redialer.ctx, tidyTimeout)
 	defer cancel()
-	for _, f := range folders {
+	for _, f := range c.jobFolders {
 		_, _ = c.run(ctx, Command{Script: f.removal(), Root: f.root}, false)
 	}
+	c.jobFolders = nil
 }
 
 func (f *jobFolder) removal() string {

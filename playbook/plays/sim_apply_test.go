@@ -17,7 +17,7 @@ func TestSimAColdApplyBuildsACluster(t *testing.T) {
 	simulate(t, "m1 c1 e1", func(t *testing.T, f *simFleet) {
 		f.expect(f.apply(), "m1=changed c1=changed e1=changed")
 
-		const prepare = "preflight claim-host prepare-kernel disable-swap map-api-name install-cni-plugins install-kubernetes install-runtime start-keeper import-images install-kubelet "
+		const prepare = "preflight claim-host start-uploads prepare-kernel disable-swap map-api-name install-cni-plugins install-kubernetes install-runtime start-keeper import-images install-kubelet "
 		f.expectSteps("m1", prepare+"kubeadm-init label-node await-ready")
 		f.expectSteps("c1", prepare+"upload-hub kubeadm-join start-hub await-hub route-kubelet route-system-pods await-ready label-node open-node")
 		f.expectSteps("e1", prepare+"upload-hub kubeadm-join start-hub configure-flannel await-hub route-kubelet route-system-pods await-ready grant-autonomy await-edge-dns label-node open-node")

@@ -6,7 +6,7 @@ BLOCK_END='# END yurtfleet'
 
 # put PATH MODE [OWNER]: replaces PATH with standard input, whole or not at all.
 put() {
-	(umask 077 && cat >"$1.yurtfleet-new")
+	(umask 077 && exec cat >"$1.yurtfleet-new")
 	# chown comes first, as it clears the set-user-id bit.
 	[ -z "${3-}" ] || chown "$3" "$1.yurtfleet-new" || die "cannot give $1 to $3
 hint: the user and the group must exist by now; numbers always work"
@@ -113,19 +113,44 @@ claim_start() {
 	claim_mode /etc/systemd/system/multi-user.target.wants
 	record start "$1" "$found"
 	write_entries
-	if [ "$(systemctl is-enabled "$1" 2>/dev/null)" != enabled ]; then
+	if is_new_unit "$1"; then
+		enable_new_unit "$1"
+	elif [ "$(systemctl is-enabled "$1" 2>/dev/null)" != enabled ]; then
 		systemctl enable --quiet "$1" # which reloads too
 	elif needs_reload "$1"; then
 		systemctl daemon-reload
 	fi
 }
 
-# needs_reload UNIT asks the journal too, since systemd goes by the time of a file, and clocks jump.
+# is_new_unit UNIT: the open transaction has brought it, and this is the first claim of its start.
+is_new_unit() {
+	awk -F '\t' -v unit="$1" '
+		$1 == "commit" { missing = 0 }
+		$2 != unit { next }
+		$1 == "unit" && !claims++ { missing = $3 ~ /^inactive,(not-found)?$/ }
+		$1 == "start" { starts++ }
+		END { exit !(missing && starts == 1) }' "$JOURNAL" && [ -f "/etc/systemd/system/$1" ]
+}
+
+# enable_new_unit UNIT spares the reload of systemctl enable, which takes a small host seconds. systemd reads a new
+# unit when it is first asked about it, unless it is older than 246. All of ours are wanted by the same target.
+enable_new_unit() {
+	[ -d /etc/systemd/system/multi-user.target.wants ] || mkdir /etc/systemd/system/multi-user.target.wants
+	ln -sfn "/etc/systemd/system/$1" "/etc/systemd/system/multi-user.target.wants/$1"
+	case $(systemctl show --property LoadState --property NeedDaemonReload "$1") in
+	*LoadState=loaded*NeedDaemonReload=no*) ;;
+	*) systemctl daemon-reload ;;
+	esac
+}
+
+# needs_reload UNIT asks the journal too what has changed since the start before this one, as systemd goes by the
+# time of a file, and clocks jump.
 needs_reload() {
-	awk -F '\t' -v unit="/systemd/system/$1" '
+	awk -F '\t' -v unit="$1" '
 		$1 == "commit" { changed = 0 }
-		$1 == "path" && index($2, unit) { changed = 1 }
-		END { exit !changed }' "$JOURNAL" || systemctl show --property NeedDaemonReload "$1" | grep -q yes
+		$1 == "path" && index($2, "/systemd/system/" unit) { changed = 1 }
+		$1 == "start" && $2 == unit { due = changed; changed = 0 }
+		END { exit !due }' "$JOURNAL" || systemctl show --property NeedDaemonReload "$1" | grep -q yes
 }
 
 # start_unit UNIT start|restart: now, and at every boot.

@@ -26,6 +26,7 @@ record_output() {
 
 # claim_path PATH: what is there now comes back exactly.
 claim_path() {
+	if is_claimed_ahead "$1"; then return 0; fi
 	claim_parent "$1"
 	if exists "$1"; then
 		make_state
@@ -37,6 +38,23 @@ claim_path() {
 	else
 		record path "$1" -
 	fi
+}
+
+# claim_ahead PATH... claims the files that the script is about to put, with one write of the journal.
+claim_ahead() {
+	make_state
+	hold_entries
+	for ahead; do claim_file "$ahead"; done
+	write_entries
+	for ahead; do [ -d "${ahead%/*}" ] || mkdir -p "$(dirname "$ahead")"; done
+	CLAIMED_AHEAD=$(printf '\t%s\t' "$@")
+}
+
+is_claimed_ahead() {
+	case ${CLAIMED_AHEAD-} in
+	*"	$1	"*) return 0 ;;
+	*) return 1 ;;
+	esac
 }
 
 # claim_new PATH: a file that another program makes if it is missing.

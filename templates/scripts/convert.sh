@@ -46,11 +46,23 @@ containers_using() {
 	for pod; do
 		containers=$(cri "$endpoint" ps -q --label "io.kubernetes.pod.uid=$pod")
 		for container in $containers; do
-			details=$(cri "$endpoint" inspect "$container" 2>/dev/null) || continue # it has just gone
-			case $details in *KUBERNETES_SERVICE_HOST=169.254.2.1*) way=hub ;; *) way=direct ;; esac
-			[ "$way" != "$wanted" ] || echo "$pod $container"
+			[ "$(route_of "$endpoint" "$container")" != "$wanted" ] || echo "$pod $container"
 		done
 	done
+}
+
+# direct_containers ENDPOINT prints the id of each running container that does not go through the hub.
+direct_containers() {
+	containers=$(cri "$1" ps -q)
+	for container in $containers; do
+		[ "$(route_of "$1" "$container")" != direct ] || echo "$container"
+	done
+}
+
+# route_of ENDPOINT CONTAINER prints hub or direct, or nothing if the container has just gone.
+route_of() {
+	details=$(cri "$1" inspect "$2" 2>/dev/null) || return 0
+	case $details in *KUBERNETES_SERVICE_HOST=169.254.2.1*) echo hub ;; *) echo direct ;; esac
 }
 
 # stop_containers ENDPOINT ID:SECONDS... stops them side by side, each with its grace period. The kubelet starts them anew.

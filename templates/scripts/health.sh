@@ -20,7 +20,7 @@ await_daemon() {
 		[ "$now" = "$process" ] || starts=$((starts + 1)) streak=0 process=$now
 		if answers_ok "$2" "$3"; then streak=$((streak + 1)); else streak=0; fi
 		[ "$streak" -lt "$5" ] || return 0
-		sleep 0.2
+		if [ "$streak" = 0 ]; then sleep 0.1; else sleep 0.2; fi
 		if [ "$starts" -ge 3 ] && ! systemctl is-active --quiet "$1.service"; then
 			die "$1 keeps exiting; its log ends:
 $(unit_log "$1.service")"

@@ -34,14 +34,28 @@ await_images() {
 	done
 }
 
-# import_image ENDPOINT NAME SHA256, unless the runtime has it. It is pinned against the
-# kubelet's garbage collection, since an edge host may have no way to pull it again.
+# import_image ENDPOINT NAME SHA256 starts to, unless the runtime has it. Up to four go side by side, as each keeps one core busy.
 import_image() {
 	if has_image "$1" "$2"; then return 0; fi
 	record image "$2" "$1"
+	trap wait EXIT # so that no undo begins beside an import
+	import_and_pin "$@" &
+	IMPORTS="${IMPORTS-} $!"
+	# shellcheck disable=SC2086 # process ids
+	set -- $IMPORTS
+	[ $# -ge 4 ] || return 0
+	wait "$1"
+	shift
+	IMPORTS=$*
+}
+
+# import_and_pin keeps the image from the kubelet's garbage collection, since an edge host may have no way to pull it again.
+import_and_pin() {
 	ctr --address "${1#unix://}" --namespace k8s.io images import "$STATE/artifacts/$3" >/dev/null # however long it takes
 	images "$1" label "$2" io.cri-containerd.pinned=pinned >/dev/null
 }
+
+await_imports() { for import in ${IMPORTS-}; do wait "$import"; done; }
 
 # unpin_images ENDPOINT NAME... leaves them to the kubelet's garbage collection, which knows if they are in use.
 unpin_images() {

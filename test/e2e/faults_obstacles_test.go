@@ -37,9 +37,9 @@ func before(program, arguments string) trap {
 	return trap{program: program, arguments: arguments, early: true}
 }
 
-// atEntry is where the journal's last entry has been written, and its change not yet made.
+// atEntry is where an entry of the journal has just been written, and its change not yet made.
 func atEntry(kind, name string) trap {
-	return trap{program: "sync", arguments: "/var/lib/yurtfleet", condition: fmt.Sprintf("tail -n 1 /var/lib/yurtfleet/journal | grep -q '^%s\t%s'", kind, name)}
+	return trap{program: "sync", arguments: "/var/lib/yurtfleet", condition: fmt.Sprintf("grep -qs '^%s\t%s' /var/lib/yurtfleet/journal", kind, name)}
 }
 
 func onceJoined() trap       { return atEntry("mark", "cluster\t") } // and not cluster-name
@@ -111,6 +111,7 @@ func obstacles(host, hubDigest string) map[string]obstacle {
 	all := map[string]obstacle{
 		"preflight":           {fields: "nodeIP: 10.77.99.99"},
 		"claim-host":          {trap: atEntry("mark", "role")},
+		"start-uploads":       {}, // an upload that fails does so in the step that needs it
 		"prepare-kernel":      {trap: placed("/99-yurtfleet.conf")},
 		"disable-swap":        {trap: placed("/yurtfleet-swapoff.service")},
 		"map-api-name":        {trap: after("sync", "/etc/hosts.yurtfleet-new")},

@@ -100,7 +100,7 @@ func allFaults(sites []site) (faults []fault) {
 		if s.command == "reset" { // first, as it leaves the node joined for the next
 			faults = append(faults, fault{s, "kill-then-apply", killThenApply})
 		}
-		if s.step != "await-edge-dns" { // which cannot fail
+		if s.step != "await-edge-dns" && s.step != "start-uploads" { // which cannot fail
 			faults = append(faults, fault{s, "fail", failStep})
 		}
 		faults = append(faults, fault{s, "kill", killAtStep})

@@ -64,7 +64,11 @@ func (s *script) changeCall(name string, args []string) error {
 			s.start(args[0])
 		}
 	case "systemctl":
-		s.start(args[1])
+		if args[0] == "stop" {
+			s.stop(args[1])
+		} else {
+			s.start(args[1])
+		}
 	case "await_runtime", "await_images":
 		return s.requireRunning(runtimeUnit)
 	case "await_hub":
@@ -87,7 +91,7 @@ func (s *script) changeCall(name string, args []string) error {
 		s.store[args[2]] = content
 	case "exec":
 		s.println(s.Name)
-	case "mkdir", "hasten_hub", "renew_hub_certificate", "restart_static_pod", "prefer_live_master", "refuse_upgraded", "unpin_images",
+	case "mkdir", "await_imports", "hasten_hub", "renew_hub_certificate", "restart_static_pod", "prefer_live_master", "refuse_upgraded", "unpin_images",
 		"stop_containers", "run_hook", "turn_swap_off", "add_ufw", "add_firewalld", "offer", "stop_serving", "check_sshd":
 		// These show only in the record of calls.
 	default:

@@ -117,6 +117,9 @@ func (c *Conn) Upload(ctx context.Context, upload transport.Upload) (changed boo
 		upload.Progress(int64(len(content)))
 	}
 	h := c.host
+	for _, action := range h.takeTriggers([][]string{{"upload", upload.Path}}) {
+		action()
+	}
 	defer h.world.lock()()
 	if err := c.openSession(ctx); err != nil {
 		return false, err

@@ -54,6 +54,10 @@ func (s *script) queryCall(name string, args []string) error {
 		}
 	case "diagnostics":
 		s.println("files"+kubeletFlags, encode(s.read(kubeletFlags)))
+	case "direct_containers":
+		if s.quickPods {
+			s.println("kube-proxy")
+		}
 	case "read_original", "containers_using", "users_containers", "login_files", "socket_owners", "follows_endpoints", "cached_objects":
 		// There are none.
 	default:

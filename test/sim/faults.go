@@ -9,6 +9,7 @@ import (
 type faults struct {
 	off        bool
 	loginDelay time.Duration
+	quickPods  bool
 	failures   map[string]string
 	powerCuts  map[string]time.Duration
 	triggers   []trigger
@@ -50,6 +51,12 @@ func (h *Host) boot() {
 func (h *Host) AnswerAfter(delay time.Duration) {
 	defer h.world.lock()()
 	h.loginDelay = delay
+}
+
+// StartPodsAtOnce has a joining host's containers start before its kubelet goes through the hub.
+func (h *Host) StartPodsAtOnce() {
+	defer h.world.lock()()
+	h.quickPods = true
 }
 
 // FailAt makes a call fail with a message, until Mend.

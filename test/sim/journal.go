@@ -49,7 +49,7 @@ func (s *script) record(kind, name, prior string, undo func()) {
 
 func (s *script) journalCall(name string, args []string) error {
 	switch name {
-	case "begin", "hold_entries", "write_entries", "hold_timer", "guard_login", "stop_kubeadm":
+	case "begin", "hold_entries", "claim_ahead", "write_entries", "hold_timer", "guard_login", "stop_kubeadm":
 	case "make_state":
 		s.hasState = true
 	case "mark":

@@ -88,6 +88,7 @@ func (r Request) Converge(s fleet.State) (Plan, error) {
 	p.gates = gates{network: playbook.NewGate("the pod network"), services: playbook.NewGate("the cluster's services")}
 	if s.Cluster.Found.ID == "" {
 		p.gates.controlPlane = playbook.NewGate("the control plane")
+		p.uplink = node.NewUplink(p.first.Master)
 	}
 	stage := p.stage("converge", s.Hosts)
 	stage.Cluster = p.clusterSteps()
@@ -101,8 +102,9 @@ type planner struct {
 	// first is the master that runs the cluster, or else is to start it. It may be nil for a cluster that is reached by kubeconfig.
 	first *kubeadm.Peer
 	// peer is first, if it runs the cluster already.
-	peer  *kubeadm.Peer
-	gates gates
+	peer   *kubeadm.Peer
+	gates  gates
+	uplink node.Uplink
 	// enforcers take a removed name off their denylist, for a host that joins under it.
 	enforcers *denylist.Masters
 }
@@ -112,7 +114,7 @@ type gates struct{ controlPlane, network, services *playbook.Gate }
 
 func (r Request) planner(s fleet.State) planner {
 	peer := peerAmong(s.Hosts.Where((*fleet.Host).IsMember))
-	return planner{Request: r, State: s, enforcers: Enforcers(s), peer: peer, first: cmp.Or(peer, peerAmong(s.Hosts.Selected().Masters()))}
+	return planner{Request: r, State: s, enforcers: Enforcers(s), uplink: node.NewUplink(nil), peer: peer, first: cmp.Or(peer, peerAmong(s.Hosts.Selected().Masters()))}
 }
 
 func peerAmong(masters fleet.Hosts) *kubeadm.Peer {

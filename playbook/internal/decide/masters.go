@@ -111,6 +111,6 @@ func Restorable(s fleet.State, backup *archive.Backup) error {
 
 // Restore starts a blank master from the backup.
 func Restore(first *fleet.Host, backup *archive.Backup) Stage {
-	list := slices.Concat(steps{preflight.Step()}, installSteps(first), steps{kubeadm.Restore(backup)})
+	list := slices.Concat(steps{preflight.Step()}, installSteps(first, node.NewUplink(nil)), steps{kubeadm.Restore(backup)})
 	return Stage{Name: "restore", ListsMasters: true, Hosts: fleet.Hosts{first}, Steps: always(list), Interim: true}
 }

@@ -65,7 +65,7 @@ func (p planner) stepsOf(h *fleet.Host) []node.Step {
 // step that changes anything. A failure before the commit undoes all, but for the uploads.
 func (p planner) newWorkerSteps(h *fleet.Host) []node.Step {
 	return slices.Concat(
-		installSteps(h),
+		installSteps(h, p.uplink),
 		steps{
 			openyurt.StageHub(),
 			openyurt.CheckPool(p.gates.services), // waits for the cluster, which may still be starting
@@ -94,8 +94,14 @@ func (p planner) newWorkerSteps(h *fleet.Host) []node.Step {
 
 // installSteps write the node's name in the host's journal, and install all that kubeadm needs.
 // They need no cluster, so workers take them while the first master starts one.
-func installSteps(h *fleet.Host) []node.Step {
-	return slices.Concat(steps{host.Claim(), custom.Files()}, custom.Before(h.Host), systemSteps(), steps{kubeadm.InstallKubelet()})
+func installSteps(h *fleet.Host, uplink node.Uplink) []node.Step {
+	return slices.Concat(
+		steps{host.Claim(), custom.Files()},
+		custom.Before(h.Host),
+		steps{node.StartUploads(uplink)},
+		systemSteps(),
+		steps{kubeadm.InstallKubelet()},
+	)
 }
 
 // systemSteps set up all that lies under the kubelet.
@@ -125,7 +131,7 @@ func (p planner) newMasterSteps(h *fleet.Host) []node.Step {
 		start = kubeadm.Init(p.gates.controlPlane)
 	}
 	return slices.Concat(
-		installSteps(h),
+		installSteps(h, p.uplink),
 		steps{p.enforcers.Allow(), start, kubeadm.ConfigureControlPlane(), kubeadm.Label()},
 		podNetworkSteps(),
 		steps{kubeadm.AwaitReady(p.gates.network), commitAfter(kubeadm.Open())},

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // A FileState is a file's mode and digest.
@@ -50,7 +52,7 @@ func parseOwners(lines []string) map[string]Owner {
 }
 
 // ReferenceFolder mirrors the files that a node needs in order to start, as they were when they last worked.
-const ReferenceFolder = StateFolder + "/kept"
+const ReferenceFolder = script.ReferenceFolder
 
 // HasDrifted reports whether the file has a reference copy, and differs from it.
 func (f *Facts) HasDrifted(path string) bool {

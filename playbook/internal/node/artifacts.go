@@ -94,16 +94,17 @@ func (n *Node) markImagesToPull(ctx context.Context) {
 func (n *Node) FetchArtifacts(ctx context.Context) error {
 	n.markImagesToPull(ctx)
 	release, arch := n.Release(), n.Arch()
-	refs := n.MissingImages()
+	var refs []artifact.Ref
 	if n.KeepsKubernetes() {
-		refs = slices.Concat(release.NodeTools(arch), []artifact.Ref{release.CNIPlugins(arch)}, refs)
-		if n.Runtime().Ours {
-			refs = append(refs, release.Runtime(arch)...)
-		}
+		refs = append([]artifact.Ref{release.CNIPlugins(arch)}, release.NodeTools(arch)...)
 		if n.IsMaster() {
 			refs = append(refs, release.Kubectl(arch))
 		}
+		if n.Runtime().Ours {
+			refs = append(refs, release.Runtime(arch)...)
+		}
 	}
+	refs = append(refs, n.MissingImages()...)
 	if n.NeedsHub() {
 		refs = append(refs, n.Hub())
 	}
@@ -114,7 +115,7 @@ func (n *Node) FetchArtifacts(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	n.artifacts = map[artifact.Ref]artifact.Artifact{}
+	n.artifacts, n.installOrder = map[artifact.Ref]artifact.Artifact{}, refs
 	for i, ref := range refs {
 		if n.artifacts[ref] = fetched[i]; ref.Name == "containerd" {
 			err = artifact.RequireVersion(fetched[i], n.Cluster.Inventory.Cluster.ContainerdVersion)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
@@ -27,7 +28,8 @@ func Stage(name string, want func(*Node) resource.Resource) Step {
 	return Step{
 		Name: name,
 		Check: func(n *Node) playbook.Change {
-			return playbook.ChangeIf(n.BytesToUpload(resource.PlanOf(&n.Facts, want(n)).Uploads...) > 0, "upload ahead of time")
+			files := resource.PlanOf(&n.Facts, want(n)).Uploads
+			return playbook.ChangeIf(n.BytesToUpload(files...) > 0 || slices.ContainsFunc(files, n.early.isOnItsWay), "upload ahead of time")
 		},
 		Apply: func(ctx context.Context, n *Node) error {
 			return n.Upload(ctx, resource.PlanOf(&n.Facts, want(n)).Uploads...)

@@ -149,6 +149,7 @@ func (s *Session) renewLease(ctx context.Context) error {
 func (s *Session) Unlock(ctx context.Context) { s.unlock(ctx, false) }
 
 func (s *Session) unlock(ctx context.Context, deleteUploads bool) {
+	s.stopEarlyUploads()
 	s.lease.taking.Lock()
 	defer s.lease.taking.Unlock()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unlockTimeout)

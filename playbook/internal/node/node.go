@@ -38,6 +38,8 @@ type Node struct {
 	adopted bool
 
 	artifacts map[artifact.Ref]artifact.Artifact
+	// installOrder has their keys, in the order in which a new node needs them.
+	installOrder []artifact.Ref
 	// pulls are the images that the host must get by itself.
 	pulls map[artifact.Ref]bool
 	// verified holds the digests of the artifacts that this run has put in the store, or found whole there.

@@ -15,7 +15,10 @@ import (
 func (s *Session) UndoStep(ctx context.Context) error { return s.undo(ctx, script.UndoStep) }
 
 // Rollback implements playbook.Target.
-func (s *Session) Rollback(ctx context.Context) error { return s.undo(ctx, script.UndoOpen) }
+func (s *Session) Rollback(ctx context.Context) error {
+	s.stopEarlyUploads()
+	return s.undo(ctx, script.UndoOpen)
+}
 
 // Recover repairs the journal, and rolls back what an earlier run left open.
 func (n *Node) Recover(ctx context.Context) error {

@@ -34,6 +34,7 @@ type Session struct {
 	// hasStore is true once the host has a folder for uploads, and serving while its neighbours can fetch them.
 	hasStore bool
 	serving  atomic.Bool
+	early    earlyUploads
 
 	checkJournal func() error
 	waitingFor   func(what string)

@@ -72,7 +72,9 @@ func (s *Session) ChangeWithSecrets(ctx context.Context, secrets []byte, lines .
 		first = append(first, script.BeginCustom())
 	}
 	err := s.runDetached(ctx, secrets, slices.Concat(first, lines))
-	t.opened = t.opened || err == nil
+	if err == nil {
+		t.opened, s.hasStore = true, true // which comes with the journal
+	}
 	return err
 }
 

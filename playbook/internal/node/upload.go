@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	// parallelTransfers stays well under sshd's default of 10 sessions a connection.
-	parallelTransfers = 3
+	// parallelTransfers fill a long link, as sshd lets each have only 2 MiB on its way. With the steps' own session
+	// and the lease's, they stay under sshd's default of 10 a connection.
+	parallelTransfers = 5
 )
 
 func storePath(sum string) string { return path.Join(facts.StateFolder, "artifacts", sum) }
@@ -34,11 +35,8 @@ func (n *Node) UploadAndUse(ctx context.Context, files []artifact.File, use func
 	if len(files) == 0 {
 		return nil
 	}
-	if !n.hasStore {
-		if err := n.Change(ctx, script.MakeState()); err != nil {
-			return err
-		}
-		n.hasStore = true
+	if err := n.makeStore(ctx); err != nil {
+		return err
 	}
 	sending, giveUp := context.WithCancel(ctx)
 	var sender sync.WaitGroup
@@ -73,6 +71,13 @@ func (n *Node) UploadAndUse(ctx context.Context, files []artifact.File, use func
 	return sendErr
 }
 
+func (s *Session) makeStore(ctx context.Context) error {
+	if s.hasStore {
+		return nil
+	}
+	return s.Change(ctx, script.MakeState())
+}
+
 // A transfer is one file on its way to a host. It has copies of what it needs of the facts, which change meanwhile.
 type transfer struct {
 	artifact.File
@@ -81,6 +86,8 @@ type transfer struct {
 	// shared is true of artifacts. The user's own files may be secret.
 	shared, stored bool
 	progress       func(bytes int64)
+	// early is set if the file is on its way already.
+	early <-chan error
 }
 
 func (n *Node) transfersOf(files []artifact.File) []transfer {
@@ -88,7 +95,9 @@ func (n *Node) transfersOf(files []artifact.File) []transfer {
 	for i, file := range files {
 		shared := slices.ContainsFunc(n.FetchedArtifacts(), func(a artifact.Artifact) bool { return slices.Contains(a.Files, file) })
 		transfers[i] = transfer{File: file, to: n, ip: n.IP(), shared: shared, stored: n.Facts.Stored[file.SHA256]}
-		if !transfers[i].stored {
+		transfers[i].early = n.early.results[file]
+		delete(n.early.results, file) // so that a step that is tried again sends it anew
+		if !transfers[i].stored && transfers[i].early == nil {
 			transfers[i].progress = meter.Add(file.Size)
 		}
 	}
@@ -96,6 +105,14 @@ func (n *Node) transfersOf(files []artifact.File) []transfer {
 }
 
 func (t transfer) run(ctx context.Context) error {
+	if t.early != nil {
+		select {
+		case err := <-t.early:
+			return err
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 	if _, done := t.to.verified.Load(t.SHA256); done && t.stored {
 		return nil
 	}

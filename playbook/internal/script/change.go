@@ -11,17 +11,17 @@ import (
 // PutFile writes a file. The owner is as chown takes it, and may be empty.
 func PutFile(path string, mode fs.FileMode, content, owner string) Line {
 	if owner == "" {
-		return call("put_file", path, octal(mode), content)
+		return call("put_file", path, octal(mode), content).putting(path)
 	}
-	return call("put_file", path, octal(mode), content, owner)
+	return call("put_file", path, octal(mode), content, owner).putting(path)
 }
 
 // PutArtifact installs an upload. Its mode and owner are as PutFile's.
 func PutArtifact(path, sum string, mode fs.FileMode, owner string) Line {
 	if mode == 0o755 && owner == "" { // the shell's default
-		return call("put_artifact", path, sum)
+		return call("put_artifact", path, sum).putting(path)
 	}
-	return call("put_artifact", path, sum, octal(mode), owner)
+	return call("put_artifact", path, sum, octal(mode), owner).putting(path)
 }
 
 // PutSymlink makes a symbolic link, unless something is at the path.
@@ -56,8 +56,11 @@ func CheckSSHD() Line { return call("check_sshd") }
 // UndoUpload removes an upload from the store.
 func UndoUpload(sum string) Line { return call("undo_upload", sum) }
 
+// ReferenceFolder holds the reference copies, each under the path of its original.
+const ReferenceFolder = "/var/lib/yurtfleet/kept"
+
 // SaveReference saves the file as its reference copy.
-func SaveReference(path string) Line { return call("keep", path) }
+func SaveReference(path string) Line { return call("keep", path).putting(ReferenceFolder + path) }
 
 // RestoreReference restores the file from its reference copy.
 func RestoreReference(path string) Line { return call("restore_kept", path) }

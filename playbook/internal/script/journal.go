@@ -20,7 +20,11 @@ func HoldEntries() Line { return call("hold_entries") }
 func WriteEntries() Line { return call("write_entries") }
 
 // Mark records a value in the journal.
-func Mark(key, value string) Line { return call("mark", key, value) }
+func Mark(key, value string) Line {
+	line := call("mark", key, value)
+	line.isMark = true
+	return line
+}
 
 // Commit ends the open transaction.
 func Commit() Line { return call("commit") }
@@ -62,4 +66,42 @@ const (
 // Batch makes the claims share one write of the journal.
 func Batch(claims ...[]Line) []Line {
 	return slices.Concat([]Line{HoldEntries()}, slices.Concat(claims...), []Line{WriteEntries()})
+}
+
+// shareWrites lets a run of marks, or of files, share one write of the journal, as each write costs two syncs.
+func shareWrites(lines []Line) (shared []Line) {
+	for len(lines) > 0 {
+		run := lines[:1]
+		for len(run) < len(lines) && lines[0].isLike(lines[len(run)]) {
+			run = lines[:len(run)+1]
+		}
+		lines = lines[len(run):]
+		switch {
+		case len(run) == 1:
+			shared = append(shared, run...)
+		case run[0].isMark:
+			shared = append(shared, Batch(run)...)
+		default:
+			shared = append(append(shared, claimAhead(run)), run...)
+		}
+	}
+	return shared
+}
+
+func (l Line) isLike(other Line) bool {
+	return (l.isMark && other.isMark) || (l.puts != "" && other.puts != "")
+}
+
+func claimAhead(puts []Line) Line {
+	paths := make([]string, len(puts))
+	for i, line := range puts {
+		paths[i] = line.puts
+	}
+	return call("claim_ahead", paths...)
+}
+
+// putting notes that all that the line does is to replace the file.
+func (l Line) putting(path string) Line {
+	l.puts = path
+	return l
 }

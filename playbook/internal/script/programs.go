@@ -8,5 +8,8 @@ func Cat(path string) Line { return call("cat", path) }
 // MakeFolder makes a folder and its parents, with no entry in the journal.
 func MakeFolder(path string) Line { return call("mkdir", "-p", path) }
 
+// StopUnit stops a unit, with no entry in the journal.
+func StopUnit(unit string) Line { return call("systemctl", "stop", unit) }
+
 // RestartUnit restarts a unit, with no entry in the journal.
 func RestartUnit(unit string) Line { return call("systemctl", "restart", unit) }

@@ -26,7 +26,7 @@ func ReadOriginal(path string) Line { return call("read_original", path) }
 func ReadBlock(path string) Line { return call("read_block", path) }
 
 // Encoded prints a line's output as one line of base64.
-func Encoded(line Line) Line { return Line{call("encoded").text + " " + line.text} }
+func Encoded(line Line) Line { return Line{text: call("encoded").text + " " + line.text} }
 
 // UnitLog prints the end of a unit's log.
 func UnitLog(unit string) Line { return call("unit_log", unit) }

@@ -14,8 +14,11 @@ func AwaitImages(socket string, limit time.Duration) Line {
 	return call("await_images", socket, seconds(limit))
 }
 
-// ImportImage imports and pins an upload, unless the runtime has the image.
+// ImportImage starts to import and pin an upload, unless the runtime has the image. AwaitImports must follow.
 func ImportImage(socket, name, sum string) Line { return call("import_image", socket, name, sum) }
+
+// AwaitImports waits for the imports that the script has started.
+func AwaitImports() Line { return call("await_imports") }
 
 // UnpinImages leaves images to the kubelet's garbage collection.
 func UnpinImages(socket string, names ...string) Line {
@@ -58,6 +61,9 @@ func KubeletUses(limit time.Duration, route Route) Line {
 func ContainersUsing(socket string, route Route, podUIDs ...string) Line {
 	return call("containers_using", append([]string{socket, string(route)}, podUIDs...)...)
 }
+
+// DirectContainers prints the id of each running container that does not go through the hub.
+func DirectContainers(socket string) Line { return call("direct_containers", socket) }
 
 // A Stop is a container to stop, and its grace period.
 type Stop struct {

@@ -13,7 +13,12 @@ import (
 )
 
 // A Line is one call on a host. Only this package makes one.
-type Line struct{ text string }
+type Line struct {
+	text string
+	// puts is the path of the file that it replaces, if that is all that it does.
+	puts   string
+	isMark bool
+}
 
 func (l Line) String() string { return l.text }
 
@@ -22,9 +27,9 @@ func (l Line) IsZero() bool { return l == Line{} }
 
 // Text is a whole script: the lines, after the functions that they need.
 func Text(lines ...Line) string {
-	text := make([]string, len(lines))
-	for i, line := range lines {
-		text[i] = line.text
+	var text []string
+	for _, line := range shareWrites(lines) {
+		text = append(text, line.text)
 	}
 	return templates.Script(text...)
 }
@@ -40,7 +45,7 @@ func Each(line func(string) Line, names ...string) []Line {
 
 // call quotes the arguments, so they stay text whatever they hold.
 func call(function string, args ...string) Line {
-	return Line{strings.TrimSpace(function + " " + shell.Quote(args...))}
+	return Line{text: strings.TrimSpace(function + " " + shell.Quote(args...))}
 }
 
 func prepend(first string, rest []string) []string { return append([]string{first}, rest...) }

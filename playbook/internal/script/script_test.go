@@ -49,3 +49,17 @@ func TestArguments(t *testing.T) {
 		assert.Equal(t, want, strings.ReplaceAll(line.String(), "'", ""))
 	}
 }
+
+func TestRunsOfFilesOrMarksShareAWrite(t *testing.T) {
+	var calls []string
+	for _, line := range shareWrites([]Line{
+		Mark("a", "1"), ClaimUnit("u"), PutFile("/f", 0o644, "", ""), SaveReference("/f"), PutArtifact("/p", "s", 0o755, ""),
+		Mark("b", "2"), Mark("c", "3"), PutFile("/g", 0o644, "", ""),
+	}) {
+		calls = append(calls, strings.TrimSpace(strings.ReplaceAll(line.String(), "'", "")))
+	}
+	assert.Equal(t, []string{
+		"mark a 1", "claim_unit u", "claim_ahead /f /var/lib/yurtfleet/kept/f /p", "put_file /f 644", "keep /f", "put_artifact /p s",
+		"hold_entries", "mark b 2", "mark c 3", "write_entries", "put_file /g 644",
+	}, calls)
+}

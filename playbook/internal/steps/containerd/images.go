@@ -59,7 +59,7 @@ func importImages(ctx context.Context, n *node.Node) error {
 		for _, archive := range arrived {
 			lines = append(lines, imports[archive])
 		}
-		return n.Change(ctx, lines...)
+		return n.Change(ctx, append(lines, script.AwaitImports())...)
 	})
 	if alias := sandboxAlias(n); alias != "" && err == nil {
 		return n.Change(ctx, script.AliasImage(socket, n.Release().Pause(n.Arch()).Image(), alias))

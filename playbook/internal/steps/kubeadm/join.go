@@ -47,11 +47,11 @@ func join(ctx context.Context, n *node.Node, secrets []byte) error {
 		n.Cluster.Secrets.Add(secretHalf)
 		err = run(ctx, n, c, append(secrets, secretFile(discoveryPath, discovery)...), script.RunKubeadm("join"))
 	}
-	revokeTokens(ctx, n)
-	if err != nil {
-		return err
+	if err == nil {
+		err = markJoined(ctx, n)
 	}
-	return markJoined(ctx, n)
+	revokeTokens(ctx, n)
+	return err
 }
 
 func tokenFor(ctx context.Context, n *node.Node) (string, error) {

@@ -57,15 +57,17 @@ func (c config) file() []byte {
 	return secretFile(configPath, []byte(templates.Render("configs/kubeadm.yaml", c)))
 }
 
-// markJoined records what the node is now bound to, and waits for its Node.
+// markJoined waits for the Node, and records what the host is now bound to.
 func markJoined(ctx context.Context, n *node.Node) error {
+	if err := awaitNode(ctx, n); err != nil {
+		return err
+	}
 	address, _ := n.Address() // preflight found it
 	marks := resource.Group{
 		resource.Mark{Key: facts.MarkCluster, Value: n.Cluster.ID()},
 		resource.Mark{Key: facts.MarkIP, Value: n.IP()},
 		resource.Mark{Key: facts.MarkInterface, Value: address.Interface},
 		resource.Mark{Key: facts.MarkCRISocket, Value: n.Runtime().Socket},
-		resource.SaveReferences(generatedFiles(n)),
 		n.VersionMark(facts.MarkKubeadm),
 	}
 	if n.IsMaster() {
@@ -74,10 +76,11 @@ func markJoined(ctx context.Context, n *node.Node) error {
 			resource.Mark{Key: facts.MarkAPIServer, Value: n.Cluster.Spec.AtPort(n.APIAddress())},
 			resource.Mark{Key: facts.MarkPublicAddress, Value: n.Host.PublicAddress})
 	}
-	if err := n.Converge(ctx, marks); err != nil {
-		return err
+	marks = append(marks, resource.SaveReferences(generatedFiles(n)))
+	if n.NeedsHub() { // until route-kubelet, or it would start pods that must then be restarted behind the hub
+		return n.Converge(ctx, resource.Prepared{By: script.StopUnit(node.KubeletUnit), Resource: marks})
 	}
-	return awaitNode(ctx, n)
+	return n.Converge(ctx, marks)
 }
 
 func tokenDescription(n *node.Node) string { return "yurtfleet: for " + n.Name }

@@ -69,16 +69,20 @@ func kubeletWith(n *node.Node, route script.Route, files ...resource.Resource) r
 	return resource.Service{Unit: node.KubeletUnit, Parts: files, Verify: script.KubeletUses(n.Cluster.ReadyTimeout, route)}
 }
 
-// RouteSystemPods restarts kube-proxy and the CNI's pod on a node that is joining. They started with
-// the API server's own address, and only what passes through the hub is cached for an offline boot.
+// RouteSystemPods restarts kube-proxy and the CNI's pod on a node that is joining, if they were quick enough to start
+// with the API server's own address. Only what passes through the hub is cached for an offline boot.
 func RouteSystemPods() node.Step {
 	return node.Step{
 		Name: routeSystemPodsStep,
 		Check: func(n *node.Node) playbook.Change {
-			return playbook.ChangeIf(needsRestarts(n) && !n.WasNode(), "restart them behind the hub")
+			return playbook.ChangeIf(needsRestarts(n) && !n.WasNode(), "restart any that have started without the hub")
 		},
 		Apply: func(ctx context.Context, n *node.Node) error {
-			if err := n.WithAPI(ctx, func(api *kube.Client) error { return api.RestartHostDaemons(ctx, n.Name) }); err != nil {
+			direct, err := n.Query(ctx, script.DirectContainers(n.Runtime().Socket))
+			if err == nil && len(direct) > 0 {
+				err = n.WithAPI(ctx, func(api *kube.Client) error { return api.RestartHostDaemons(ctx, n.Name) })
+			}
+			if err != nil {
 				return err
 			}
 			return markRouted(ctx, n)
