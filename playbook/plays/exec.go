@@ -59,7 +59,7 @@ func Exec(ctx context.Context, options Options, command Command) (Summary, error
 	return play(ctx, options, func(r *run) []stage {
 		return []stage{r.onEach("exec", func(ctx context.Context, h *fleet.Host) (err error) {
 			r.details[h].Command, err = r.runCommand(ctx, h, command)
-			h.Close()
+			go h.Close() // which takes a round trip; the run waits for that at its end
 			if command.Done != nil {
 				h.Outcome = fleet.OutcomeOf("exec", err)
 				command.Done(r.summaryOf(h))

@@ -80,3 +80,24 @@ func TestSimSystemPodsStartBehindTheHub(t *testing.T) {
 		assert.True(t, deletesPods("e2"))
 	})
 }
+
+func TestSimTheNextHostsLogInWhileOthersWork(t *testing.T) {
+	simulate(t, "e1 e2 e3 e4 e5 e6", func(t *testing.T, f *simFleet) {
+		const login, work = 500 * time.Millisecond, 10 * time.Second
+		for _, h := range f.hosts {
+			h.AnswerAfter(login)
+		}
+		f.ChangeTime = work
+		options := f.options()
+		options.Concurrency = 2
+		started, loggedIn := time.Now(), 0
+		f.hosts["e1"].Before("exec", func() {
+			for _, h := range f.hosts {
+				loggedIn += h.Logins()
+			}
+		})
+		f.succeeds(Exec(t.Context(), options, Command{Script: "true"}))
+		assert.Equal(t, login+3*work, time.Since(started), "on the simulation's clock")
+		assert.Equal(t, 4, loggedIn)
+	})
+}

@@ -59,6 +59,7 @@ func (g *Gatherer) Facts(ctx context.Context, hosts fleet.Hosts, patiently bool)
 		}
 		jobs[i].Run = func(ctx context.Context, turn *schedule.Turn) playbook.Result {
 			defer s.note(h)
+			g.logInAhead(ctx, hosts, i)
 			if errors.Is(turn.Reach(ctx, connect), errLate) || Read(ctx, h) == nil || !h.Selected {
 				return playbook.OK
 			}
@@ -130,6 +131,7 @@ func (g *Gatherer) Each(ctx context.Context, hosts fleet.Hosts, work func(h *fle
 	jobs := make([]schedule.Job, len(hosts))
 	for i, h := range hosts {
 		jobs[i].Run = func(ctx context.Context, turn *schedule.Turn) playbook.Result {
+			g.logInAhead(ctx, hosts, i)
 			if err := turn.Reach(ctx, h.Connect); ctx.Err() == nil {
 				work(h, err)
 			}
@@ -137,4 +139,12 @@ func (g *Gatherer) Each(ctx context.Context, hosts fleet.Hosts, work func(h *fle
 		}
 	}
 	g.Scheduler.Run(ctx, jobs)
+}
+
+// logInAhead starts the login to the host that will take the i-th one's place. Most of a short job's time is its login's
+// round trips, which this way pass while others work.
+func (g *Gatherer) logInAhead(ctx context.Context, hosts fleet.Hosts, i int) {
+	if next := i + g.Scheduler.Concurrency(); next < len(hosts) && ctx.Err() == nil {
+		go func() { _ = hosts[next].Connect(ctx) }() // its own job gets the error
+	}
 }

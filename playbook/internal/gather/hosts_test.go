@@ -41,7 +41,7 @@ func TestWhoIsLate(t *testing.T) {
 			hosts: "m1=ours e1 e2=off", logins: seconds{"m1": 60, "e1": 30}, answered: "m1 e1", late: "e2", took: 65 * time.Second,
 		},
 		"workers are awaited while answers keep coming": {
-			hosts: "m1=ours e1 e2 e3 e4", logins: seconds{"e1": 4, "e2": 8, "e3": 11, "e4": 30}, answered: "m1 e1 e2 e3", late: "e4", took: 17 * time.Second,
+			hosts: "m1=ours e1 e2 e3 e4", logins: seconds{"e1": 4, "e2": 8, "e3": 11, "e4": 30}, answered: "m1 e1 e2 e3", late: "e4", took: 16 * time.Second,
 		},
 		"a worker's patience starts with its turn": {
 			hosts:    "e1=off e2=off e3=off e4=off e5=off e6=off e7=off e8=off e9=off e10=off e11=off e12=off e13",

@@ -69,6 +69,9 @@ func New(limits Limits) *Scheduler {
 	return &Scheduler{limits: limits, queues: map[Rollout][]*Turn{}, inPool: map[string]int{}, inRollout: map[string]int{}, proven: map[Rollout]bool{}}
 }
 
+// Concurrency returns how many jobs may be at work.
+func (s *Scheduler) Concurrency() int { return max(s.limits.Concurrency, 1) }
+
 // Run starts each job as soon as the limits allow, earlier ones first, and returns when all have ended.
 func (s *Scheduler) Run(ctx context.Context, jobs []Job) {
 	turns := make([]*Turn, len(jobs))
@@ -123,7 +126,7 @@ func (s *Scheduler) update(change func()) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	change()
-	for s.working < max(s.limits.Concurrency, 1) {
+	for s.working < s.Concurrency() {
 		turn := s.next()
 		if turn == nil {
 			return
