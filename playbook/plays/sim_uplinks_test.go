@@ -21,9 +21,8 @@ func (f *simFleet) plannedAndSent(hosts ...string) (planned, sent map[string]int
 	planned, sent = map[string]int64{}, map[string]int64{}
 	for _, uplink := range plan.Uplinks {
 		name := strings.Join(uplink.Hosts, " ")
-		planned[name], sent[name] = uplink.Uncompressed, 0
+		planned[name], sent[name] = uplink.Uncompressed-int64(uplink.scriptBytes), 0
 		for _, host := range uplink.Hosts {
-			planned[name] -= scriptBytes(simHost(plan, host).Plan)
 			sent[name] += f.hosts[host].Uploaded()
 		}
 	}

@@ -12,13 +12,14 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
-// What a run sends a host besides its files: the login and the scripts. TestSite holds these against a real run.
+// What a run sends a host besides its files, on average. TestSite holds these against a real run, and logs what arrives.
 const (
-	bytesPerLogin = 30_000
-	bytesPerStep  = 10_000
+	bytesPerLogin = 35_000
+	bytesPerStep  = 24_000
 )
 
 // An Uplink is what Apply would send to the selected hosts of one site, or to one host that has no site.
@@ -32,7 +33,9 @@ type Uplink struct {
 	// Unknown are the hosts that Bytes leaves out: they did not answer, failed a check, or must first finish an earlier run's work.
 	Unknown []string
 
-	files []playbook.Upload
+	// These two are what crosses it.
+	files       []playbook.Upload
+	scriptBytes int
 }
 
 // A hostUploads has the files of a host's plan, each once. It is nil while the plan is unknown.
@@ -54,52 +57,47 @@ func uploadsOf(h *fleet.Host, plan []playbook.Planned) hostUploads {
 // planUplinks lists them in the order of their first hosts.
 func (r *run) planUplinks(ctx context.Context) ([]Uplink, error) {
 	var uplinks []Uplink
-	bySite := map[string]int{}
+	bySite, routeBytes := map[string]int{}, node.RouteBytes()
 	for _, h := range r.Hosts.Selected() {
 		site := h.Host.Site
 		if _, known := bySite[site]; !known || site == "" {
 			bySite[site] = len(uplinks)
 			uplinks = append(uplinks, Uplink{Site: site})
 		}
-		uplinks[bySite[site]].add(h, r.details[h])
+		uplinks[bySite[site]].add(h, r.details[h], routeBytes)
 	}
 	compressed, err := compressedSizes(ctx, uplinks)
 	if err != nil {
 		return nil, err
 	}
 	for i, uplink := range uplinks {
+		uplinks[i].Bytes, uplinks[i].Uncompressed = int64(uplink.scriptBytes), int64(uplink.scriptBytes)
 		for _, file := range uplink.files {
 			uplinks[i].Bytes += compressed[file.SHA256]
 			uplinks[i].Uncompressed += file.Size
 		}
-		uplinks[i].files = nil
 	}
 	return uplinks, nil
 }
 
-func (u *Uplink) add(h *fleet.Host, details *HostSummary) {
+func (u *Uplink) add(h *fleet.Host, details *HostSummary, routeBytes map[node.Route]int) {
 	u.Hosts = append(u.Hosts, h.String())
 	if details.uploads == nil {
 		u.Unknown = append(u.Unknown, h.String())
 		return
 	}
-	scripts := scriptBytes(details.Plan)
-	u.Bytes, u.Uncompressed = u.Bytes+scripts, u.Uncompressed+scripts
+	u.scriptBytes += bytesPerLogin
+	for _, step := range details.Plan {
+		if !step.Passive {
+			u.scriptBytes += bytesPerStep + step.textBytes
+		}
+	}
 	for _, file := range details.uploads {
-		if h.PlanTransfer(file) {
+		route := h.PlanTransfer(file)
+		if u.scriptBytes += routeBytes[route]; route == node.OverUplink {
 			u.files = append(u.files, file)
 		}
 	}
-}
-
-func scriptBytes(plan []PlannedStep) int64 {
-	total := bytesPerLogin
-	for _, step := range plan {
-		if !step.Passive {
-			total += bytesPerStep + step.textBytes
-		}
-	}
-	return int64(total)
 }
 
 // compressedSizes estimates that of each file once, and returns them by their digests.

@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/yurtfleet/yurtfleet/internal/artifact"
+	"github.com/yurtfleet/yurtfleet/internal/shell"
 	"github.com/yurtfleet/yurtfleet/playbook"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
 
 // Uploads lists those of the files that the host's store lacks.
@@ -17,17 +19,38 @@ func (n *Node) Uploads(files ...artifact.File) (uploads []playbook.Upload) {
 	return uploads
 }
 
-// PlanTransfer reports whether the host would get a file over its uplink, and not from a neighbour. The site then counts
-// on this host to have the file, so it is only for a run that sends nothing.
-func (n *Node) PlanTransfer(upload playbook.Upload) (crossesUplink bool) {
+// A Route is how a file would reach a host.
+type Route int
+
+// The routes. A neighbour is told to serve a file when the first host asks for it.
+const (
+	OverUplink Route = iota
+	FromNeighbourFirst
+	FromNeighbour
+)
+
+// PlanTransfer returns the route of a file, and has the site count on its being taken. So it is only for a run that sends nothing.
+func (n *Node) PlanTransfer(upload playbook.Upload) Route {
 	isUpload := func(file artifact.File) bool { return file.SHA256 == upload.SHA256 }
 	if n.site == nil || !slices.ContainsFunc(n.FetchedArtifacts(), func(a artifact.Artifact) bool { return slices.ContainsFunc(a.Files, isUpload) }) {
-		return true
+		return OverUplink
 	}
 	file := n.site.sharedFile(upload.SHA256)
-	if from := file.supplier.Load(); from != nil && from.Node != n {
-		return false
+	switch from := file.supplier.Load(); {
+	case from == nil || from.Node == n:
+		file.supplier.Store(&supplier{Node: n})
+		return OverUplink
+	case from.offers.Add(1) == 1:
+		return FromNeighbourFirst
 	}
-	file.supplier.Store(&supplier{Node: n})
-	return true
+	return FromNeighbour
+}
+
+// RouteBytes returns how many bytes of scripts a file takes on each route.
+func RouteBytes() map[Route]int {
+	const upload, renewal = 6000, 2500 // the transport's script, and the lease's before each offer
+	size := func(line script.Line) int { return len(shell.Quote(script.Text(line))) }
+	fetch := size(script.FetchOffered("", sitePort, "", 0))
+	offer := size(script.Offer("", "", "", sitePort, script.OutlastLease(script.Lease{}), script.ServeOffered()))
+	return map[Route]int{OverUplink: upload, FromNeighbourFirst: renewal + offer + fetch, FromNeighbour: fetch}
 }
