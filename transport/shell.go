@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"bytes"
 	"context"
 	_ "embed"
 	"errors"
@@ -157,13 +156,14 @@ func (s *remoteShell) pump() error {
 }
 
 func (s *remoteShell) read(from io.Reader, stream stream) {
-	// A thousand shells may be idle at once, so the buffer grows only when it is filled.
+	// A thousand shells may be idle at once, so a large buffer is only for the read after one that was filled.
 	const least, most = 512, 32 << 10
-	for buffer := make([]byte, least); ; {
+	for size := least; ; {
+		buffer := make([]byte, size)
 		n, err := from.Read(buffer)
 		if n > 0 {
 			select {
-			case s.chunks <- chunk{stream, bytes.Clone(buffer[:n])}:
+			case s.chunks <- chunk{stream, buffer[:n]}:
 			case <-s.ctx.Done():
 				return
 			}
@@ -171,8 +171,8 @@ func (s *remoteShell) read(from io.Reader, stream stream) {
 		if err != nil {
 			return
 		}
-		if n == len(buffer) && n < most {
-			buffer = make([]byte, 4*n)
+		if size = least; n == len(buffer) {
+			size = most
 		}
 	}
 }

@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -44,8 +42,4 @@ func execCommand(a *app) *cobra.Command {
 
 // collectSooner is for hosts that print much. Each connection then holds a full window of 2 MiB, which x/crypto/ssh lets
 // nobody shrink, and Go would let as much garbage again pile up. That memory has no pointers, so a collection is cheap.
-func collectSooner() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(10)
-	}
-}
+func collectSooner() { collectAt(10) }

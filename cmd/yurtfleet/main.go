@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"k8s.io/klog/v2"
@@ -20,6 +21,7 @@ func main() { os.Exit(run()) }
 func run() int {
 	defer reportCrash()
 	prepareForCrash()
+	collectAt(50) // a run keeps each host's facts and connection, and Go would let as much garbage again pile up
 
 	// What the libraries log during a play goes to the run's log. The rest they also return.
 	slog.SetDefault(slog.New(slog.DiscardHandler))
@@ -32,6 +34,13 @@ func run() int {
 	defer cancel(nil)
 	stopAtSignal(cancel)
 	return execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+// collectAt sets by how many percent the heap may grow between collections, unless the user has.
+func collectAt(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }
 
 // stopAtSignal returns once it listens. The first signal has the hosts roll back, and a second leaves that to the next run.

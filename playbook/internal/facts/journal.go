@@ -91,7 +91,7 @@ func parseJournal(lines []string) (Journal, error) {
 		return Journal{}, hint.Add(fmt.Errorf("the host's journal has format %d, and this yurtfleet reads up to %d", format, journalFormat),
 			"use a newer yurtfleet")
 	}
-	var entries []entry
+	entries := make([]entry, 0, len(lines))
 	var baseline int
 	for i, line := range lines[1:] {
 		e, readable := parseEntry(line)
