@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -62,25 +61,13 @@ func (r loudRun) measure(b *testing.B, inventory string) (peakMB float64) {
 		cmd.Stderr = terminal(b)
 	}
 	require.NoError(b, cmd.Start())
-	peak := make(chan int64)
-	go func() { peak <- peakKiB(cmd.Process.Pid) }()
+	peak := make(chan float64, 1)
+	go func() { peak <- PeakMB(cmd.Process.Pid) }()
 	require.NoError(b, cmd.Wait(), "%s: %s", r.name, output.last)
 	require.GreaterOrEqual(b, output.bytes, int64(r.hosts)*r.atLeast, r.name)
 	b.ReportMetric(0, "ns/op")
 	fmt.Printf("  %d hosts: %d MB written, with %.1f s of the processors' time\n", r.hosts, output.bytes/1e6, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
-	return float64(<-peak) * 1024 / 1e6
-}
-
-// peakKiB watches a process to its end. Its rusage would include the memory that we had when we started it.
-func peakKiB(pid int) (peak int64) {
-	for ; ; time.Sleep(10 * time.Millisecond) {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // it is gone at the end
-		_, rest, running := strings.Cut(string(status), "VmHWM:")
-		if !running {
-			return peak
-		}
-		peak, _ = strconv.ParseInt(strings.Fields(rest)[0], 10, 64)
-	}
+	return <-peak
 }
 
 // A slowReader counts what it gets, but takes nothing before its time.
