@@ -74,6 +74,7 @@ func (c convergence) setWanted(ctx context.Context) (err error) {
 	if c.Cluster.Found.ID != "" {
 		wanted, err = c.request.Wanted(c.state())
 	} else if wanted.Spec, err = newSpec(c.Inventory.Cluster); err == nil {
+		wanted.Spec = wanted.Spec.SizedFor(len(c.Hosts))
 		wanted.Kubernetes, err = true, fleet.Refuse(wanted.Spec.CheckNewEtcd())
 	}
 	if err != nil {

@@ -3,11 +3,15 @@ package plays
 // The times here are on a fake clock, so they count the waits that a run takes in turn.
 
 import (
+	"fmt"
+	"regexp"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -107,5 +111,77 @@ func TestSimHubsThatFailTogetherShareOneListOfRequests(t *testing.T) {
 		require.ErrorContains(t, simHost(summary, "shop2-1").Err, "csr-1 is still pending")
 		assert.NotContains(t, simHost(summary, "shop2-2").Err.Error(), "pending")
 		assert.Equal(t, 1, f.count("GET", "certificatesigningrequests"))
+	})
+}
+
+// addNodes gives the cluster Nodes that no inventory lists.
+func (f *simFleet) addNodes(count int) {
+	for i := range count {
+		f.api().Put("nodes", fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: other-%d}, status: {nodeInfo: {kubeletVersion: v%s}}}", i, simOld))
+	}
+}
+
+// expectSizes checks the controller manager's rate in kubeadm's configuration, and yurt-manager's limit on memory.
+func (f *simFleet) expectSizes(wantQPS, wantMemory string) {
+	f.t.Helper()
+	var qps string
+	var kubeadm corev1.ConfigMap
+	require.True(f.t, f.api().Get("configmaps", "kube-system", "kubeadm-config", &kubeadm))
+	if match := regexp.MustCompile(`name: kube-api-qps\s+value: "(\d+)"`).FindStringSubmatch(kubeadm.Data["ClusterConfiguration"]); match != nil {
+		qps = match[1]
+	}
+	var manager appsv1.Deployment
+	require.True(f.t, f.api().Get("deployments", "kube-system", "yurt-manager", &manager))
+	assert.Equal(f.t, wantQPS, qps)
+	assert.Equal(f.t, wantMemory, manager.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().String())
+}
+
+func TestSimTheSettingsGrowWithTheClusterAndDoNotShrink(t *testing.T) {
+	simulate(t, "m1 e1", func(t *testing.T, f *simFleet) {
+		f.apply()
+		f.addNodes(198)
+		f.apply()
+		f.expectOnlyLooked()
+		f.expectSizes("", "1Gi")
+
+		f.addNodes(199)
+		plan := f.succeeds(Plan(t.Context(), f.options()))
+		assert.Contains(t, fmt.Sprint(simHost(plan, "m1").Plan), `kube-api-qps: "100"`)
+		assert.Contains(t, fmt.Sprint(plan.ClusterPlan), "memory: 4Gi")
+		f.expect(f.apply(), "m1=changed e1=ok")
+		f.expectSizes("100", "4Gi")
+
+		f.api().Delete("nodes", "", "other-0")
+		f.apply()
+		f.expectOnlyLooked()
+
+		f.cluster["yurtManager"], f.cluster["kubernetes"] = "{values: {log: {level: 2}}}", simNew
+		f.apply()
+		f.expectSizes("100", "4Gi")
+		assert.NotContains(t, f.warnings("cluster"), "by hand")
+	})
+}
+
+func TestSimTheUsersSettingsBeatThoseForTheSize(t *testing.T) {
+	simulate(t, "m1 e1", func(t *testing.T, f *simFleet) {
+		f.cluster["controllerManager"], f.cluster["yurtManager"] = `{args: {kube-api-qps: "40"}}`, "{values: {resources: {limits: {memory: 2Gi}}}}"
+		f.apply()
+		f.addNodes(200)
+		f.apply()
+		f.expectSizes("40", "2Gi")
+		assert.NotContains(t, f.steps("cluster"), "upgrade-yurt-manager")
+	})
+}
+
+func TestSimANewClusterIsSizedByItsInventory(t *testing.T) {
+	simulate(t, "m1 "+simShops(100, 2), func(t *testing.T, f *simFleet) {
+		for _, name := range f.listed[1:] {
+			f.hosts[name].SwitchOff()
+		}
+		f.succeeds(Apply(t.Context(), f.options("m1")))
+		f.expectSizes("100", "4Gi")
+		f.listed = f.listed[:1]
+		f.apply()
+		f.expectSizes("100", "4Gi")
 	})
 }

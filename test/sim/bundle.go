@@ -62,7 +62,9 @@ func chartFiles(name string) map[string]string {
 			"crds/nodepools.yaml": customResource("apps.openyurt.io", "NodePool", "{name: v1alpha1}, {name: v1beta2, storage: true}"),
 			"crds/gateways.yaml":  customResource("raven.openyurt.io", "Gateway", "{name: v1beta1, storage: true}"),
 			"templates/manager.yaml": workload("Deployment", "kube-system", name, "{{.Values.image.registry}}/yurt-manager:{{.Values.image.tag}}") +
-				"        args: [\"--disable-independent-webhooks={{.Values.disableIndependentWebhooks}}\"]\n  replicas: {{.Values.replicaCount}}\n",
+				"        args: [\"--disable-independent-webhooks={{.Values.disableIndependentWebhooks}}\"]\n" +
+				"        resources: {{toJson .Values.resources}}\n  replicas: {{.Values.replicaCount}}\n",
+			"values.yaml":             "resources: {limits: {memory: 1Gi}}\n",
 			"templates/webhooks.yaml": "apiVersion: admissionregistration.k8s.io/v1\nkind: MutatingWebhookConfiguration\nmetadata: {name: yurt-manager-mutating-webhook-configuration}\n",
 		}
 	case "yurthub":

@@ -112,7 +112,8 @@ func (c *Cluster) ReplacesManager() bool {
 // ChangesManagerValues reports whether our yurt-manager is installed, and may not have the wanted values.
 func (c *Cluster) ChangesManagerValues() bool {
 	owned := c.Owned()
-	return owned.OpenYurt != "" && c.Facts.HasManager && (owned.ManagerChanging || overlay.YAML(owned.ManagerValues) != overlay.YAML(c.ManagerValues))
+	recorded, wanted := c.ManagerValuesDiff()
+	return owned.OpenYurt != "" && c.Facts.HasManager && (owned.ManagerChanging || recorded != wanted)
 }
 
 // IsAllInOne reports whether there are only masters, which must then run workloads.

@@ -27,6 +27,8 @@ type Owned struct {
 	// ManagerValues are the user's, as yurt-manager's release has them. While ManagerChanging is true, it may have others.
 	ManagerValues   inventory.Overlay `json:"managerValues,omitempty"`
 	ManagerChanging bool              `json:"managerChanging,omitempty"`
+	// ManagerLarge is true if the release also has the values for a large cluster.
+	ManagerLarge bool `json:"managerLarge,omitempty"`
 }
 
 // IsZero reports whether there is no record.

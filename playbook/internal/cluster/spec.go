@@ -46,6 +46,8 @@ type Spec struct {
 	EncryptsSecrets bool `json:"encryptsSecrets,omitempty"`
 	// FlannelHealthPort is 0 in a cluster that was built with the chart's own.
 	FlannelHealthPort int `json:"flannelHealthPort,omitempty"`
+	// Large is true once the cluster has had so many nodes that it needs other settings than the defaults.
+	Large bool `json:"large,omitempty"`
 	// Foreign is true if something else built the cluster. Then this is not kept, but found out by each run.
 	Foreign bool `json:"-"`
 }

@@ -38,6 +38,9 @@ func (r Request) Wanted(s fleet.State) (cluster.Wanted, error) {
 	if !c.Operator && (r.Command == Apply || w.NewManager) {
 		w.ManagerValues = asked.ManagerValues
 	}
+	if r.Command == Apply || w.NewManager {
+		w.Spec = w.Spec.SizedFor(max(len(s.Hosts), len(s.Nodes)))
+	}
 	if err := w.Spec.Release().Check(); err != nil {
 		return w, fleet.Refuse(fmt.Errorf("this cluster cannot be managed: %w", err))
 	}

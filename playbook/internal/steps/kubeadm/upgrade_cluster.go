@@ -17,7 +17,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 )
 
-// RecordVersions records the changes that no master's upgrade records: containerd's version, Raven and edge DNS.
+// RecordVersions records the changes that no master's upgrade records: containerd's version, Raven, edge DNS and the size.
 func RecordVersions() cluster.Step {
 	return cluster.Step{
 		Name: "record-versions",
@@ -25,6 +25,9 @@ func RecordVersions() cluster.Step {
 			recorded, spec := c.Recorded(), c.Spec
 			if recorded.Containerd != spec.Containerd {
 				return playbook.Change{Summary: "containerd " + spec.Containerd}
+			}
+			if recorded.Large != spec.Large {
+				return playbook.Change{Summary: "that the cluster is large"}
 			}
 			return playbook.ChangeIf(recorded.Raven != spec.Raven || recorded.NoEdgeDNS != spec.NoEdgeDNS, "what is switched on")
 		},

@@ -50,21 +50,25 @@ func InstallManager() cluster.Step {
 			if err := c.AwaitProxy(ctx); err != nil {
 				return err
 			}
-			return c.InstallChart(ctx, c.Spec.Release().ManagerChart(), managerRelease(c, managerReplicas(c)))
+			return c.InstallChart(ctx, c.Spec.Release().ManagerChart(), managerRelease(c, managerValues(c, managerReplicas(c))))
 		},
 	}
 }
 
-func managerRelease(c *cluster.Cluster, replicas int) kube.Release {
+// managerValues returns the user's values, and ours.
+func managerValues(c *cluster.Cluster, replicas int) inventory.Overlay {
 	own := imageOf(c.Spec)
 	images := inventory.Overlay{"registry": own.Registry, "tag": own.Tag}
-	values := overlay.Merge(c.ManagerValues, inventory.Overlay{ // ours win
+	return overlay.Merge(c.ManagerValues, inventory.Overlay{ // ours win
 		"image": images, "replicaCount": replicas, "disableIndependentWebhooks": cluster.EndpointWebhooks,
 		"nodeServant": inventory.Overlay{"image": images}, // or the chart takes "latest"
 	})
+}
+
+func managerRelease(c *cluster.Cluster, values inventory.Overlay) kube.Release {
 	return kube.Release{
 		Namespace: c.Found.Manager.Namespace,
-		Values:    values,
+		Values:    cluster.SizedManagerValues(c.WantsLargeManager(), values),
 		EditPods: func(pod *corev1.PodSpec) {
 			kube.ProbeAtOnce(pod) // the chart waits 60 s for a server that is up in 4
 			kube.ListBeforeWatching(pod)
@@ -77,10 +81,11 @@ func managerRelease(c *cluster.Cluster, replicas int) kube.Release {
 	}
 }
 
-// valuesDiff returns the diff of the user's values for yurt-manager's chart.
+// valuesDiff returns the diff of the values for yurt-manager's chart.
 func valuesDiff(c *cluster.Cluster) func(context.Context) ([]playbook.Diff, error) {
 	return func(context.Context) ([]playbook.Diff, error) {
-		return []playbook.Diff{{Name: "yurt-manager's values", Old: overlay.YAML(c.Owned().ManagerValues), New: overlay.YAML(c.ManagerValues)}}, nil
+		recorded, wanted := c.ManagerValuesDiff()
+		return []playbook.Diff{{Name: "yurt-manager's values", Old: recorded, New: wanted}}, nil
 	}
 }
 
@@ -93,13 +98,16 @@ func ownManager(ctx context.Context, c *cluster.Cluster) error {
 	if err != nil {
 		return err
 	}
-	values := c.ManagerValues
 	return c.Own(ctx, func(owned *cluster.Owned) {
-		owned.ManagerValues, owned.ManagerChanging = values, false
+		recordValues(c, owned)
 		owned.OpenYurt, owned.Repository = c.Spec.OpenYurt, c.Spec.OpenYurtRepository
 		owned.TrueEndpoints = true
 		owned.Definitions = append(owned.Definitions, definitions...)
 	})
+}
+
+func recordValues(c *cluster.Cluster, owned *cluster.Owned) {
+	owned.ManagerValues, owned.ManagerLarge, owned.ManagerChanging = c.ManagerValues, c.WantsLargeManager(), false
 }
 
 // masterTolerations returns tolerations for the taints that the user gave the masters, as yurt-manager runs only there.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 
@@ -33,21 +32,21 @@ func UpgradeManager() cluster.Step {
 }
 
 // redeployManager upgrades yurt-manager's release to the Spec's chart and today's values, and waits for its pods.
-func redeployManager(ctx context.Context, c *cluster.Cluster) (err error) {
+func redeployManager(ctx context.Context, c *cluster.Cluster) error {
 	replicas := min(managerReplicas(c), max(c.Facts.ManagerReplicas, 1)) // new masters join later
-	release, chart := managerRelease(c, replicas), c.Spec.Release().ManagerChart()
-	release.Name, release.WebhookAnnotation = chart.Name, webhookTemplate
-	if release.Chart, err = c.Chart(ctx, chart); err != nil {
+	values, err := withValuesByHand(c, managerValues(c, replicas))
+	if err != nil {
 		return err
 	}
-	if err := keepValuesByHand(c, &release); err != nil {
+	release, chart := managerRelease(c, values), c.Spec.Release().ManagerChart()
+	release.Name, release.WebhookAnnotation = chart.Name, webhookTemplate
+	if release.Chart, err = c.Chart(ctx, chart); err != nil {
 		return err
 	}
 	definitions, err := c.API().NewDefinitions(ctx, release.Chart)
 	if err != nil {
 		return err
 	}
-	values := c.ManagerValues
 	if err := c.Own(ctx, func(owned *cluster.Owned) {
 		owned.Definitions, owned.ManagerChanging = append(owned.Definitions, definitions...), true
 	}); err != nil {
@@ -56,25 +55,28 @@ func redeployManager(ctx context.Context, c *cluster.Cluster) (err error) {
 	if err := c.Deploy(ctx, release, true); err != nil {
 		return fmt.Errorf("upgrade the chart %s: %w", chart.Name, err)
 	}
-	return c.Own(ctx, func(owned *cluster.Owned) { owned.ManagerValues, owned.ManagerChanging = values, false })
+	return c.Own(ctx, func(owned *cluster.Owned) { recordValues(c, owned) })
 }
 
-// keepValuesByHand adds the values that the release has from neither us nor the inventory.
-func keepValuesByHand(c *cluster.Cluster, release *kube.Release) error {
+// withValuesByHand adds the values that the release has from neither us nor the inventory.
+func withValuesByHand(c *cluster.Cluster, ours inventory.Overlay) (inventory.Overlay, error) {
 	owned := c.Owned()
 	if owned.ManagerChanging { // then those of an inventory that has failed could pass for such
-		return nil
+		return ours, nil
 	}
 	deployed, err := c.API().Deployed(c.Found.Manager)
 	if err != nil {
-		return fmt.Errorf("read yurt-manager's release: %w", err)
+		return nil, fmt.Errorf("read yurt-manager's release: %w", err)
 	}
-	ours := release.Values.(inventory.Overlay)
-	if byHand := overlay.Without(overlay.Without(deployed.Values, owned.ManagerValues), ours); len(overlay.Fields(byHand)) > 0 {
-		c.Warn("yurt-manager keeps the values that it was given by hand: %s; put them under cluster.yurtManager.values", strings.Join(overlay.Fields(byHand), ", "))
-		release.Values = overlay.Merge(byHand, ours)
+	byHand := overlay.Without(overlay.Without(deployed.Values, owned.ManagerValues), ours)
+	if forSize := cluster.SizedManagerValues(owned.ManagerLarge, nil); overlay.JSON(overlay.Merge(byHand, forSize)) == overlay.JSON(byHand) {
+		byHand = overlay.Without(byHand, forSize) // nobody has changed them
 	}
-	return nil
+	if len(overlay.Fields(byHand)) == 0 {
+		return ours, nil
+	}
+	c.Warn("yurt-manager keeps the values that it was given by hand: %s; put them under cluster.yurtManager.values", strings.Join(overlay.Fields(byHand), ", "))
+	return overlay.Merge(byHand, ours), nil
 }
 
 func upgradeManager(ctx context.Context, c *cluster.Cluster) error {

@@ -18,5 +18,5 @@ func TestOurManagerValuesBeatTheUsers(t *testing.T) {
 	c.Spec = cluster.Spec{OpenYurt: "1.7.1", OpenYurtRepository: "r.test"}
 	assert.JSONEq(t, `{"log": {"level": 2}, "replicaCount": 2, "disableIndependentWebhooks": "endpoints,endpointslice",
 		"image": {"registry": "r.test", "tag": "v1.7.1", "pullSecrets": ["a"]}, "nodeServant": {"image": {"registry": "r.test", "tag": "v1.7.1"}}}`,
-		overlay.JSON(managerRelease(c, 2).Values))
+		overlay.JSON(managerRelease(c, managerValues(c, 2)).Values))
 }
