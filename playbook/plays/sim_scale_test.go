@@ -3,8 +3,10 @@ package plays
 // The times here are on a fake clock, so they count the waits that a run takes in turn.
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -183,5 +185,39 @@ func TestSimANewClusterIsSizedByItsInventory(t *testing.T) {
 		f.listed = f.listed[:1]
 		f.apply()
 		f.expectSizes("100", "4Gi")
+	})
+}
+
+func TestSimALimitThatWasSetByHandBeatsThatForTheSize(t *testing.T) {
+	simulate(t, "m1 e1", func(t *testing.T, f *simFleet) {
+		f.cluster["yurtManager"] = "{values: {resources: {limits: {memory: 8Gi}}}}"
+		f.apply()
+		// Once neither the inventory nor the record has the value, it is one that only the release has.
+		delete(f.cluster, "yurtManager")
+		var record corev1.ConfigMap
+		require.True(t, f.api().Get("configmaps", "kube-system", "yurtfleet", &record))
+		record.Data["openyurt.json"] = strings.Replace(record.Data["openyurt.json"], "managerValues", "forgotten", 1)
+		text, err := json.Marshal(record)
+		require.NoError(t, err)
+		f.api().Put("configmaps", string(text))
+
+		f.addNodes(200)
+		for _, values := range []string{"{values: {}}", "{values: {log: {level: 2}}}"} {
+			f.cluster["yurtManager"] = values
+			f.apply()
+			f.expectSizes("100", "8Gi")
+			assert.Contains(t, f.warnings("cluster"), "by hand: resources.limits.memory")
+		}
+	})
+}
+
+func TestSimACloneOfAnUnlistedNodeIsRefused(t *testing.T) {
+	simulate(t, "m1 e1", func(t *testing.T, f *simFleet) {
+		f.apply()
+		f.unlist("e1")
+		f.add("e2")
+		f.hosts["e2"].AddFact("machine-id", f.api().Node("e1").Status.NodeInfo.MachineID)
+		summary, _ := Apply(t.Context(), f.options())
+		require.ErrorContains(t, simHost(summary, "e2").Err, "the same /etc/machine-id as the Node e1")
 	})
 }

@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"maps"
-
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 )
@@ -19,9 +17,7 @@ func (s Spec) SizedFor(nodes int) Spec {
 // withSizeFlags lets a large cluster's controllers keep up when hundreds of nodes join, go offline or come back. The user's own flags win.
 func (s Spec) withSizeFlags(settings inventory.ControlPlane) inventory.ControlPlane {
 	if s.Large {
-		args := inventory.Args{"kube-api-qps": "100", "kube-api-burst": "150"}
-		maps.Copy(args, settings.ControllerManager)
-		settings.ControllerManager = args
+		settings.ControllerManager = overlay.Args(inventory.Args{"kube-api-qps": "100", "kube-api-burst": "150"}, settings.ControllerManager)
 	}
 	return settings
 }
