@@ -43,7 +43,12 @@ type function struct {
 
 // calleesOf returns the indexes of the functions that the text may call.
 func calleesOf(text string, functions []function) (callees []int) {
+	seen := map[string]bool{} // a text may hold whole files
 	for _, name := range word.FindAllString(text, -1) {
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
 		prefix, isPattern := strings.CutSuffix(name, "$")
 		for i, f := range functions {
 			if f.name == prefix || (isPattern && strings.HasPrefix(f.name, prefix)) {

@@ -49,9 +49,9 @@ func quoteJSON(value any) (string, error) {
 }
 
 // quoteUnit makes one word of an Exec line, safe from systemd's specifiers and variables.
-func quoteUnit(word string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "%", "%%", "$", "$$").Replace(word) + `"`
-}
+func quoteUnit(word string) string { return `"` + unitEscapes.Replace(word) + `"` }
+
+var unitEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "%", "%%", "$", "$$") //nolint:gochecknoglobals // never changed
 
 func must(err error) {
 	if err != nil {
