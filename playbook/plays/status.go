@@ -82,11 +82,8 @@ func (s *status) examineHosts(ctx context.Context) error {
 		h.Outcome = fleet.OutcomeOf("status", errors.Join(s.examine(ctx, h, s.drift), judge(h, s.details[h])))
 	})
 	probing.Wait()
-	if ctx.Err() != nil { // then a probe that has failed says nothing
-		return nil
-	}
 	for _, h := range s.Hosts.Selected() {
-		if node := s.details[h].Node; node != nil && node.Ready {
+		if node := s.details[h].Node; node != nil && node.Ready && ctx.Err() == nil { // a probe that was cut short says nothing
 			node.Logs = new(reached[h.Name])
 			if !*node.Logs && h.HasFacts() && s.Cluster.Recorded().Raven != "" {
 				h.Outcome = fleet.OutcomeOf("status", errors.Join(h.Outcome.Err, errors.New("kubectl logs and exec do not reach it, although Raven is on")))

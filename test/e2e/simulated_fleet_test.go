@@ -60,7 +60,7 @@ const (
 kind: Policy
 omitStages: [ResponseStarted, ResponseComplete]
 rules: [{level: Metadata, users: [kubernetes-admin]}]`
-	auditFlags  = `  apiServer: {args: {audit-policy-file: /var/log/audit/policy.yaml, audit-log-path: ` + auditLog + `}}
+	auditFlags = `  apiServer: {args: {audit-policy-file: /var/log/audit/policy.yaml, audit-log-path: ` + auditLog + `}}
   kubeadm: {config: {apiServer: {extraVolumes: [{name: audit, hostPath: /var/log/audit, mountPath: /var/log/audit}]}}}
 `
 )

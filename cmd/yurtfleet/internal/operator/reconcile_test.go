@@ -203,10 +203,11 @@ func TestANodeThatGoesOfflineDoesNotResolveTheSpecAgain(t *testing.T) {
 		h := newHarness(t, 3)
 		h.start()
 		h.wait(time.Hour)
-		resolved := h.operator.wanted
+		expected := h.operator.wanted
 		h.patchNode(nodeName(0), `{"status": {"conditions": []}}`)
 		h.wait(time.Minute)
-		assert.Same(t, resolved, h.operator.wanted)
+		now := h.operator.wanted
+		assert.Same(t, expected, now)
 		h.patchNode(nodeName(0), `{"status": {"addresses": [{"type": "InternalIP", "address": "192.168.1.9"}]}}`)
 		h.wait(time.Minute)
 		assert.Equal(t, "192.168.1.9", h.operator.wanted.hosts[nodeName(0)].Address)
