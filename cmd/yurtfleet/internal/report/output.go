@@ -44,12 +44,12 @@ func (t *Text) Fold(hosts []plays.HostSummary) {
 	}
 }
 
-func digest(output io.Reader) []byte {
+func digest(output io.Reader) string {
 	hash := sha256.New()
 	for piece := range pieces(output) {
 		hash.Write(piece)
 	}
-	return hash.Sum(nil)
+	return string(hash.Sum(nil))
 }
 
 // writeOutput writes a heading and then each line after a prefix, or nothing for no output. No other text comes between them.
