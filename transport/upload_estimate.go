@@ -1,9 +1,12 @@
 package transport
 
-import "cmp"
+import (
+	"cmp"
+	"io"
+)
 
-// CompressedSize estimates how many bytes of its source an upload sends over a link on which it compresses. It reads at
-// most 4 MiB, in samples that are long enough to compress nearly as well as whole frames do.
+// CompressedSize estimates how many bytes of its source an upload sends over a link on which it compresses. It reads
+// about 4 MiB at most, in samples that are long enough to compress nearly as well as whole frames do.
 func CompressedSize(u Upload) (int64, error) {
 	const sampleSize, fewestSamples, mostSamples = 64 << 10, 16, 64
 	file, size, err := openRegular(u.Source)
@@ -15,6 +18,9 @@ func CompressedSize(u Upload) (int64, error) {
 	samples := min(max(part.Size/(8*sampleSize), fewestSamples), mostSamples)
 	stride := max(part.Size/samples, sampleSize)
 	var gzipped gzipCache
+	if gzipped.ratio(source{file: io.NewSectionReader(file, part.Offset, part.Size), size: part.Size}) > slowLink {
+		return part.Size, nil
+	}
 	var total int64
 	for start := int64(0); start < part.Size; start += stride {
 		// Each sample is from the middle of the stretch that it stands for.

@@ -39,6 +39,9 @@ func TestCompressedSizeIsCloseToGzips(t *testing.T) {
 	size, err := CompressedSize(Upload{Source: tempFile(t, "")})
 	require.NoError(t, err)
 	assert.Zero(t, size)
-	_, err = CompressedSize(Upload{Source: source, Section: &Section{Offset: 1 << 40, Size: 1}})
+	size, err = CompressedSize(Upload{Source: source, Section: &Section{Size: 3<<20 + 200_000}})
+	require.NoError(t, err)
+	assert.EqualValues(t, 3<<20+200_000, size, "what hardly shrinks is sent as it is")
+	_, err = CompressedSize(Upload{Source: source + ".missing"})
 	require.Error(t, err)
 }

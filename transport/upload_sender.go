@@ -17,6 +17,9 @@ const (
 	sshWindow = 2 << 20
 )
 
+// The most that may be left of a file for compression to pay, on any link and on a slow one.
+const anyLink, slowLink = 0.25, 0.9
+
 // sender feeds one session of the upload script.
 type sender struct {
 	source
@@ -117,7 +120,6 @@ func (s *sender) waitForWindow(ctx context.Context) error {
 
 // shouldCompress reports whether the time saved on the wire is worth the CPU time at both ends.
 func (s *sender) shouldCompress(k *link) bool {
-	const anyLink, slowLink = 0.25, 0.9 // compressed size to plain
 	ratio := s.uplink.gzipped.ratio(s.source)
 	linkIsTheLimit := s.forceCompress || s.uplink.isCapped() || s.speed.isSlow() || k.roundTrip.get() >= s.far
 	return ratio <= anyLink || ratio <= slowLink && linkIsTheLimit

@@ -28,7 +28,7 @@ type Uplink struct {
 	Hosts []string
 	// Bytes is an estimate. It counts each file compressed, and once unless it is the user's own, and not at all if a neighbour has it.
 	Bytes int64
-	// Uncompressed is the same for a fast local link.
+	// Uncompressed is the same before compression. A host without a site gets up to that much over a fast local link.
 	Uncompressed int64
 	// Unknown are the hosts that Bytes leaves out: they did not answer, failed a check, or must first finish an earlier run's work.
 	Unknown []string

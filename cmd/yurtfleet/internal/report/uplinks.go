@@ -66,7 +66,7 @@ func (row uplinkRow) describe(names []string) (text string) {
 		text = fmt.Sprintf("each of %d hosts without a site (%s)", len(names), listSome(names, namesPerRow))
 	}
 	if row.uncompressed > row.bytes {
-		text += "; " + formatEstimate(row.uncompressed) + " on a fast local link"
+		text += "; up to " + formatEstimate(row.uncompressed) + " on a fast local link"
 	}
 	return text
 }

@@ -22,7 +22,7 @@ func TestAThousandShopsUplinksFitAFewLines(t *testing.T) {
 		uplinks = append(uplinks, plays.Uplink{Site: fmt.Sprint("shop-", i), Hosts: []string{"till"}, Bytes: 167_000_000 + i*1000, Uncompressed: 5e8})
 	}
 	assert.Equal(t, `apply would send about:
-   310 MB  to master-1, which has no site; 580 MB on a fast local link
+   310 MB  to master-1, which has no site; up to 580 MB on a fast local link
    170 MB  to each of 1000 sites (shop-0, shop-1, shop-2, shop-3 and 996 more)
      3 MB  to the site berlin
     30 kB  to each of 2 hosts without a site (cloud-1, cloud-2)
