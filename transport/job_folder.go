@@ -18,7 +18,7 @@ import (
 var jobFolderScript string
 
 // tidyTimeout is how long closing a connection waits for its job folders to be removed.
-const tidyTimeout = 3 * time.Second
+const tidyTimeout = 5 * time.Second
 
 // A jobFolder is where a host keeps the jobs of one Conn and one user. It is made before any of them is sent, and never
 // again. So a job whose folder is there has run only if its claim is, and one whose folder is gone cannot start.
@@ -64,7 +64,7 @@ func (c *Conn) jobFolder(ctx context.Context, root bool) (*jobFolder, error) {
 	return f, nil
 }
 
-// removeJobFolders tries once. A folder that stays goes with the next boot or reset.
+// removeJobFolders does not try for long. A folder that stays goes with the next boot or reset.
 func (c *Conn) removeJobFolders() {
 	c.mu.Lock() // to the end, so that a second caller waits for the first
 	defer c.mu.Unlock()
@@ -72,14 +72,14 @@ func (c *Conn) removeJobFolders() {
 	ctx, cancel := context.WithTimeout(c.redialer.ctx, tidyTimeout)
 	defer cancel()
 	for _, f := range c.jobFolders {
-		_, _ = c.run(ctx, Command{Script: f.removal(), Root: f.root}, false)
+		_, _ = c.Query(ctx, Command{Script: f.removal(), Root: f.root})
 	}
 	c.jobFolders = nil
 }
 
 func (f *jobFolder) removal() string {
 	if f.resent.Load() { // rm takes the claims first, and that request could make one anew
-		return fmt.Sprintf("mv %s %[2]s && exec rm -rf %[2]s", shell.Quote(f.path), shell.Quote(f.path+"-old"))
+		return fmt.Sprintf("mv %s %[2]s; exec rm -rf %[2]s", shell.Quote(f.path), shell.Quote(f.path+"-old"))
 	}
 	return "exec rm -rf " + shell.Quote(f.path)
 }

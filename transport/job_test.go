@@ -293,3 +293,14 @@ func TestWritersGetEachByteOnce(t *testing.T) {
 	assert.True(t, bytes.Equal(seq(500000), stderr.Bytes()))
 	assert.Greater(t, relay.Connections(), 3)
 }
+
+func TestAJobFolderGoesAlsoIfTheLinkIsCutJustThen(t *testing.T) {
+	t.Parallel()
+	target, relay := relayed(t, sshd.Start(t))
+	conn := dial(t, target)
+	result, err := conn.RunDetached(t.Context(), Command{Script: ownFolder})
+	require.NoError(t, err)
+	relay.CutAfter(1)
+	require.NoError(t, conn.Close())
+	assert.False(t, hostHas(t, target, string(result.Stdout)))
+}

@@ -78,7 +78,7 @@ func (o *lockouts) start(t *testing.T) {
 	const made, unmade, waits = "touch /var/tmp/made", "rm /var/tmp/made", "; until [ -e /var/tmp/go ]; do sleep 1; done"
 	for host, keys := range map[string]string{
 		portClosed:   beforeJoin(dropLogins("")+"; "+made, allowLogins+"; "+unmade),
-		sudoBroken:   "files: {path: /etc/sudoers, content: broken, mode: 440}",
+		sudoBroken:   "files: {path: /etc/sudoers, content: broken, mode: 440}, " + beforeJoin("pkill -KILL -xf '"+ourShells+"'", "true"), // which are root already
 		rebooted:     beforeJoin("systemctl mask --now ssh.service; "+made+waits, "systemctl unmask ssh.service; systemctl start ssh.service; "+unmade),
 		noRollback:   beforeJoin(made+"; false", unmade),
 		stillInTouch: beforeJoin(made+waits, unmade),
@@ -121,6 +121,9 @@ func (o *lockouts) ended(t *testing.T, host string) hostResult {
 	return parseRun(t, o.outputs[host].String()).host(host)
 }
 
+// ourShells is the command line of those that a run keeps open.
+const ourShells = "/bin/sh -s"
+
 // lostJobs are the results of commands that no run has fetched. They lie in memory.
 func lostJobs(line string) bool { return strings.Contains(line, " /run/yurtfleet-job-") }
 
@@ -128,7 +131,7 @@ func lostJobs(line string) bool { return strings.Contains(line, " /run/yurtfleet
 // at TCP's next retransmission, which can come two minutes after the port has opened again.
 func (o *lockouts) assertBare(t *testing.T, host string) {
 	t.Helper()
-	o.await(t, host, "! pgrep -f '[y]urtfleet_line'")
+	o.await(t, host, "! pgrep -xf '"+ourShells+"'")
 	o.assertSnapshot(t, host, o.bare[host], artifactCache, lostJobs)
 }
 
