@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -48,7 +49,7 @@ func checkSite(t *testing.T, size int) {
 	s.run("all hosts together cost the uplink one payload", func(t *testing.T) {
 		l.run(t, 0, "init")
 		payload = l.compressedPayload(t)
-		sent := l.sentBy(t, func() {
+		sent := l.sentAsPlanned(t, tills, selectTills, func() {
 			joined := l.run(t, 0, "join", selectTills)
 			assert.Equal(t, all("changed", tills...), joined.results())
 			assert.NotContains(t, joined.output, `"warning"`)
@@ -59,6 +60,13 @@ func checkSite(t *testing.T, size int) {
 		l.assertNothingServes(t, tills...)
 	})
 	s.run("nothing to do costs one connection, and writes nothing", func(t *testing.T) { checkIdleApply(t, l, selectTills, tills[:2]) })
+	s.run("plan knows what a new host costs, alone and beside a node", func(t *testing.T) {
+		for _, hosts := range [][]string{{late}, {"edge-1", late}} {
+			selection := "--host=" + strings.Join(hosts, ",")
+			l.sentAsPlanned(t, hosts, selection, func() { l.run(t, 0, "apply", selection) })
+			l.run(t, 0, "reset", "--yes", "--no-drain", "--host", late)
+		}
+	})
 	s.run("a neighbour serves only artifacts, and stops by itself", func(t *testing.T) {
 		_, status := l.interfere(t, "step-done", "install-cni-plugins", []string{"apply", "--host", "edge-1," + late}, func(yurtfleet *os.Process) {
 			require.NoError(t, yurtfleet.Signal(syscall.SIGSTOP))
@@ -104,6 +112,30 @@ func (l *lab) sentBy(t *testing.T, work func()) int64 {
 	before := count()
 	work()
 	return count() - before
+}
+
+// sentAsPlanned is sentBy for work on the selected hosts of the site. What reaches them by SSH must be within a tenth of what plan has said.
+func (l *lab) sentAsPlanned(t *testing.T, hosts []string, selection string, work func()) int64 {
+	t.Helper()
+	const counter = "INPUT -s 10.77.0.1 -p tcp --dport 22 -m comment --comment uplink"
+	uplinks := l.run(t, 0, "plan", selection).summary.Uplinks
+	i := slices.IndexFunc(uplinks, func(u plannedUplink) bool { return u.Site == "shop" })
+	require.GreaterOrEqual(t, i, 0)
+	require.Equal(t, hosts, uplinks[i].Hosts)
+	for _, host := range hosts {
+		l.sh(t, host, "iptables -I "+counter)
+	}
+	sent := l.sentBy(t, work)
+	var arrived int64
+	for _, host := range hosts {
+		bytes, err := strconv.ParseInt(l.sh(t, host, `iptables -nvxL INPUT | awk '/uplink/ { print $2 }'; iptables -D `+counter), 10, 64)
+		require.NoError(t, err)
+		t.Logf("%s got %d bytes", host, bytes)
+		arrived += bytes
+	}
+	t.Logf("plan said %d bytes, and the site got %d: %.3f times", uplinks[i].Bytes, arrived, float64(arrived)/float64(uplinks[i].Bytes))
+	assert.InEpsilon(t, arrived, uplinks[i].Bytes, 0.1)
+	return sent
 }
 
 type byteCount int64
