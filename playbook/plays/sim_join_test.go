@@ -1,6 +1,7 @@
 package plays
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -64,7 +65,7 @@ func TestSimSystemPodsStartBehindTheHub(t *testing.T) {
 		deletesPods := func(host string) bool {
 			f.ClearRecords()
 			f.expect(f.succeeds(Join(t.Context(), f.options(host))), host+"=changed")
-			return slices.ContainsFunc(f.Requests(), func(r sim.Request) bool { return r.Method == "DELETE" && r.Resource == "pods" })
+			return slices.ContainsFunc(f.Requests(), func(r sim.Request) bool { return r.Method == http.MethodDelete && r.Resource == "pods" })
 		}
 		f.add("e1 e2")
 		assert.False(t, deletesPods("e1"))
