@@ -6,4 +6,4 @@ cd "$(dirname "$0")/.."
 
 need_packages openssh-server openssh-client pssh ansible-core
 if is_root; then need_lab; fi
-YURTFLEET_BENCH_ROUNDS=${ROUNDS:-3} go test -p 1 ./playbook/internal/schedule ./test/bench ./test/e2e -run '^$' -bench "${BENCH:-.}" -benchtime 1x -v -timeout 3h
+YURTFLEET_BENCH_ROUNDS=${ROUNDS:-3} go test -p 1 ./playbook/internal/schedule ./internal/redact ./transport ./test/bench ./test/e2e -run '^$' -bench "${BENCH:-.}" -benchtime 1x -v -timeout 5h

@@ -66,7 +66,11 @@ func (n *Node) artifactsToInstall() (files []artifact.File) {
 			files = append(files, n.Fetched(ref)...)
 		}
 	}
-	return files
+	installed := map[string]bool{}
+	for _, file := range n.Facts.Files {
+		installed[file.SHA256] = true
+	}
+	return slices.DeleteFunc(files, func(file artifact.File) bool { return installed[file.SHA256] })
 }
 
 func (n *Node) uploadEarly(ctx context.Context, uplink Uplink) {
