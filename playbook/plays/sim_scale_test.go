@@ -144,13 +144,12 @@ func TestSimTheSettingsGrowWithTheClusterAndDoNotShrink(t *testing.T) {
 		f.addNodes(198)
 		f.apply()
 		f.expectOnlyLooked()
-		f.expectSizes("", "1Gi")
+		f.expectSizes("100", "1Gi")
 
 		f.addNodes(199)
 		plan := f.succeeds(Plan(t.Context(), f.options()))
-		assert.Contains(t, fmt.Sprint(simHost(plan, "m1").Plan), `kube-api-qps: "100"`)
 		assert.Contains(t, fmt.Sprint(plan.ClusterPlan), "memory: 4Gi")
-		f.expect(f.apply(), "m1=changed e1=ok")
+		f.expect(f.apply(), "m1=ok e1=ok")
 		f.expectSizes("100", "4Gi")
 
 		f.api().Delete("nodes", "", "other-0")

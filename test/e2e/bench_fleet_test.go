@@ -91,13 +91,9 @@ func (f *simulatedFleet) lookAtAll(b *testing.B, command string, most *cost) tim
 	return time.Duration(c.seconds * float64(time.Second))
 }
 
-// requireResize has apply give the master and yurt-manager a large cluster's settings.
+// requireResize has apply give yurt-manager a large cluster's settings.
 func (f *simulatedFleet) requireResize(b *testing.B) {
-	const commandLines = `cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' ' '`
-	require.NotContains(b, f.sh(b, "master-1", commandLines), "--kube-api-qps")
-	r, _ := f.run(b, "apply")
-	require.Equal(b, "changed", r.host("master-1").Result)
-	require.Contains(b, f.sh(b, "master-1", commandLines), "--kube-api-qps=100")
+	f.run(b, "apply")
 	manager, err := f.api.AppsV1().Deployments("kube-system").Get(b.Context(), "yurt-manager", metav1.GetOptions{})
 	require.NoError(b, err)
 	require.Equal(b, "4Gi", manager.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().String())

@@ -28,6 +28,7 @@ kubernetesVersion: v1.34.3
 networking: {podSubnet: 10.244.0.0/16}
 etcd: {local: {imageTag: %s}}
 dns: {imageTag: %s}
+controllerManager: {extraArgs: [{name: kube-api-qps, value: "100"}, {name: kube-api-burst, value: "150"}]}
 ---
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration

@@ -54,10 +54,10 @@ func (c *Cluster) RecordControlPlane(ctx context.Context) error {
 	return nil
 }
 
-// ControlPlane returns the inventory's settings for the control plane, with the flags for security, for metered nodes and for its size.
+// ControlPlane returns the inventory's settings for the control plane, with the flags for security, for metered nodes and for the rate of requests.
 // With Raven, the API server dials kubelets by name, and looks those names up in a resolv.conf that the keeper writes.
 func (c *Cluster) ControlPlane() inventory.ControlPlane {
-	settings := c.Spec.withSizeFlags(c.withMeteredFlags(c.Spec.withSecurityFlags(c.Inventory.Cluster.ControlPlane)))
+	settings := withRateFlags(c.withMeteredFlags(c.Spec.withSecurityFlags(c.Inventory.Cluster.ControlPlane)))
 	if c.Spec.Raven == "" {
 		return settings
 	}

@@ -5,7 +5,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/overlay"
 )
 
-// largeAbove is the most nodes that Kubernetes' and OpenYurt's own defaults are left for. docs/scale.md has the measurements.
+// largeAbove is the most nodes that yurt-manager's own defaults are left for. docs/scale.md has the measurements.
 const largeAbove = 200
 
 // SizedFor returns the spec for a cluster of that many nodes. One that is large stays so, as a run may see only a part of the fleet.
@@ -14,11 +14,10 @@ func (s Spec) SizedFor(nodes int) Spec {
 	return s
 }
 
-// withSizeFlags lets a large cluster's controllers keep up when hundreds of nodes join, go offline or come back. The user's own flags win.
-func (s Spec) withSizeFlags(settings inventory.ControlPlane) inventory.ControlPlane {
-	if s.Large {
-		settings.ControllerManager = overlay.Args(inventory.Args{"kube-api-qps": "100", "kube-api-burst": "150"}, settings.ControllerManager)
-	}
+// withRateFlags lets the controllers keep up when hundreds of nodes join, go offline or come back. In a cluster of
+// any size, it also has a controller manager at work 1 s after it is elected, instead of 5. The user's own flags win.
+func withRateFlags(settings inventory.ControlPlane) inventory.ControlPlane {
+	settings.ControllerManager = overlay.Args(inventory.Args{"kube-api-qps": "100", "kube-api-burst": "150"}, settings.ControllerManager)
 	return settings
 }
 

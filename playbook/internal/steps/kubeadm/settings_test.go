@@ -58,6 +58,7 @@ func TestFixedChangesAreNamed(t *testing.T) {
 
 func TestOnlyChangedComponentsRestart(t *testing.T) {
 	ran := inventory.ControlPlane{APIServer: inventory.Args{"v": "2", "authorization-config": cluster.RuleFile}, Scheduler: inventory.Args{"v": "2"}}
+	ran.ControllerManager = inventory.Args{"kube-api-qps": "100", "kube-api-burst": "150"}
 	asked := inventory.ControlPlane{APIServer: inventory.Args{"v": "2"}, Etcd: inventory.Args{"log-level": "warn"}}
 	n := &node.Node{Host: new(inventory.Host), Cluster: cluster.New(&inventory.Inventory{Cluster: inventory.Cluster{ControlPlane: asked}}, 0)}
 	marks := map[facts.MarkKey]string{facts.MarkCluster: "ca"}

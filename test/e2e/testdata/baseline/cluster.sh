@@ -26,6 +26,8 @@ give_network() {
 prepare "$master"
 on "$master" 'kubeadm init --config /var/tmp/kubeadm.yaml'
 on "$master" 'cat /etc/kubernetes/admin.conf' >"$KUBECONFIG"
+# A yurt-manager that starts before kube-proxy can stall for two minutes.
+kubectl --namespace kube-system rollout status daemonset kube-proxy --timeout 4m
 helm install yurt-manager stage/yurt-manager --namespace kube-system --values stage/values.yaml
 give_network "$master"
 kubectl --namespace kube-system rollout status deployment yurt-manager --timeout 4m

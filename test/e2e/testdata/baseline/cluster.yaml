@@ -21,9 +21,12 @@
       command: kubeadm init --config /var/tmp/kubeadm.yaml
     - name: Fetch the kubeconfig
       fetch: {src: /etc/kubernetes/admin.conf, dest: "{{ lookup('env', 'KUBECONFIG') }}", flat: true}
+    - name: Wait for the master's kube-proxy
+      command: kubectl --namespace kube-system rollout status daemonset kube-proxy --timeout 4m
+      <<: &here {delegate_to: localhost, become: false}
     - name: Install yurt-manager
       command: helm install yurt-manager {{ stage }}/yurt-manager --namespace kube-system --values {{ stage }}/values.yaml
-      <<: &here {delegate_to: localhost, become: false}
+      <<: *here
     - &find_range
       name: Wait for the pod range
       shell: >

@@ -39,6 +39,10 @@ clusterName: shops
 controlPlaneEndpoint: shops.yurtfleet.internal:6443
 controllerManager:
   extraArgs:
+  - name: kube-api-burst
+    value: "150"
+  - name: kube-api-qps
+    value: "100"
   - name: node-cidr-mask-size
     value: "24"
   - name: v
