@@ -38,10 +38,11 @@ type Client struct {
 	// Nodes is set by WatchNodes.
 	Nodes *Nodes
 
-	config   *rest.Config
-	typed    kubernetes.Interface
-	dynamic  dynamic.Interface
-	metadata metadata.Interface
+	config    *rest.Config
+	transport http.RoundTripper
+	typed     kubernetes.Interface
+	dynamic   dynamic.Interface
+	metadata  metadata.Interface
 
 	pendingCSRs pendingCSRs
 }
@@ -72,7 +73,7 @@ func connect(kubeconfig *clientcmdapi.Config, config *rest.Config) (*Client, err
 	if err != nil {
 		return nil, fmt.Errorf("use the kubeconfig: %w", err)
 	}
-	client := &Client{Kubeconfig: kubeconfig, config: config}
+	client := &Client{Kubeconfig: kubeconfig, config: config, transport: httpClient.Transport}
 	var errs [3]error
 	client.typed, errs[0] = kubernetes.NewForConfigAndClient(config, httpClient)
 	client.dynamic, errs[1] = dynamic.NewForConfigAndClient(config, httpClient)

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -26,34 +25,37 @@ func definitionResource(object *unstructured.Unstructured) (schema.GroupVersionR
 // applyDefinitions makes or updates what a chart has under crds/, and waits until the API serves it.
 // Fields that others have added stay, such as the CA of a conversion webhook.
 func (c *Client) applyDefinitions(ctx context.Context, chart *chartv2.Chart) error {
-	var names []string
+	var all []unstructured.Unstructured
 	for _, file := range chart.CRDObjects() {
 		objects, err := ParseObjects(string(file.File.Data))
 		if err != nil {
 			return fmt.Errorf("read the chart's %s: %w", file.Name, err)
 		}
 		for _, object := range objects {
-			resource, isDefinition := definitionResource(&object)
-			if !isDefinition {
+			if _, isDefinition := definitionResource(&object); !isDefinition {
 				return fmt.Errorf("the chart's %s has a %s of %s, where a CRD should be",
 					file.Name, object.GetKind(), object.GetAPIVersion())
 			}
-			unstructured.RemoveNestedField(object.Object, "status")
-			options := metav1.ApplyOptions{FieldManager: FieldManager, Force: true}
-			if _, err := c.dynamic.Resource(resource).Apply(ctx, object.GetName(), &object, options); err != nil {
-				return fmt.Errorf("apply the %s %s: %w", object.GetKind(), object.GetName(), err)
-			}
-			if resource == definitions() {
-				names = append(names, object.GetName())
-			}
 		}
+		all = append(all, objects...)
+	}
+	return Each(ctx, all, c.applyDefinition)
+}
+
+func (c *Client) applyDefinition(ctx context.Context, object unstructured.Unstructured) error {
+	name := object.GetName()
+	resource, _ := definitionResource(&object)
+	unstructured.RemoveNestedField(object.Object, "status")
+	if _, err := c.dynamic.Resource(resource).Apply(ctx, name, &object, metav1.ApplyOptions{FieldManager: FieldManager, Force: true}); err != nil {
+		return fmt.Errorf("apply the %s %s: %w", object.GetKind(), name, err)
+	}
+	if resource != definitions() {
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, hookTimeout)
 	defer cancel()
-	for _, name := range slices.Compact(names) {
-		if err := pollUntil(ctx, func(ctx context.Context) (bool, error) { return c.isEstablished(ctx, name) }); err != nil {
-			return fmt.Errorf("wait for the API to serve %s: %w", name, err)
-		}
+	if err := pollUntil(ctx, func(ctx context.Context) (bool, error) { return c.isEstablished(ctx, name) }); err != nil {
+		return fmt.Errorf("wait for the API to serve %s: %w", name, err)
 	}
 	return nil
 }

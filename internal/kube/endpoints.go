@@ -59,7 +59,7 @@ func (c *Client) servicesWith(ctx context.Context, selector string, matches func
 // one of the selected slices.
 func (c *Client) ServicesThatCrashHubs(ctx context.Context, selector string) ([]Workload, error) {
 	suspects, err := c.servicesWith(ctx, selector, func(endpoint discoveryv1.Endpoint) bool { return endpoint.NodeName == nil })
-	if err != nil {
+	if err != nil || len(suspects) == 0 {
 		return nil, err
 	}
 	var found []Workload

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"log/slog"
 	"strconv"
 	"time"
 
@@ -12,15 +11,8 @@ import (
 	helmkube "helm.sh/helm/v4/pkg/kube"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/discovery/cached/memory"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/restmapper"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
 const (
@@ -130,13 +122,6 @@ func (c *Client) RollBack(release Workload, revision int) error {
 	return rollback.Run(release.Name)
 }
 
-func (c *Client) helm(namespace string) (*action.Configuration, error) {
-	helm := action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
-	return helm, helm.Init(&helmAccess{
-		config: c.config, namespace: namespace, discovery: memory.NewMemCacheClient(c.typed.Discovery()),
-	}, namespace, "secret")
-}
-
 // prepareInstall creates the release's namespace if asked to, and deletes Helm's records of failed or interrupted
 // attempts.
 func (c *Client) prepareInstall(ctx context.Context, release Release) error {
@@ -163,26 +148,4 @@ func remarshal(from, to any) error {
 		return err
 	}
 	return json.Unmarshal(encoded, to)
-}
-
-// helmAccess gives Helm our connection in place of a kubeconfig file.
-type helmAccess struct {
-	config    *rest.Config
-	namespace string
-	discovery discovery.CachedDiscoveryInterface
-}
-
-func (h *helmAccess) ToRESTConfig() (*rest.Config, error) { return rest.CopyConfig(h.config), nil }
-
-func (h *helmAccess) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
-	return h.discovery, nil
-}
-
-func (h *helmAccess) ToRESTMapper() (meta.RESTMapper, error) {
-	return restmapper.NewDeferredDiscoveryRESTMapper(h.discovery), nil
-}
-
-func (h *helmAccess) ToRawKubeConfigLoader() clientcmd.ClientConfig {
-	return clientcmd.NewDefaultClientConfig(*clientcmdapi.NewConfig(),
-		&clientcmd.ConfigOverrides{Context: clientcmdapi.Context{Namespace: h.namespace}})
 }

@@ -31,14 +31,16 @@ func (c *Client) NewDefinitions(ctx context.Context, packaged []byte) (names []s
 	if err != nil {
 		return nil, fmt.Errorf("read the chart: %w", err)
 	}
+	present, err := c.metadata.Resource(definitions()).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
 	for _, crd := range chart.CRDObjects() {
 		var object metav1.PartialObjectMetadata
 		if err := yaml.Unmarshal(crd.File.Data, &object); err != nil {
 			return nil, fmt.Errorf("read the chart's %s: %w", crd.Name, err)
 		}
-		if _, err := c.metadata.Resource(definitions()).Get(ctx, object.Name, metav1.GetOptions{}); ignoreNotFound(err) != nil {
-			return nil, err
-		} else if err != nil {
+		if !slices.ContainsFunc(present.Items, func(other metav1.PartialObjectMetadata) bool { return other.Name == object.Name }) {
 			names = append(names, object.Name)
 		}
 	}

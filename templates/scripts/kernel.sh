@@ -42,10 +42,12 @@ undo_module() {
 
 # claim_forwarding claims the settings that the kernel overwrites when ip_forward changes.
 claim_forwarding() {
+	hold_entries
 	claim_sysctl net/ipv4/conf/all/accept_redirects
 	for setting in /proc/sys/net/ipv4/conf/*/forwarding; do
 		[ "$(cat "$setting")" = 0 ] || claim_sysctl "${setting#/proc/sys/}"
 	done
+	write_entries
 }
 
 # claim_raven: what its agent changes on a master.

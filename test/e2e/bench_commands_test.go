@@ -16,8 +16,8 @@ func aClustersLife() []string {
 	return []string{
 		"validate --connect", "plan", "init", "join", "apply", "status", "verify", "certs", "kubeconfig", "tunnel -- true",
 		"exec --sudo -- uptime", "copy --sudo PROGRAM /var/tmp", "diagnose DIR/diagnosis.tar.gz", "backup DIR/backup.tar",
-		"certs renew --yes", "revert --host edge-1 --yes", "convert --host edge-1", "reset --host edge-1 --yes", "revoke edge-1 --yes",
-		"restore DIR/backup.tar --yes", "reset --all --yes",
+		"restore DIR/backup.tar --yes", "certs renew --yes", "revert --host edge-1 --yes", "convert --host edge-1",
+		"reset --host edge-1 --yes", "revoke edge-1 --yes", "reset --all --yes",
 	}
 }
 
@@ -32,7 +32,9 @@ func BenchmarkEveryCommand(b *testing.B) {
 		words := strings.NewReplacer("DIR", b.TempDir(), "PROGRAM", l.program())
 		for _, command := range aClustersLife() {
 			args := strings.Fields(words.Replace(command))
-			took[roundTrip] = append(took[roundTrip], bench.Time(b, l.outside(b, l.program(), args...)))
+			elapsed := bench.Time(b, l.outside(b, l.program(), args...))
+			b.Logf("at %s, %s: %.1f s", roundTrip, command, elapsed.Seconds())
+			took[roundTrip] = append(took[roundTrip], elapsed)
 		}
 		l.down(b)
 	}
