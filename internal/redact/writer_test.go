@@ -64,8 +64,8 @@ func TestAStreamIsMaskedHoweverItIsCut(t *testing.T) {
 	}
 }
 
-// BenchmarkJoin adds a token for each host, and masks that host's events.
-func BenchmarkJoin(b *testing.B) {
+// BenchmarkManyTokens adds a token for each host, and masks that host's events.
+func BenchmarkManyTokens(b *testing.B) {
 	const eventsPerHost, event = 100, "/etc/systemd/system/yurthub.service, restart yurthub.service"
 	for _, hosts := range []int{100, 1000, 5000} {
 		b.Run(fmt.Sprint(hosts), func(b *testing.B) {
