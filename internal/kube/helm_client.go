@@ -61,7 +61,7 @@ func (h *helmAccess) ToRawKubeConfigLoader() clientcmd.ClientConfig {
 }
 
 // helmClient makes requests side by side that Helm's own makes in turn, at a round trip or two for each object.
-// Helm passes it no context.
+// Helm passes it no context: an install or upgrade that is cancelled returns without waiting for it.
 type helmClient struct {
 	*helmkube.Client
 	early *earlyAnswers
@@ -73,7 +73,7 @@ func (h helmClient) Build(manifest io.Reader, validate bool) (helmkube.ResourceL
 	if err != nil || len(objects) < 2 { // a CRD or a hook comes alone, and is not asked about
 		return objects, err
 	}
-	return objects, Each(context.TODO(), objects, h.early.lookUp)
+	return objects, Each(context.Background(), objects, h.early.lookUp)
 }
 
 // Update keeps the order of the kinds, as Helm does when it creates objects, and then deletes those that are left over.
@@ -88,7 +88,7 @@ func (h helmClient) Update(originals, targets helmkube.ResourceList, options ...
 		return err
 	}
 	for _, ofOneKind := range runsOfKinds(targets) {
-		err := Each(context.TODO(), ofOneKind, func(_ context.Context, target *resource.Info) error {
+		err := Each(context.Background(), ofOneKind, func(_ context.Context, target *resource.Info) error {
 			one := helmkube.ResourceList{target}
 			return update(originals.Intersect(one), one)
 		})
