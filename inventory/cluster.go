@@ -24,6 +24,7 @@ func (c *clusterEntry) keys() keys {
 			"Lets kubectl logs and exec reach nodes behind NAT."},
 		{"endpoint", into(&c.Endpoint, parseEndpoint), "Your load balancer for the API, as host[:port]. None is needed."},
 		{"bindPort", into(&c.BindPort, parsePort), "The API server's port on each master. Default: 6443."},
+		{"relayPort", into(&c.RelayPort, parsePort), "The port on each master that hosts with callHome dial. Default: 10222."},
 		{"imageRepository", into(&c.ImageRepository, parseRepository), "Where Kubernetes' images come from."},
 		{"images", nested(c.Images.keys()), "Where the other images come from."},
 		{"bundle", pathInto(&c.Bundle), "A bundle to take every artifact from, downloading nothing."},

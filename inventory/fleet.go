@@ -50,7 +50,9 @@ func (f *fleet) readHosts(v value) {
 func (f *fleet) addHosts(role Role, list value) {
 	for _, item := range list.items() {
 		if e, ok := readHostEntry(item, role); ok {
-			f.expand(e, f.resolve(e))
+			if model := f.resolve(e); e.checkWayIn(model) {
+				f.expand(e, model)
+			}
 		}
 	}
 }
@@ -61,7 +63,7 @@ type hostLists struct{ master, cloud, edge value }
 func (l *hostLists) keys() keys {
 	shape := func() schema.Shape {
 		address := schema.Shape{Types: []string{"string"}}
-		return schema.ListOf(new(hostEntry).keys().requiring("address").Or(address).Named("host"))
+		return schema.ListOf(new(hostEntry).keys().requiringAny("address", "name").Or(address).Named("host"))
 	}
 	return keys{
 		{string(Master), deferred(&l.master, shape), "They run the control plane. One is enough, and three survive the loss of one."},
@@ -81,7 +83,7 @@ func (e *hostEntry) keys() keys {
 	h := &e.host
 	return slices.Concat(keys{
 		{"name", textInto(&h.Name).savingPosition(&e.nameAt),
-			"The node's name. With a range it takes {n} and {pool}. Default: the host's own name."},
+			"The node's name. With a range it takes {n} and {pool}, and without an address it can hold the range. Default: the host's own name."},
 		{"address", textInto(&h.Address).savingPosition(&e.addressAt),
 			"Where SSH goes: [user@]host[:port], or an ssh_config alias. [1:9] in it is a range."},
 		{"publicAddress", onlyOnMasters(h.Role, into(&h.PublicAddress, parsePublicAddress)),
@@ -107,16 +109,29 @@ func readHostEntry(v value, role Role) (e hostEntry, ok bool) {
 		return e, ok
 	}
 	e.addressAt = v.child("address", nil)
-	if v.readKeys(e.keys()) && e.addressAt.omitted() {
-		v.fail(hinted("this host has no address", "add address: with an IP address, a DNS name or an ssh_config alias"))
-	}
+	allKnown := v.readKeys(e.keys())
 	if h.NodeIP != "" && h.NodeInterface != "" {
 		v.fail(errors.New("give nodeIP or nodeInterface, not both"))
 	}
 	if role == Master && h.Pool != "" {
 		e.poolAt.fail(hinted("a master cannot be in a pool", "use groups to select it with other hosts"))
 	}
-	return e, h.Address != ""
+	return e, h.Address != "" || (allKnown && e.addressAt.omitted())
+}
+
+// checkWayIn reports whether the host, with its pool's settings, has an address or calls home.
+func (e *hostEntry) checkWayIn(h Host) bool {
+	switch {
+	case !h.CallHome && h.Address == "":
+		e.at.fail(hinted("this host has no address", "add address: with an IP address, a DNS name or an ssh_config alias; or set callHome: true"))
+	case h.CallHome && h.Role == Master:
+		e.at.fail(errors.New("a master cannot call home, as that is where the others call"))
+	case h.CallHome && h.Name == "":
+		e.at.fail(hinted("a host that calls home needs a name", "add name:, by which it is enrolled"))
+	default:
+		return true
+	}
+	return false
 }
 
 func onlyOnMasters(role Role, r reader) reader {
@@ -147,6 +162,7 @@ func (f *fleet) resolve(e hostEntry) Host {
 		steps.addTo(&h)
 	}
 	h.Autonomy, h.Metered = s.autonomyFor(h.Role), s.meteredFor(h.Role)
+	h.CallHome = s.callHome != nil && *s.callHome
 	h.Groups = union(h.Groups)
 	h.IgnorePreflightErrors = mergePreflightChecks(f.ignorePreflightErrors, h.IgnorePreflightErrors)
 	return h
@@ -154,6 +170,10 @@ func (f *fleet) resolve(e hostEntry) Host {
 
 // expand adds a copy of model for each address of the entry. A range stops at its first problem.
 func (f *fleet) expand(e hostEntry, model Host) {
+	if model.Address == "" {
+		f.expandNames(e, model)
+		return
+	}
 	members, err := expandRange(model.Address, maxHosts-f.counted)
 	if !e.addressAt.ok(err) {
 		return
@@ -168,6 +188,22 @@ func (f *fleet) expand(e hostEntry, model Host) {
 		addressOK := e.addressAt.ok(h.setDestination(member.address, e.ssh.SSH))
 		nameOK := h.Name == "" || e.nameAt.ok(h.fillName(member.number, len(members)))
 		if !addressOK || !nameOK || !f.add(h, e.at) {
+			return
+		}
+	}
+}
+
+// expandNames is expand for hosts without an address, whose range stands in the name.
+func (f *fleet) expandNames(e hostEntry, model Host) {
+	members, err := expandRange(model.Name, maxHosts-f.counted)
+	if !e.nameAt.ok(err) {
+		return
+	}
+	f.counted += len(members)
+	for _, member := range members {
+		h := model.clone()
+		h.Name = member.address
+		if !e.nameAt.ok(h.fillName(member.number, 1)) || !f.add(h, e.at) {
 			return
 		}
 	}
@@ -216,7 +252,7 @@ func (h *Host) fillName(number string, rangeLength int) (err error) {
 func (f *fleet) add(h Host, at value) (unique bool) {
 	unique = true
 	r := routeOf(h)
-	if first, taken := f.byRoute[r]; taken {
+	if first, taken := f.byRoute[r]; taken && h.Address != "" {
 		cause := fmt.Sprintf("the address %s is listed twice; it is first on line %d", h.addressAndPort(), f.origins[first].line)
 		at.fail(hinted(cause, "two hosts can share an address only with different ports or jump hosts"))
 		unique = false

@@ -23,7 +23,7 @@ func roles() []Role { return []Role{Master, Cloud, Edge} }
 // Host is one machine, with its pool's and the inventory's settings already applied.
 type Host struct {
 	Name                  string // lower case; empty when the host's own name is to be used
-	Address               string // without user, port or brackets
+	Address               string // without user, port or brackets; may be empty with CallHome
 	Role                  Role
 	Pool                  string // empty for masters
 	Site                  string
@@ -39,6 +39,7 @@ type Host struct {
 	Taints                []Taint
 	Autonomy              Autonomy
 	Metered               bool // edge hosts only
+	CallHome              bool // it is reached through the masters' relays, and has a Name
 	SSH                   SSH
 	Kubelet               Kubelet // from here on, maps and lists may be shared between hosts
 	HubArgs               Args

@@ -22,6 +22,7 @@ type Cluster struct {
 	Raven           *bool
 	Endpoint        string // host:port
 	BindPort        int
+	RelayPort       int
 	ImageRepository string
 	Images          Images
 	Bundle          string            // absolute path

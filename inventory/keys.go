@@ -40,6 +40,15 @@ func (known keys) requiring(names ...string) schema.Shape {
 	return shape
 }
 
+// requiringAny is shape, for a mapping that needs at least one of the named keys.
+func (known keys) requiringAny(names ...string) schema.Shape {
+	shape := known.shape()
+	for i, k := range shape.Keys {
+		shape.Keys[i].Sufficient = slices.Contains(names, k.Name)
+	}
+	return shape
+}
+
 func (known keys) index(name string) int {
 	return slices.IndexFunc(known, func(k key) bool { return k.name == name })
 }

@@ -77,7 +77,7 @@ func (r *rootEntry) keys() keys {
 		{"pools", reader{poolsShape, r.fleet.readPools},
 			"OpenYurt NodePools, by name. A worker without one goes to the pool edge or cloud."},
 		{"hosts", deferred(&r.hosts, new(hostLists).keys().shape),
-			"The machines, by role. Each is [user@]address[:port], or a mapping with an address."},
+			"The machines, by role. Each is [user@]address[:port], or a mapping with an address or callHome."},
 	}, r.fleet.steps.keys(), keys{
 		{"addons", addonsInto(&r.addons), "Helm charts and manifests for the cluster to run."},
 	})

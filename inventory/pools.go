@@ -21,6 +21,7 @@ type settings struct {
 	autonomyAt value
 	metered    *bool
 	meteredAt  value
+	callHome   *bool
 	node       nodeSettings
 	steps      customSteps
 }
@@ -32,6 +33,8 @@ func (s *settings) keys() keys {
 			"How long pods stay bound to an edge node that is cut off: forever, off, or a duration such as 7d."},
 		{"metered", into(&s.metered, pointerTo(parseBool)).savingPosition(&s.meteredAt),
 			"Whether an edge node's uplink is paid by the byte, so that it sends fewer heartbeats. Default: false."},
+		{"callHome", into(&s.callHome, pointerTo(parseBool)),
+			"Whether a worker that nothing can dial keeps a tunnel to the masters. It then needs a name, and no address. Default: false."},
 		{"labels", reader{labelsShape, func(v value) { s.labels = readLabels(v) }}, "The Node's labels."},
 		{"taints", reader{taintsShape, func(v value) { s.taints = readTaints(v) }}, "The Node's taints, each as key=value:NoSchedule."},
 		{"ssh", s.ssh.reader(), "How to log in. It replaces the outer ssh key by key."},
@@ -47,7 +50,7 @@ func (s settings) mergeOver(pool settings) settings {
 		labels = nil
 	}
 	s.labels = labels
-	s.site = cmp.Or(s.site, pool.site)
+	s.site, s.callHome = cmp.Or(s.site, pool.site), cmp.Or(s.callHome, pool.callHome)
 	s.ssh = s.ssh.mergeOver(pool.ssh)
 	s.node = s.node.mergeOver(pool.node)
 	s.taints = mergeTaints(pool.taints, s.taints)

@@ -69,8 +69,10 @@ func hostIndex(hosts []Host) index {
 	x := index{}
 	for i, h := range hosts {
 		x.add(h.String(), i)
-		x.add(h.Address, i)
-		x.add(h.addressAndPort(), i)
+		if h.Address != "" {
+			x.add(h.Address, i)
+			x.add(h.addressAndPort(), i)
+		}
 	}
 	return x
 }

@@ -49,7 +49,7 @@ func (e *endpoint) files() int {
 	switch {
 	case e.proxy != "":
 		return proxyFiles
-	case e.via != nil:
+	case e.via != nil || e.reverseOnly:
 		return 0
 	}
 	return 1

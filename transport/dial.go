@@ -122,6 +122,14 @@ func isConnectFailure(err error) bool {
 
 // dial makes a link that lasts until ctx ends.
 func (d *Dialer) dial(ctx context.Context, e *endpoint) (*link, error) {
+	if e.reverse != nil {
+		return d.dialReverse(ctx, e)
+	}
+	return d.logIn(ctx, e, func() (net.Conn, error) { return d.reach(ctx, e) })
+}
+
+// logIn makes a link of the stream that reach returns.
+func (d *Dialer) logIn(ctx context.Context, e *endpoint, reach func() (net.Conn, error)) (*link, error) {
 	given, err := d.givenKeys(e.credentials)
 	if err != nil {
 		return nil, err
@@ -130,7 +138,7 @@ func (d *Dialer) dial(ctx context.Context, e *endpoint) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := d.reach(ctx, e)
+	conn, err := reach()
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +194,7 @@ func (d *Dialer) reach(ctx context.Context, e *endpoint) (net.Conn, error) {
 	name := fmt.Sprint(e.Jump, e.via.trust)
 	jump, _ := d.jumps.get(name, func() (*redialer, error) { return d.newRedialer(), nil })
 	conn, err := open(ctx, jump, e.via, func(k *link) (net.Conn, error) { return k.forward(ctx, e.address(), e.timeout) })
-	if errors.Is(err, errNoConnection) || errors.Is(err, ErrLinkLost) {
+	if errors.Is(err, ErrNoConnection) || errors.Is(err, ErrLinkLost) {
 		return nil, e.unreachable(err)
 	}
 	if dropped, ok := errors.AsType[droppedError](err); ok && !errors.Is(err, errJump) {

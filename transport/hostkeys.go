@@ -24,6 +24,7 @@ type trust struct {
 	strict     bool
 	lenient    bool // ssh_config sets StrictHostKeyChecking; unless it is strict, ssh too accepts any new key
 	hash       bool
+	pinned     ssh.PublicKey // if set, it counts as recorded, and no unknown key is accepted
 }
 
 // hostKeyNames returns the name under which we record a host's key, and the name that ssh would use. Ours includes the
@@ -120,6 +121,9 @@ func (v *verifier) order(algorithms []string) []string {
 		keys = v.recorded()
 	}
 	rank := func(algorithm string) int {
+		if v.pinned != nil && keyTypeOf(algorithm) == v.pinned.Type() {
+			return -2
+		}
 		if isCertified(algorithm) && len(v.authorities) > 0 {
 			return -1
 		} else if isCertified(algorithm) {
@@ -171,8 +175,12 @@ func (v *verifier) verify(offered ssh.PublicKey) error {
 	}
 	// As with ssh, if the certificate is not valid, its key is checked as a plain key.
 	certErr := v.checkCertificate(offered)
-	if certErr == nil || v.withKey(func(e *hostEntry) bool { return e.marker == "" && e.matches(v.name) }, key) != nil {
+	if certErr == nil || sameKey(key, v.pinned) || v.withKey(func(e *hostEntry) bool { return e.marker == "" && e.matches(v.name) }, key) != nil {
 		return nil
+	}
+	if v.pinned != nil {
+		return hint.Addf(fmt.Errorf("the host key of %s is %s, and it was enrolled with %s", v.plainName, shown, ssh.FingerprintSHA256(v.pinned)),
+			"if you have given it a new key, record that in %s under the name %s", v.views[0].file.path, v.name)
 	}
 	recorded := v.recorded()
 	known, matchesOther := recorded.known, indexOfKey(recorded.others, key) >= 0

@@ -29,6 +29,8 @@ type endpoint struct {
 	Route
 	via         *endpoint // the last jump host, if any
 	proxy       string    // the ProxyCommand, if any
+	reverse     *ReverseTunnel
+	reverseOnly bool
 	network     string
 	timeout     time.Duration
 	algorithms  ssh.Algorithms
@@ -36,7 +38,13 @@ type endpoint struct {
 	trust       trust
 }
 
-func (e *endpoint) address() string { return net.JoinHostPort(e.Host, strconv.Itoa(e.Port)) }
+// address only names a host that is reached through a reverse tunnel alone.
+func (e *endpoint) address() string {
+	if e.reverseOnly {
+		return e.reverse.Name
+	}
+	return net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
+}
 
 func (e *endpoint) String() string { return e.User + "@" + e.address() }
 
@@ -50,11 +58,15 @@ func (d *Dialer) resolveHop(t Target, depth int) (*endpoint, error) {
 		return nil, hint.Add(fmt.Errorf("the jump hosts of %s form a loop", t.Address),
 			`set "ProxyJump none" for the first of them`)
 	}
+	reverseOnly := t.Reverse != nil && t.Address == ""
+	if reverseOnly {
+		t.Address, t.Jump = t.Reverse.Name, "none"
+	}
 	s, err := d.settings(t)
 	if err != nil {
 		return nil, err
 	}
-	e := &endpoint{Route: Route{Host: s.hostName(), User: s.user()}, network: "tcp"}
+	e := &endpoint{Route: Route{Host: s.hostName(), User: s.user()}, network: "tcp", reverse: t.Reverse, reverseOnly: reverseOnly}
 	if e.algorithms, err = algorithms(s); err != nil {
 		return nil, err
 	}

@@ -27,6 +27,9 @@ var (
 	// ErrForwardingDenied means that sshd does not allow TCP forwarding.
 	ErrForwardingDenied = errors.New("sshd forbids TCP forwarding")
 
+	// ErrNoConnection means that the host was reached, and could not connect to an address for us.
+	ErrNoConnection = errors.New("cannot connect")
+
 	errClosed = errors.New("connection closed")
 )
 
@@ -49,6 +52,9 @@ type Target struct {
 
 	Password     string // never sent to a jump host
 	SudoPassword string
+
+	// Reverse, if set, is tried before the address, which may then be empty.
+	Reverse *ReverseTunnel
 }
 
 // Route is where a Target leads once ssh_config has been applied.

@@ -15,8 +15,6 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
-var errNoConnection = errors.New("cannot connect")
-
 // DialContext opens a TCP connection from the host, which also resolves the
 // name. The connection supports deadlines and CloseWrite. If the address does
 // not answer, the error is not ErrUnreachable: the host itself was reached.
@@ -36,7 +34,7 @@ func (c *Conn) DialContext(ctx context.Context, network, address string) (net.Co
 
 func (k *link) forward(ctx context.Context, address string, timeout time.Duration) (net.Conn, error) {
 	failed := func(reason string) error {
-		return fmt.Errorf("%s %w to %s: %s", k.name, errNoConnection, address, reason)
+		return fmt.Errorf("%s %w to %s: %s", k.name, ErrNoConnection, address, reason)
 	}
 	ctx, unbind := k.bind(ctx)
 	defer unbind()

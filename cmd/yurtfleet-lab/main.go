@@ -110,6 +110,7 @@ func upCommand(dir *string) *cobra.Command {
 	flags.IntVar(&options.Cloud, "cloud", 1, "number of cloud hosts")
 	flags.IntVar(&options.Edge, "edge", 2, "number of edge hosts; with --sites, the default is for each")
 	flags.IntVar(&options.Sites, "sites", 0, "number of networks behind NAT, all with one subnet, to share the edge hosts out among")
+	flags.BoolVar(&options.NoInbound, "no-inbound", false, "make the sites' routers let nothing in, and their hosts call home")
 	flags.IntVar(&options.VMs, "vm", 0, "number of further edge hosts that are emulated machines, with Debian's kernel")
 	flags.IntVar(&options.ARM, "arm", 0, "number of further edge hosts that are emulated arm64 machines; needs --defaults")
 	flags.BoolVar(&options.VMMasters, "vm-masters", false, "make the masters emulated machines, which have cgroup v2")

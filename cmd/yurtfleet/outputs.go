@@ -37,6 +37,7 @@ type document struct {
 	Inventory  string `json:"inventory,omitempty"`
 	Kubeconfig string `json:"kubeconfig,omitempty"`
 	Schema     string `json:"schema,omitempty"`
+	Script     string `json:"script,omitempty"`
 }
 
 func (a *app) reporter() report.Reporter {

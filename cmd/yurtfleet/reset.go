@@ -41,6 +41,8 @@ func resetCommand(a *app) *cobra.Command {
 		"leave the binaries and images in yurtfleet's folder, so that the next join uploads nothing")
 	flags.BoolVar(&reset.ForgetUnreachable, "forget-unreachable", false,
 		"take a host that does not answer out of the cluster all the same")
+	flags.BoolVar(&reset.Unenroll, "unenroll", false,
+		"also remove the tunnels of hosts that call home, which nothing may reach afterwards, and the masters' relays")
 	flags.StringSliceVar(&reset.Nodes, "node", nil,
 		"remove this Node, which the inventory no longer lists; takes comma lists")
 	return command

@@ -29,8 +29,9 @@ const (
 	manifestName = "backup.json"
 	snapshotName = "etcd.db"
 	keyFolder    = "pki/"
+	relaysName   = "relays.json"
 	// maxSmallFile is the size limit for every file but the snapshot.
-	maxSmallFile = 4 << 20
+	maxSmallFile = 32 << 20
 )
 
 // SharedKeys are the files under /etc/kubernetes/pki that all masters have in common. kubeadm makes the others from them.
@@ -70,6 +71,8 @@ type Backup struct {
 	// Keys has each of SharedKeys, and any EncryptionKey.
 	Keys     map[string][]byte
 	Snapshot Section
+	// Relays is the state of the masters' relays, if they had any.
+	Relays []byte
 	// temporary is true if the snapshot has been decrypted into a file of its own.
 	temporary bool
 }
@@ -92,6 +95,8 @@ type Section struct {
 type Destination struct {
 	Path       string
 	Recipients []age.Recipient
+	// Relays, if set, goes into it too.
+	Relays []byte
 }
 
 // CreateBackup writes a tar file that only its owner can read. The file gets its name only once the content has been verified.
@@ -102,6 +107,11 @@ func CreateBackup(to Destination, manifest Manifest, keys map[string][]byte, siz
 	fill := func(w *Writer) error {
 		for _, name := range manifest.keyNames() {
 			if err := w.Add(keyFolder+name, keys[name]); err != nil {
+				return err
+			}
+		}
+		if to.Relays != nil {
+			if err := w.Add(relaysName, to.Relays); err != nil {
 				return err
 			}
 		}
@@ -180,6 +190,10 @@ func readBackup(from io.Reader, readSnapshot snapshotReader) (*Backup, error) {
 		b.Keys[name] = key
 		errs = append(errs, b.check(keyFolder+name, fmt.Sprintf("%x", sha256.Sum256(key)), int64(len(key))))
 	}
+	if b.Files[relaysName] != "" {
+		b.Relays = small[relaysName]
+		errs = append(errs, b.check(relaysName, fmt.Sprintf("%x", sha256.Sum256(b.Relays)), int64(len(b.Relays))))
+	}
 	return b, errors.Join(errs...)
 }
 
@@ -209,7 +223,7 @@ func readEntries(from io.Reader, readSnapshot snapshotReader) (small map[string]
 		switch name := strings.TrimPrefix(header.Name, "./"); { // a backup that was repacked may have this prefix
 		case name == snapshotName:
 			snapshot, err = readSnapshot(entries, header.Size)
-		case header.Size <= maxSmallFile && (name == manifestName || isSharedKey(name)):
+		case header.Size <= maxSmallFile && (name == manifestName || name == relaysName || isSharedKey(name)):
 			small[name], err = io.ReadAll(entries)
 		}
 		if err != nil {

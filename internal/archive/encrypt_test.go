@@ -49,7 +49,7 @@ func encrypt(t *testing.T, content []byte, to ...string) (string, error) {
 		keys[name] = []byte("the key " + name)
 	}
 	path := filepath.Join(t.TempDir(), "b.tar.age")
-	return path, CreateBackup(Destination{path, recipients}, NewManifest("sha256:00", nil), keys, int64(len(content)), func(w io.Writer) error {
+	return path, CreateBackup(Destination{Path: path, Recipients: recipients}, NewManifest("sha256:00", nil), keys, int64(len(content)), func(w io.Writer) error {
 		_, err := w.Write(content)
 		return err
 	})

@@ -16,18 +16,20 @@ func Apply(ctx context.Context, options Options) (Summary, error) {
 // stages are those of Apply, Init and Join.
 func (c convergence) stages() []stage {
 	return []stage{
-		c.prepare,                          // checks the inventory, and opens the bundle or the cache
-		c.gatherAndHash,                    // logs in, and reads each host's facts
-		c.gather.Locks,                     // refuses the run if another is at work
-		c.findOrReviveCluster,              // reaches the API through a master, after mending any that keeps it down
-		c.decideCluster,                    // what it is to be: versions, masters and add-ons
-		c.refuseSecondCluster,              // if it is new: no worker may be a node of an earlier one
-		c.lookAtCluster,                    // reads its facts, and fetches the charts that they call for
-		c.execute.FormSites,                // neighbours will pass uploads to each other
-		c.decideAndRun(c.request.Intake),   // on each host: recover and preflight
-		c.reserveMasters,                   // if the cluster is new, locks them all
-		c.decideAndRun(c.request.Converge), // each host's steps, beside the cluster's
-		c.decideAndRun(c.request.Finish),   // Raven and the add-ons
+		c.prepare,                             // checks the inventory, and opens the bundle or the cache
+		c.gatherAndHash,                       // logs in, and reads each host's facts
+		c.gather.Locks,                        // refuses the run if another is at work
+		c.findOrReviveCluster,                 // reaches the API through a master, after mending any that keeps it down
+		c.decideCluster,                       // what it is to be: versions, masters and add-ons
+		c.refuseSecondCluster,                 // if it is new: no worker may be a node of an earlier one
+		c.prepareRelays,                       // if hosts call home: reads the relays' key and records
+		c.lookAtCluster,                       // reads its facts, and fetches the charts that they call for
+		c.execute.FormSites,                   // neighbours will pass uploads to each other
+		c.decideAndRun(c.request.Intake),      // on each host: recover and preflight
+		c.reserveMasters,                      // if the cluster is new, locks them all
+		c.decideAndRun(c.request.StartRelays), // so that hosts can call in from now on
+		c.decideAndRun(c.request.Converge),    // each host's steps, beside the cluster's
+		c.decideAndRun(c.request.Finish),      // Raven and the add-ons
 	}
 }
 

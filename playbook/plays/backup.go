@@ -36,6 +36,9 @@ func Backup(ctx context.Context, options Options, how BackupOptions) (Summary, e
 		r.selectOnly(func(*fleet.Host) bool { return false })
 		return []stage{r.gather.Masters, func(ctx context.Context) error {
 			members, err := r.Members()
+			if err == nil && r.Hosts.Masters().Answered().Any(hasRelay) {
+				to.Relays, err = r.Relays.Export(ctx)
+			}
 			switch ours := members.Where((*fleet.Host).HasJoined); {
 			case err != nil:
 				return err

@@ -73,7 +73,7 @@ func (r *run) driftFinder(ctx context.Context) func(*fleet.Host) []string {
 	c := r.convergence(decide.Apply)
 	_ = r.openArtifacts() // then none is at hand
 	r.Cluster.Artifacts = atHand{r.Cluster.Artifacts}
-	if err := cmp.Or(Check(r.Inventory), c.setWanted(ctx)); err != nil {
+	if err := cmp.Or(Check(r.Inventory), c.setWanted(ctx), c.prepareRelays(ctx)); err != nil {
 		r.Cluster.Warn("drift is looked for in files only, as apply would refuse: %s", err)
 		return driftInFiles
 	}

@@ -65,13 +65,13 @@ func serveTunnel(ctx context.Context, listener net.Listener, dial kube.DialFunc,
 				report(err)
 				return
 			}
-			relay(local, remote)
+			splice(local, remote)
 		}()
 	}
 }
 
-// relay copies both ways, and hangs up on both ends when either does.
-func relay(a, b net.Conn) {
+// splice copies both ways, and hangs up on both ends when either does.
+func splice(a, b net.Conn) {
 	var both sync.WaitGroup
 	for _, pair := range [][2]net.Conn{{a, b}, {b, a}} {
 		both.Go(func() {

@@ -36,7 +36,7 @@ func Plan(ctx context.Context, options Options) (Summary, error) {
 	summary, err := play(ctx, options, func(r *run) []stage {
 		c := r.convergence(decide.Apply)
 		return []stage{
-			r.prepare, r.gather.Patiently, c.findOrPlanRevival, c.decideCluster, c.refuseSecondCluster,
+			r.prepare, r.gather.Patiently, c.findOrPlanRevival, c.decideCluster, c.refuseSecondCluster, c.prepareRelays,
 			r.execute.FormSites, r.decideAndRun(decide.Checks), c.planHosts, c.lookAtCluster,
 			func(ctx context.Context) (err error) {
 				clusterPlan, err = r.describePlan(ctx, c.request.PreviewCluster(r.state()))

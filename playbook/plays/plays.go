@@ -83,6 +83,8 @@ type HostSummary struct {
 	// Health is set by Status, for a host that answers, and Certificates by that play.
 	Health       *Health
 	Certificates []Certificate
+	// Tunnel is set by Status, for a host that calls home.
+	Tunnel *TunnelStatus
 	// Secrets is set by Revoke: those that the node held, as NAMESPACE/NAME.
 	Secrets []string
 	// Checks is set by Verify.

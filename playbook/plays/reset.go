@@ -23,6 +23,8 @@ type ResetOptions struct {
 	KeepArtifacts bool
 	// ForgetUnreachable takes a host that does not answer out of the cluster.
 	ForgetUnreachable bool
+	// Unenroll also removes the tunnels of hosts that call home, and the relays of masters.
+	Unenroll bool
 	// Nodes are taken out of the cluster too. The inventory must not list them.
 	Nodes []string
 	// Preview, if set, is shown what the reset would destroy, just before Confirm.
@@ -40,7 +42,7 @@ func Reset(ctx context.Context, options Options, how ResetOptions) (Summary, err
 	}
 	s := &reset{how: how, request: decide.ResetRequest{
 		All: how.All, NoDrain: how.NoDrain, WipeForeign: how.WipeForeign,
-		KeepArtifacts: how.KeepArtifacts, ForgetUnreachable: how.ForgetUnreachable, Nodes: how.Nodes,
+		KeepArtifacts: how.KeepArtifacts, ForgetUnreachable: how.ForgetUnreachable, Unenroll: how.Unenroll, Nodes: how.Nodes,
 	}}
 	summary, err := play(ctx, options, func(r *run) []stage {
 		s.run = r
@@ -49,7 +51,7 @@ func Reset(ctx context.Context, options Options, how ResetOptions) (Summary, err
 		return []stage{
 			s.gatherFacts,
 			s.decideScope, // so that a run that is refused locks nothing
-			s.lock, s.decideScope, s.findCluster, s.confirm,
+			s.lock, s.decideScope, s.findCluster, s.readRelays, s.confirm,
 			s.forgetUnlisted, s.takeOut,
 		}
 	})
@@ -106,6 +108,9 @@ func (r *reset) takeOut(ctx context.Context) error {
 			return err
 		}
 		r.forgetUnreachable(ctx, stage.Hosts)
+		if err := r.unenroll(ctx, stage.Hosts); err != nil {
+			return err
+		}
 	}
 	mastersHaveLeft := r.Hosts.Masters().Any(func(h *fleet.Host) bool { return h.Outcome.Result == playbook.Changed })
 	if mastersHaveLeft && !r.scope.Teardown && r.Cluster.Spec.Endpoint == "" {

@@ -45,7 +45,8 @@ func Restore(ctx context.Context, options Options, how RestoreOptions) (Summary,
 		s := &restore{run: r, RestoreOptions: how, backup: backup}
 		r.selectOnly((*fleet.Host).IsMaster)
 		return append([]stage{
-			r.prepare, s.recall, r.gather.Patiently, s.readDenylists, s.check, s.confirm,
+			r.prepare, s.recall, r.gather.Patiently, s.readDenylists, s.check, s.recallRelays, s.confirm,
+			s.startRelays, // first, so that the hosts have called in by the time they are needed
 			s.wipeMasters, // which locks them until the run ends
 			s.startFirstMaster, s.selectAll,
 		}, r.convergence(decide.Apply).stages()...)
@@ -100,6 +101,24 @@ func (s *restore) check(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// recallRelays adds the backup's records to those that the masters have, which may be newer.
+func (s *restore) recallRelays(ctx context.Context) error {
+	if s.backup.Relays == nil {
+		return s.prepareRelays(ctx)
+	}
+	if err := s.Relays.Import(s.backup.Relays); err != nil {
+		return fleet.Refuse(err)
+	}
+	return s.Relays.Prepare(ctx, s.Cluster.Denylist().Revoked)
+}
+
+func (s *restore) startRelays(ctx context.Context) error {
+	if s.backup.Relays == nil && !s.UsesRelays() {
+		return nil
+	}
+	return inOrder(ctx, s.gather.Locks, s.decideAndRun(decide.RestoreRelays), s.gather.Masters, s.reopen)
 }
 
 func (s *restore) confirm(ctx context.Context) error {

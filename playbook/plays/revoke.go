@@ -33,7 +33,7 @@ func Revoke(ctx context.Context, options Options, how RevokeOptions) (Summary, e
 	summary, err := play(ctx, options, func(r *run) []stage {
 		s.run = r
 		r.selectOnly((*fleet.Host).IsMaster)
-		return []stage{r.gather.Masters, r.gather.FindCluster, s.check, r.gather.Locks, s.listSecrets, s.shutOut}
+		return []stage{r.gather.Masters, s.findCluster, s.check, s.hangUp, r.gather.Locks, s.listSecrets, s.shutOut}
 	})
 	summary.Hosts = append(summary.Hosts, s.revoked...)
 	return summary, err
@@ -43,6 +43,32 @@ type revocation struct {
 	*run
 	RevokeOptions
 	revoked []HostSummary
+	// apiErr is why the cluster was not found, and relayErr why some relay still lets the nodes in.
+	apiErr, relayErr error
+}
+
+// findCluster goes on without the API if there are relays, which need none.
+func (s *revocation) findCluster(ctx context.Context) error {
+	s.apiErr = s.gather.FindCluster(ctx)
+	if !s.Hosts.Masters().Answered().Any(hasRelay) || errors.As(s.apiErr, new(fleet.Refusal)) {
+		return s.apiErr
+	}
+	return s.Relays.Read(ctx)
+}
+
+// hangUp ends the nodes' tunnels, and has the relays refuse their keys.
+func (s *revocation) hangUp(ctx context.Context) error {
+	if !s.Hosts.Masters().Answered().Any(hasRelay) {
+		return nil
+	}
+	s.Relays.Revoke(s.Cluster.Revoked...)
+	s.relayErr = s.Relays.Sync(ctx)
+	if s.apiErr != nil && s.relayErr == nil {
+		return fmt.Errorf("the relays refuse it now, but the cluster does not: %w", s.apiErr)
+	} else if s.apiErr != nil {
+		return errors.Join(s.relayErr, s.apiErr)
+	}
+	return nil
 }
 
 func (s *revocation) check(context.Context) error {
@@ -82,6 +108,7 @@ func (s *revocation) shutOut(ctx context.Context) error {
 	if gaps := decide.Enforcers(s.state()).Gaps; err == nil && gaps != nil {
 		err = fmt.Errorf("it cannot register again, but its key can still read from some API servers:\n%w", gaps)
 	}
+	err = errors.Join(err, s.relayErr)
 	for i, summary := range s.revoked {
 		if err != nil || len(s.Hosts.Masters().Unsuccessful()) > 0 {
 			s.revoked[i].Outcome = fleet.OutcomeOf("revoke", hint.Add(errors.New("not every master refuses it yet"), "mend that, and run this again"))

@@ -13,6 +13,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/gather"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/relay"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/schedule"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
@@ -85,8 +86,12 @@ func newRun(options Options) (*run, error) {
 		r.dial = node.DialWith(r.ssh)
 	}
 	r.Hosts = fleet.New(c, selected, r.dial)
+	r.Relays = relay.NewSet(options.Inventory, r.dial, options.ConnectTimeout, &c.Secrets)
 	for _, h := range r.Hosts {
 		h.NoRollback, r.details[h] = options.NoRollback, &HostSummary{Host: *h.Host}
+		if h.Host.CallHome {
+			h.Reverse = r.Relays.TunnelTo(h.Name)
+		}
 	}
 	scheduler := schedule.New(schedule.Limits{Concurrency: options.Concurrency, InBatches: options.Serial.Value > 0, Budget: r.budget})
 	r.gather = &gather.Gatherer{State: r.State, Scheduler: scheduler}
@@ -103,6 +108,7 @@ func (r *run) close() {
 	r.execute.Close(r.Concurrency)
 	r.Cluster.Close()
 	_ = r.ssh.Close() // nothing is in flight
+	r.Relays.Close()
 }
 
 func (r *run) budget(failures int) error {

@@ -40,7 +40,7 @@ func Status(ctx context.Context, options Options) (Summary, error) {
 	var s status
 	summary, err := play(ctx, options, func(r *run) []stage {
 		s.run, r.Cluster.ReadyTimeout = r, min(r.Cluster.ReadyTimeout, apiPatience)
-		return []stage{r.gather.Patiently, s.tryCluster, s.examineHosts, s.findUnlisted, r.examineCluster, func(context.Context) error { return s.apiErr }}
+		return []stage{r.gather.Patiently, s.tryCluster, s.examineHosts, s.findCallers, s.findUnlisted, r.examineCluster, func(context.Context) error { return s.apiErr }}
 	})
 	summary.Unlisted = s.unlisted
 	return summary, err
@@ -85,7 +85,9 @@ func (s *status) examineHosts(ctx context.Context) error {
 	for _, h := range s.Hosts.Selected() {
 		if node := s.details[h].Node; node != nil && node.Ready && ctx.Err() == nil { // a probe that was cut short says nothing
 			node.Logs = new(reached[h.Name])
-			if !*node.Logs && h.HasFacts() && s.Cluster.Recorded().Raven != "" {
+			if !*node.Logs && h.HasFacts() && h.Host.CallHome && !s.Cluster.Spec.Foreign {
+				h.Outcome = fleet.OutcomeOf("status", errors.Join(h.Outcome.Err, errors.New("kubectl logs and exec do not reach it through the relay")))
+			} else if !*node.Logs && h.HasFacts() && s.Cluster.Recorded().Raven != "" {
 				h.Outcome = fleet.OutcomeOf("status", errors.Join(h.Outcome.Err, errors.New("kubectl logs and exec do not reach it, although Raven is on")))
 			}
 		}

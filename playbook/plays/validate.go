@@ -12,7 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
-	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/relay"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/network"
 )
@@ -76,11 +76,14 @@ func (r *run) validate(ctx context.Context) error {
 		r.Cluster.Warn("%s", warning)
 	}
 	for _, h := range r.Hosts.Selected() {
-		route, err := r.ssh.Resolve(node.Target(h.Host))
+		route, err := r.ssh.Resolve(h.Target())
 		if err != nil {
 			return UsageError{fmt.Errorf("%s: %w", h, err)}
 		}
 		r.details[h].Login = &Login{Host: route.Host, User: route.User, Port: route.Port, Jump: route.Jump}
+		if h.Host.Address == "" {
+			r.details[h].Login.Jump = "relay"
+		}
 	}
 	return nil
 }
@@ -88,7 +91,7 @@ func (r *run) validate(ctx context.Context) error {
 // Check refuses, as every play does, versions and settings that are not supported, and names that are no image's.
 func Check(inv *inventory.Inventory) error {
 	_, err := cluster.NewSpec(inv.Cluster)
-	err = errors.Join(err, kubeadm.RefusePinnedSettings(inv.Hosts), kubeadm.RefuseWrongTypes(inv))
+	err = errors.Join(err, kubeadm.RefusePinnedSettings(inv.Hosts), kubeadm.RefuseWrongTypes(inv), relay.RequireMasters(inv))
 	for _, name := range inv.Cluster.Images.Extra {
 		_, imageErr := artifact.ParseImage(name, "amd64")
 		err = errors.Join(err, imageErr)

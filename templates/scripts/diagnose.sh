@@ -7,7 +7,7 @@ diagnostics() {
 	item system.txt describe_system
 	item network.txt describe_network
 	item runtime.txt describe_runtime "$1"
-	for unit in kubelet containerd yurthub yurtfleet-keeper; do
+	for unit in kubelet containerd yurthub yurtfleet-keeper yurtfleet-tunnel yurtfleet-relay; do
 		[ -n "$(systemctl cat $unit.service 2>/dev/null)" ] || continue
 		item "units/$unit.service" describe_unit $unit.service
 		item "logs/$unit.log" journalctl --unit $unit.service --lines 2000 --no-pager --output short-iso

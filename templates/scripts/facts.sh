@@ -29,6 +29,8 @@ facts() {
 	children "$STATE/artifacts" | fact stored
 	resource_facts
 	owner_facts
+	relay_facts
+	tunnel_facts
 	kubernetes_facts "$1"
 }
 

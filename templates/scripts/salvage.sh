@@ -18,7 +18,7 @@ undo_leftovers() {
 wipe_own_services() {
 	range=$(pick "$UNITS/yurtfleet-bridge.service" 's/^ExecStart=.* "\([0-9./]*\)"$/\1/p')
 	for unit in "$UNITS"/yurtfleet-*.service; do
-		[ ! -f "$unit" ] || stop_unit "${unit##*/}"
+		[ ! -f "$unit" ] || is_way_in "$unit" || stop_unit "${unit##*/}"
 	done
 	if [ -n "$range" ] && has_route "$range"; then ip route delete "$range"; fi
 	wipe_chains YURTFLEET-
@@ -26,9 +26,11 @@ wipe_own_services() {
 	[ -z "$block" ] || write_block /etc/hosts /dev/null
 	for path in "$UNITS"/*.wants/yurtfleet-*.service "$UNITS"/yurtfleet-*.service "$UNITS/swap.d/yurtfleet.conf" \
 		/etc/modules-load.d/yurtfleet.conf /etc/sysctl.d/99-yurtfleet.conf /usr/local/lib/yurtfleet /run/yurtfleet-keeper; do
-		remove "$path"
+		is_way_in "$path" || remove "$path"
 	done
 }
+
+is_way_in() { case $1 in */yurtfleet-relay.service | */yurtfleet-tunnel.service) ;; *) return 1 ;; esac; }
 
 # wipe_own_unit UNIT leaves one that we did not write.
 wipe_own_unit() {

@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/yurtfleet/yurtfleet/test/bench"
-	testlab "github.com/yurtfleet/yurtfleet/test/lab"
 	"github.com/yurtfleet/yurtfleet/test/sshd"
 )
 
@@ -68,11 +67,8 @@ func (l *lab) baseline(b *testing.B, command ...string) *exec.Cmd {
 
 // givePython installs what Ansible needs on a host. That is not timed.
 func (l *lab) givePython(b *testing.B, hosts ...string) {
-	debs, err := testlab.Debs(b.Context(), "python3")
-	require.NoError(b, err)
 	for _, host := range hosts {
-		require.NoError(b, os.CopyFS(filepath.Join(l.dir, "hosts", host, "var/tmp/debs"), os.DirFS(debs)))
-		l.sh(b, host, "DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends /var/tmp/debs/*.deb")
+		l.install(b, host, "python3")
 	}
 }
 

@@ -23,6 +23,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	testlab "github.com/yurtfleet/yurtfleet/test/lab"
 )
 
 // patience bounds waits for things that will happen; no test asserts how long they take.
@@ -41,6 +43,8 @@ type lab struct {
 	pristine string
 	// digests spares snapshots the files that they have read before.
 	digests sync.Map
+	// launcher, if set, is a command that starts yurtfleet.
+	launcher []string
 }
 
 // newLab tests the static binary that users get.
@@ -128,6 +132,15 @@ func (l *lab) put(t testing.TB, path, content string) {
 	require.NoError(t, os.WriteFile(path, []byte(content), 0o644))
 }
 
+// install gives a host Debian's packages.
+func (l *lab) install(t testing.TB, host string, packages ...string) {
+	t.Helper()
+	debs, err := testlab.Debs(t.Context(), packages...)
+	require.NoError(t, err)
+	require.NoError(t, os.CopyFS(filepath.Join(l.dir, "hosts", host, "var/tmp/debs"), os.DirFS(debs)))
+	l.sh(t, host, "DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends -o Dpkg::Options::=--force-unsafe-io /var/tmp/debs/*.deb")
+}
+
 func (l *lab) hasOpenYurt() bool { return !strings.Contains(l.pristine, "openyurt: none") }
 
 // openYurtDir is where the lab looks for OpenYurt's files.
@@ -186,6 +199,14 @@ func (l *lab) console(t testing.TB, host, script string) *exec.Cmd {
 	return l.command(t.Context(), "console", host, "--", "sh", "-ec", script)
 }
 
+// number runs a script that prints one.
+func (l *lab) number(t testing.TB, host, script string) float64 {
+	t.Helper()
+	number, err := strconv.ParseFloat(l.sh(t, host, script), 64)
+	require.NoError(t, err)
+	return number
+}
+
 // await repeats a script on a host until it succeeds, and returns its output.
 func (l *lab) await(t testing.TB, host, script string) (output string) {
 	t.Helper()
@@ -205,7 +226,7 @@ func succeed(t require.TestingT, cmd *exec.Cmd) string {
 }
 
 func (l *lab) yurtfleet(t testing.TB, args ...string) *exec.Cmd {
-	return l.command(t.Context(), "run", slices.Concat([]string{"--", filepath.Join(l.bin, "yurtfleet"), "-i", l.inventory()}, args)...)
+	return l.command(t.Context(), "run", slices.Concat([]string{"--"}, l.launcher, []string{filepath.Join(l.bin, "yurtfleet"), "-i", l.inventory()}, args)...)
 }
 
 // A run is what a script sees of one yurtfleet command.
@@ -239,6 +260,11 @@ type hostResult struct {
 		Kubelet, Containerd, Yurthub, Hub string
 		Drift                             []string
 		CertificateDays                   int
+	}
+	Tunnel struct {
+		State    string
+		Relays   []string
+		LastSeen time.Time
 	}
 	Node struct {
 		Ready, Logs   bool

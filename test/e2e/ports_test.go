@@ -3,25 +3,19 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	testlab "github.com/yurtfleet/yurtfleet/test/lab"
 )
 
 // TestOpenPorts runs Debian's ufw and firewalld. No cluster is built: a file in the place of /opt/cni ends each run early.
 func TestOpenPorts(t *testing.T) {
 	const host = "master-1"
 	l := newLab(t, "--cloud", "0", "--edge", "0")
-	debs, err := testlab.Debs(t.Context(), "ufw", "firewalld")
-	require.NoError(t, err)
-	require.NoError(t, os.CopyFS(filepath.Join(l.dir, "hosts", host, "var/tmp/debs"), os.DirFS(debs)))
-	l.sh(t, host, `touch /opt/cni; DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends -o Dpkg::Options::=--force-unsafe-io /var/tmp/debs/*.deb`)
+	l.install(t, host, "ufw", "firewalld")
+	l.sh(t, host, "touch /opt/cni")
 	// Nothing listens, so an open port refuses. A closed one is silent, or says "No route to host".
 	reachable := func(t *testing.T) bool {
 		output, _ := l.command(t.Context(), "run", "--", "env", "LC_ALL=C", "timeout", "5", "bash", "-c", "exec 3<>/dev/tcp/10.77.0.11/2380").CombinedOutput()

@@ -46,6 +46,10 @@ func (l *lab) writeSSHFiles(loginKey keyPair, hostKeys map[host]keyPair) error {
 	keyFile, knownHostsFile := filepath.Join(l.Dir, "id_ed25519"), filepath.Join(l.Dir, "known_hosts")
 	var config, knownHosts strings.Builder
 	for _, h := range l.Hosts {
+		if h.Site > 0 && l.NoInbound {
+			fmt.Fprintf(&config, "Host %s\n  User %s\n\n", h.Name(), h.user())
+			continue
+		}
 		knownHosts.WriteString(h.knownAs(hostKeys[h]))
 		if h.Site > 0 { // its address is also that of others
 			fmt.Fprintf(&config, "Host %s\n  HostName %s\n  User %s\n  ProxyJump %s\n  HostKeyAlias %[1]s\n\n", h.Name(), h.Address(), h.user(), h.Router())
@@ -90,12 +94,12 @@ func (l *lab) writeInventory(b bundle) error {
 	}
 	var text strings.Builder
 	err = tmpl.Execute(&text, struct {
-		Release        artifact.Release
-		Defaults       bool
-		Workload       string
-		Hosts, Routers []host
+		Release             artifact.Release
+		Defaults, NoInbound bool
+		Workload            string
+		Hosts, Routers      []host
 	}{
-		Release: b.release, Defaults: b.site != "", Workload: workload(arch).Image(),
+		Release: b.release, Defaults: b.site != "", NoInbound: l.NoInbound, Workload: workload(arch).Image(),
 		Hosts:   slices.DeleteFunc(slices.Clone(l.Hosts), host.isRouter),
 		Routers: slices.DeleteFunc(slices.Clone(l.Hosts), func(h host) bool { return !h.isRouter() }),
 	})

@@ -53,7 +53,7 @@ func (l *lab) installOverlay(ctx context.Context, h host, rootfs string, id iden
 		return err
 	}
 	if h.isRouter() {
-		if err := installRouter(l.hostPath(h, "upper/etc")); err != nil {
+		if err := l.installRouter(l.hostPath(h, "upper/etc")); err != nil {
 			return err
 		}
 	}

@@ -25,10 +25,11 @@ var errNoLab = errors.New("holds no lab")
 
 // lab is what the commands after up need to know, as saved in stateFile.
 type lab struct {
-	Dir     string
-	Hosts   []host
-	Cgroups cgroups
-	Keeper  int // the process that holds the workstation's network namespace
+	Dir       string
+	Hosts     []host
+	Cgroups   cgroups
+	NoInbound bool // as in Options
+	Keeper    int  // the process that holds the workstation's network namespace
 }
 
 // resolve gives the one spelling of a lab's folder, which need not exist.

@@ -19,6 +19,7 @@ type Options struct {
 	ARM                  int      // further such hosts, which are arm64
 	VMMasters            bool     // gives the masters a kernel of their own too
 	Sites                int      // networks behind NAT, among which the Edge hosts are shared out
+	NoInbound            bool     // the sites' routers let nothing in, not even as jump hosts, so their hosts call home
 	Profiles             []string // each PROFILE for all hosts, or HOST=PROFILE; the last that fits counts
 	Kubernetes           string
 	CNI                  string // bridge or flannel
@@ -30,6 +31,8 @@ func (o Options) check() error {
 	switch {
 	case o.CNI != "bridge" && o.CNI != "flannel":
 		return fmt.Errorf("the CNI is bridge or flannel, not %q", o.CNI)
+	case o.NoInbound && o.Sites == 0:
+		return errors.New("only the routers of sites can let nothing in\nhint: give --sites with --no-inbound")
 	case o.ARM > 0 && !o.Defaults:
 		return errors.New("the lab's bundle is for amd64 only\nhint: give --defaults with --arm")
 	}
@@ -38,7 +41,7 @@ func (o Options) check() error {
 
 func (o Options) release() artifact.Release {
 	release := artifact.Release{Kubernetes: strings.TrimPrefix(o.Kubernetes, "v"), Flannel: o.CNI == "flannel" || o.Defaults}
-	if o.Sites > 0 {
+	if o.Sites > 0 && !o.NoInbound {
 		release.Raven = artifact.RavenVersion
 	}
 	return release

@@ -67,13 +67,20 @@ func (l *lab) plugRouter(ctx context.Context, h host, pid int) error {
 	return err
 }
 
-func installRouter(etc string) error {
+// closedRouter is the end of the unit of a router that takes no connection for itself either.
+const closedRouter = "ExecStart=iptables -A INPUT -i eth0 -m conntrack ! --ctstate ESTABLISHED,RELATED -j DROP\n"
+
+func (l *lab) installRouter(etc string) error {
+	text := fmt.Sprintf(routerUnit, siteGateway+siteMask)
+	if l.NoInbound {
+		text += closedRouter
+	}
 	const unit = "lab-router.service"
 	units := filepath.Join(etc, "systemd/system")
 	wants := filepath.Join(units, "multi-user.target.wants")
 	return errors.Join(
 		os.MkdirAll(wants, 0o755),
-		writeFile(filepath.Join(units, unit), fmt.Sprintf(routerUnit, siteGateway+siteMask), 0o644),
+		writeFile(filepath.Join(units, unit), text, 0o644),
 		os.Symlink("../"+unit, filepath.Join(wants, unit)),
 	)
 }

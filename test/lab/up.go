@@ -56,7 +56,7 @@ func Up(ctx context.Context, o Options, progress io.Writer) error {
 		}
 	}
 
-	l := &lab{Dir: dir, Hosts: hosts}
+	l := &lab{Dir: dir, Hosts: hosts, NoInbound: o.NoInbound}
 	if l.Cgroups, err = planCgroups(cgroupName(dir)); err != nil {
 		return err
 	}

@@ -48,12 +48,16 @@ func (d definitions) convert(s Shape) object {
 func (d definitions) convertKeys(keys []Key) object {
 	properties := object{}
 	var required []string
+	var choices []object
 	for _, key := range keys {
 		property := d.convert(key.Shape)
 		property["description"] = key.Description
 		properties[key.Name] = property
 		if key.Required {
 			required = append(required, key.Name)
+		}
+		if key.Sufficient {
+			choices = append(choices, object{"required": []string{key.Name}})
 		}
 	}
 	mapping := object{
@@ -64,6 +68,9 @@ func (d definitions) convertKeys(keys []Key) object {
 	}
 	if required != nil {
 		mapping["required"] = required
+	}
+	if choices != nil {
+		mapping["anyOf"] = choices
 	}
 	return mapping
 }

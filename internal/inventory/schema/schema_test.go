@@ -45,7 +45,7 @@ func TestTheSchemaTakesTheExamplesAndFindsMistakes(t *testing.T) {
 	}
 	require.NoError(t, check("pools: {a: {labels: [{b: c}, d=e]}}"))
 	for _, text := range []string{
-		"hosts: {egde: [a]}", "hosts: {edge: [{name: a}]}", "cluster: {network: {cni: weave}}",
+		"hosts: {egde: [a]}", "hosts: {edge: [{pool: a}]}", "cluster: {network: {cni: weave}}",
 		"ssh: {password: {evn: A}}", "pools: {a: {sight: b}}",
 		"pools: {a: {taints: {key: a, valeu: b, effect: NoSchedule}}}",
 	} {

@@ -16,8 +16,9 @@ type Shape struct {
 // A Key is one key of a mapping.
 type Key struct {
 	Name, Description string
-	Required          bool
-	Shape             Shape
+	// Of the keys that are Sufficient, a mapping needs one.
+	Required, Sufficient bool
+	Shape                Shape
 }
 
 // Text is any single value, since the reader takes numbers and booleans as they are written.

@@ -55,17 +55,33 @@ func (c *Cluster) RecordControlPlane(ctx context.Context) error {
 }
 
 // ControlPlane returns the inventory's settings for the control plane, with the flags for security, for metered nodes and for the rate of requests.
-// With Raven, the API server dials kubelets by name, and looks those names up in a resolv.conf that the keeper writes.
+// With Raven or relays, the API server dials kubelets by name, and finds those names through files on its master.
 func (c *Cluster) ControlPlane() inventory.ControlPlane {
 	settings := withRateFlags(c.withMeteredFlags(c.Spec.withSecurityFlags(c.Inventory.Cluster.ControlPlane)))
-	if c.Spec.Raven == "" {
-		return settings
+	if c.Spec.Raven != "" {
+		settings = dialKubeletsByName(settings, "raven-dns", claimed.KeeperFolder+"/api-resolv.conf", "/etc/resolv.conf")
 	}
+	if c.RoutesThroughRelays() {
+		settings = dialKubeletsByName(settings, hostsVolume, claimed.KeeperFolder+"/hosts", "/etc/hosts")
+	}
+	return settings
+}
+
+const hostsVolume = "kubelet-hosts"
+
+// RoutesThroughRelays reports whether the API servers reach kubelets that way. Once they do, an inventory without such hosts does not end it.
+func (c *Cluster) RoutesThroughRelays() bool {
+	volumes, _ := overlay.At(c.storedControlPlane().Kubeadm, "apiServer", "extraVolumes").([]any)
+	return slices.ContainsFunc(c.Inventory.Hosts, func(h inventory.Host) bool { return h.CallHome }) ||
+		slices.ContainsFunc(volumes, func(volume any) bool { return overlay.At(volume, "name") == hostsVolume })
+}
+
+func dialKubeletsByName(settings inventory.ControlPlane, volume, file, mountPath string) inventory.ControlPlane {
 	args := inventory.Args{"kubelet-preferred-address-types": "Hostname"}
 	maps.Copy(args, settings.APIServer)
 	volumes, _ := overlay.At(settings.Kubeadm, "apiServer", "extraVolumes").([]any)
 	volumes = append(slices.Clone(volumes), inventory.Overlay{
-		"name": "raven-dns", "hostPath": claimed.KeeperFolder + "/api-resolv.conf", "mountPath": "/etc/resolv.conf", "readOnly": true, "pathType": "File",
+		"name": volume, "hostPath": file, "mountPath": mountPath, "readOnly": true, "pathType": "File",
 	})
 	settings.APIServer, settings.Kubeadm = args, overlay.Merge(settings.Kubeadm, inventory.Overlay{"apiServer": inventory.Overlay{"extraVolumes": volumes}})
 	return settings

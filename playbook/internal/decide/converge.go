@@ -72,6 +72,15 @@ func intake(s fleet.State, stepsOf func(*fleet.Host) []node.Step) (Plan, error) 
 	return planOf(Stage{Name: "intake", Hosts: hosts, Steps: stepsOf, Interim: true, IgnoresBudget: true}, Stage{Name: "verdict", Requires: verdict})
 }
 
+// StartRelays gives the masters theirs ahead of all else, if hosts call home.
+func (r Request) StartRelays(s fleet.State) (Plan, error) {
+	masters := s.Hosts.Pending().Masters().Answered()
+	if !s.UsesRelays() || len(masters) == 0 {
+		return Plan{}, nil
+	}
+	return planOf(Stage{Name: "relays", Hosts: masters, Steps: r.planner(s).wayInSteps, Interim: true})
+}
+
 // Converge is the main work. Usually that is one stage, in which the cluster
 // and all hosts go at their own pace, and wait for each other only at gates.
 func (r Request) Converge(s fleet.State) (Plan, error) {

@@ -29,7 +29,7 @@ func Enforcers(s fleet.State) *denylist.Masters {
 func Revocable(s fleet.State, names []string) error {
 	for _, name := range names {
 		isListed := s.Hosts.Any(func(h *fleet.Host) bool { return h.Name == name })
-		if !isListed && s.Node(name) == nil && !s.Cluster.Denylist().Has(name) {
+		if !isListed && s.Node(name) == nil && !s.Cluster.Denylist().Has(name) && s.Relays.Box(name).Status == "" {
 			return fleet.Refuse(hint.Add(fmt.Errorf("the cluster and the inventory have no node %q", name),
 				"check the name with: yurtfleet status; if its Node is gone already, list it under cluster.revoked first"))
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/schedule"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/callhome"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/openyurt"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/preflight"
@@ -107,6 +108,11 @@ func Restorable(s fleet.State, backup *archive.Backup) error {
 		}
 	}
 	return nil
+}
+
+// RestoreRelays gives each master a relay, whatever else it has.
+func RestoreRelays(s fleet.State) (Plan, error) {
+	return planOf(Stage{Name: "relays", Hosts: s.Hosts.Masters(), Steps: always(steps{callhome.StartRelay(s.Relays)}), Interim: true})
 }
 
 // Restore starts a blank master from the backup.

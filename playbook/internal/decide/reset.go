@@ -6,6 +6,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/schedule"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/callhome"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/custom"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/host"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/kubeadm"
@@ -14,7 +15,9 @@ import (
 // Plan takes out the workers, and then the masters one at a time.
 func (r ResetRequest) Plan(s fleet.State, scope Scope) Plan {
 	stage := func(name string, hosts fleet.Hosts) Stage {
-		return Stage{Name: name, Hosts: hosts, Steps: func(h *fleet.Host) []node.Step { return r.stepsOf(h, scope) }}
+		return Stage{Name: name, Hosts: hosts, Steps: func(h *fleet.Host) []node.Step {
+			return append(r.stepsOf(h, scope), r.unenrollSteps(s, h)...)
+		}}
 	}
 	selected := s.Hosts.Selected()
 	masters, workers := selected.Masters(), stage("workers", selected.Workers())
@@ -52,6 +55,17 @@ func (r ResetRequest) stepsOf(h *fleet.Host, scope Scope) []node.Step {
 		return append(spared, revertSteps(h)...)
 	}
 	return spared
+}
+
+// unenrollSteps come last, as they take away the way in.
+func (r ResetRequest) unenrollSteps(s fleet.State, h *fleet.Host) []node.Step {
+	switch {
+	case !r.Unenroll:
+		return nil
+	case h.IsMaster():
+		return forwardOnly(steps{callhome.RemoveRelay(s.Relays)})
+	}
+	return forwardOnly(steps{callhome.RemoveTunnel()})
 }
 
 // preResetSteps lead up to the point of no return.

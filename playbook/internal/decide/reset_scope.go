@@ -17,8 +17,8 @@ import (
 
 // A ResetRequest says how far a reset may go. plays.ResetOptions describes each field.
 type ResetRequest struct {
-	All, NoDrain, WipeForeign, KeepArtifacts, ForgetUnreachable bool
-	Nodes                                                       []string
+	All, NoDrain, WipeForeign, KeepArtifacts, ForgetUnreachable, Unenroll bool
+	Nodes                                                                 []string
 	// KnowsCluster is true for a restore, which has compared the masters' CA with its backup's.
 	KnowsCluster bool
 }
@@ -149,7 +149,7 @@ func (r ResetRequest) Check(s fleet.State, scope Scope) error {
 				"reset it with --host %s, and add --forget-unreachable if it is gone for good", name))
 		}
 	}
-	if len(r.Nodes) > 0 && !hasCluster && !scope.Teardown {
+	if len(r.Nodes) > 0 && !hasCluster && !scope.Teardown && !r.Unenroll {
 		return errors.New("no master runs a cluster, so there is no Node to remove")
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/addons"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/callhome"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/containerd"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/custom"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/denylist"
@@ -44,8 +45,24 @@ func (p planner) recoverySteps(h *fleet.Host) (finish []node.Step) {
 	return append(finish, kubeadm.Recover(p.peer))
 }
 
-// stepsOf chooses a host's steps by its kind.
+// stepsOf chooses a host's steps.
 func (p planner) stepsOf(h *fleet.Host) []node.Step {
+	return append(p.wayInSteps(h), p.stepsOfKind(h)...)
+}
+
+// wayInSteps come first, and no rollback undoes them.
+func (p planner) wayInSteps(h *fleet.Host) []node.Step {
+	switch {
+	case p.Command == Convert || h.Kind() == node.KindForeign:
+	case h.Host.CallHome:
+		return steps{callhome.StartTunnel(p.Relays)}
+	case h.IsMaster() && p.UsesRelays():
+		return steps{callhome.StartRelay(p.Relays)}
+	}
+	return nil
+}
+
+func (p planner) stepsOfKind(h *fleet.Host) []node.Step {
 	switch kind := h.Kind(); {
 	case kind == node.KindForeign:
 		return steps{preflight.Step()} // which refuses it
@@ -117,6 +134,7 @@ func systemSteps() []node.Step {
 		containerd.FitExisting(),
 		keeper.Start(), // the small service that looks after the node between runs
 		raven.PrepareMaster(),
+		callhome.RouteKubelets(),
 		containerd.ImportImages(),
 	}
 }

@@ -71,6 +71,9 @@ type Facts struct {
 	APIServer string
 	// HasHubUnit is true whoever installed it. HasHubPod is the way of OpenYurt before 1.7.
 	HasHubUnit, HasHubPod bool
+
+	// HasRelay and HasTunnel are true if any part of those is there. Files and Units cover them.
+	HasRelay, HasTunnel bool
 }
 
 // A UnitState is the state of a systemd unit. One that systemd did not report counts as installed, so that nothing is installed over it.
@@ -116,6 +119,7 @@ func Parse(output string) (Facts, error) {
 		HasKubeletConf: text("kubelet-conf") != "", KubeletFlags: text("kubelet-flags"), LiveKubeletFlags: text("live-kubelet-flags"),
 		KubeletName: nodeNamedBy(kubelets), KubeletServer: text("kubelet-server"), APIServer: text("api-server"),
 		HasHubUnit: setOf(values["hub"])["unit"], HasHubPod: setOf(values["hub"])["pod"],
+		HasRelay: text("relay") != "", HasTunnel: text("tunnel") != "",
 	}
 	facts.Journal = verifyJournal(&facts, values)
 	return facts, nil

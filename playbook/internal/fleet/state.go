@@ -11,6 +11,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/relay"
 )
 
 // State is all that a decision goes by.
@@ -18,6 +19,8 @@ type State struct {
 	// Hosts are all of the inventory's.
 	Hosts   Hosts
 	Cluster *cluster.Cluster
+	// Relays are the masters' way to the hosts that call home.
+	Relays *relay.Set
 	// Nodes are the cluster's, as they were when the decision was asked for.
 	Nodes []*corev1.Node
 	// Halted is true once failures keep further hosts from changing.
@@ -73,6 +76,11 @@ func (s State) Members() (Hosts, error) {
 		return nil, fmt.Errorf("no master answers for the cluster\n%w", errors.Join(unknown...))
 	}
 	return nil, nil
+}
+
+// UsesRelays reports whether some host calls home, or some master has a relay for hosts that the inventory does not list.
+func (s State) UsesRelays() bool {
+	return s.Hosts.Any(func(h *Host) bool { return h.Host.CallHome || (h.IsMaster() && h.HasFacts() && h.Facts.HasRelay) })
 }
 
 // SameCluster fails unless all the masters have one CA.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd"
@@ -15,7 +14,6 @@ import (
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
-	"github.com/yurtfleet/yurtfleet/transport"
 )
 
 // AdminKubeconfig returns the administrator's credentials from a master's facts.
@@ -65,7 +63,7 @@ func DialAny(servers ...APIServer) kube.DialFunc {
 	return func(ctx context.Context) (net.Conn, error) {
 		var errs []error
 		for i, server := range servers {
-			conn, err := server.Master.DialAPI(ctx, server.Address)
+			conn, err := server.Master.DialPort(ctx, server.Address)
 			if err == nil {
 				return conn, nil
 			}
@@ -112,20 +110,4 @@ func (n *Node) WithAPI(ctx context.Context, requests func(*kube.Client) error) e
 		return n.AsNode(ctx, requests)
 	}
 	return requests(n.Cluster.API())
-}
-
-// DialAPI connects to the API server on this master, at server (ip:port) as
-// the master sees it: through SSH, or directly where sshd forbids that.
-func (n *Node) DialAPI(ctx context.Context, server string) (net.Conn, error) {
-	conn, err := n.conn.DialContext(ctx, "tcp", server)
-	if !errors.Is(err, transport.ErrForwardingDenied) {
-		return conn, err
-	}
-	_, port, _ := net.SplitHostPort(server)
-	const timeout = 10 * time.Second
-	conn, err = (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", net.JoinHostPort(n.route.Host, port))
-	if err != nil {
-		return nil, fmt.Errorf("sshd forbids forwarding, and the API's port is not open either: %w", err)
-	}
-	return conn, nil
 }

@@ -22,7 +22,7 @@ import (
 type Step = playbook.Step[*Node]
 
 // A Node is one host during one run: what is wanted of it, its facts, and a session with it.
-// Only its own goroutine may use it, but for Connect, Lock, Query, RunOnce and DialAPI.
+// Only its own goroutine may use it, but for Connect, Lock, Query, RunOnce and DialPort.
 type Node struct {
 	// Host, and the cluster's Wanted, say what it is to be.
 	Host    *inventory.Host
@@ -34,7 +34,9 @@ type Node struct {
 	// Name is empty until the first Observe, unless the inventory gives it.
 	Name string
 	// Via tells a host that has no name yet from others at the same address.
-	Via     string
+	Via string
+	// Reverse is the way to a host that calls home.
+	Reverse *transport.ReverseTunnel
 	adopted bool
 
 	artifacts map[artifact.Ref]artifact.Artifact
@@ -55,14 +57,20 @@ func New(host *inventory.Host, c *cluster.Cluster, dial Dialer, holder string) *
 		c.Claims.Add(nameKey(host.Name), cluster.Claimant{Host: host})
 	}
 	n := &Node{Host: host, Cluster: c, Name: host.Name}
-	n.dial = func(ctx context.Context) (Conn, error) { return dial(ctx, Target(host)) }
+	n.dial = func(ctx context.Context) (Conn, error) { return dial(ctx, n.Target()) }
 	n.dialing, n.holder, n.checkJournal = make(chan struct{}, 1), holder, n.CheckJournal
 	n.waitingFor = func(what string) { c.Tell(playbook.Event{Kind: playbook.Waiting, Target: n.String(), Message: what}) }
 	return n
 }
 
 // Target returns the host's SSH settings for the transport.
-func Target(host *inventory.Host) transport.Target {
+func (n *Node) Target() transport.Target {
+	target := targetOf(n.Host)
+	target.Reverse = n.Reverse
+	return target
+}
+
+func targetOf(host *inventory.Host) transport.Target {
 	ssh := host.SSH
 	return transport.Target{
 		Address: host.Address, Port: ssh.Port, User: ssh.User, KeyFile: ssh.KeyFile, Key: []byte(ssh.Key), Jump: ssh.Jump,

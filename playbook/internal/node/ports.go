@@ -68,13 +68,22 @@ func HubPorts() (ports []firewall.Port) {
 
 // MissingRules lists what an active firewalld or ufw lacks to let the cluster's traffic through.
 func (n *Node) MissingRules() resource.FirewallRules {
+	return n.missingRules(n.Ports())
+}
+
+// MissingRulesFor is MissingRules for one port alone.
+func (n *Node) MissingRulesFor(port firewall.Port) resource.FirewallRules {
+	return slices.DeleteFunc(n.missingRules([]firewall.Port{port}), func(rule firewall.Rule) bool { return !strings.HasPrefix(rule.Admits, port.Describe()) })
+}
+
+func (n *Node) missingRules(ports []firewall.Port) resource.FirewallRules {
 	if len(n.Facts.System.Firewalls) == 0 {
 		return nil
 	}
 	address, _ := n.Address() // with none, preflight says so
 	t := firewall.Traffic{
 		To:    address.IP,
-		Ports: slices.DeleteFunc(n.Ports(), func(p firewall.Port) bool { return p.Clients == firewall.ThisHost }),
+		Ports: slices.DeleteFunc(ports, func(p firewall.Port) bool { return p.Clients == firewall.ThisHost }),
 		Peers: []netip.Addr{address.IP.Next(), address.IP.Prev()}, Link: address.Interface, Pods: firewall.ParseRange(n.Cluster.Spec.PodCIDR),
 		SingleMaster: len(n.Cluster.Masters) < 2, HasHub: n.NeedsHub(), Bridged: n.Cluster.Spec.CNI == inventory.Bridge,
 	}

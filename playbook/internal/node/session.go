@@ -7,7 +7,9 @@ import (
 	"net"
 	"strings"
 	"sync/atomic"
+	"time"
 
+	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
@@ -40,6 +42,11 @@ type Session struct {
 	waitingFor   func(what string)
 }
 
+// NewSession returns one that belongs to no node, and so can only look at the host and dial through it.
+func NewSession(host *inventory.Host, dial Dialer) *Session {
+	return &Session{dial: func(ctx context.Context) (Conn, error) { return dial(ctx, targetOf(host)) }, dialing: make(chan struct{}, 1)}
+}
+
 // Connect logs in, once: later callers share the first one's attempt.
 func (s *Session) Connect(ctx context.Context) error {
 	select {
@@ -61,6 +68,24 @@ func (s *Session) Conn() Conn { return s.conn }
 
 // LoginUser is the account that we log in to, once Connect has succeeded.
 func (s *Session) LoginUser() string { return s.route.User }
+
+// LoginPort is the port that we log in to, once Connect has succeeded.
+func (s *Session) LoginPort() int { return s.route.Port }
+
+// DialPort connects to a server on this host, at address (ip:port) as the host sees it: through SSH, or directly where sshd forbids that.
+func (s *Session) DialPort(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := s.conn.DialContext(ctx, "tcp", address)
+	if !errors.Is(err, transport.ErrForwardingDenied) {
+		return conn, err
+	}
+	_, port, _ := net.SplitHostPort(address)
+	const timeout = 10 * time.Second
+	conn, err = (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", net.JoinHostPort(s.route.Host, port))
+	if err != nil {
+		return nil, fmt.Errorf("sshd forbids forwarding, and port %s is not open either: %w", port, err)
+	}
+	return conn, nil
+}
 
 // Ping returns once the host answers. It waits out a lost link.
 func (s *Session) Ping(ctx context.Context) error {
@@ -85,6 +110,11 @@ func (s *Session) Query(ctx context.Context, lines ...script.Line) ([]byte, erro
 	return run(ctx, s.conn.Query, nil, lines)
 }
 
+// QueryWith is Query with standard input. Its lines may change the host, if they are safe to repeat and need no lock.
+func (s *Session) QueryWith(ctx context.Context, stdin []byte, lines ...script.Line) ([]byte, error) {
+	return run(ctx, s.conn.Query, stdin, lines)
+}
+
 // RunOnce runs lines that the journal does not record, at most once even if the link is lost.
 func (s *Session) RunOnce(ctx context.Context, lines ...script.Line) error {
 	return s.runDetached(ctx, nil, append([]script.Line{script.HoldTimer()}, lines...))
@@ -92,7 +122,12 @@ func (s *Session) RunOnce(ctx context.Context, lines ...script.Line) error {
 
 // ChangeWithoutUndo changes the host outside any transaction, so that no rollback undoes it. A reset works this way.
 func (s *Session) ChangeWithoutUndo(ctx context.Context, lines ...script.Line) error {
-	return s.runDetached(ctx, nil, append(s.prologue(), lines...))
+	return s.ChangeForGood(ctx, nil, lines...)
+}
+
+// ChangeForGood is ChangeWithoutUndo with standard input.
+func (s *Session) ChangeForGood(ctx context.Context, secrets []byte, lines ...script.Line) error {
+	return s.runDetached(ctx, secrets, append(s.prologue(), lines...))
 }
 
 // prologue starts every script that changes the host: it waits for any other such script, and checks the lock.

@@ -30,8 +30,11 @@ func (f File) state() facts.FileState {
 	return state
 }
 
+// IsOn reports whether the host has the file as it is to be.
+func (f File) IsOn(host *facts.Facts) bool { return host.Files[f.Path] == f.state() }
+
 func (f File) plan(host *facts.Facts, p *Plan) {
-	if host.Files[f.Path] != f.state() {
+	if !f.IsOn(host) {
 		f.write(p)
 	}
 }

@@ -67,6 +67,7 @@ type jsonHost struct {
 	*jsonCommand
 	Node         *jsonNode         `json:"node,omitempty"`
 	Health       *jsonHealth       `json:"health,omitempty"`
+	Tunnel       *jsonTunnel       `json:"tunnel,omitempty"`
 	Certificates []jsonCertificate `json:"certificates,omitempty"`
 	Checks       []jsonCheck       `json:"checks,omitempty"`
 	Plan         []jsonStep        `json:"plan,omitempty"`
@@ -81,6 +82,12 @@ type jsonHealth struct {
 	Hub             string   `json:"hub,omitempty"`
 	Drift           []string `json:"drift,omitempty"`
 	CertificateDays *int     `json:"certificateDays,omitempty"`
+}
+
+type jsonTunnel struct {
+	State    plays.TunnelState `json:"state"`
+	Relays   []string          `json:"relays,omitempty"`
+	LastSeen time.Time         `json:"lastSeen,omitzero"`
 }
 
 type jsonCertificate struct {
@@ -189,6 +196,7 @@ func (j *JSON) Summary(summary plays.Summary, err error) {
 			Name: h.Name, Address: h.Host.Address, Role: h.Host.Role, Pool: h.Host.Pool,
 			Result: h.Result, Step: h.Step, Error: message(h.Err),
 			Node: (*jsonNode)(h.Node), Health: (*jsonHealth)(h.Health), Plan: jsonPlan(h.Plan), Secrets: h.Secrets,
+			Tunnel: (*jsonTunnel)(h.Tunnel),
 		}
 		for _, certificate := range h.Certificates {
 			host.Certificates = append(host.Certificates, jsonCertificate(certificate))

@@ -61,6 +61,7 @@ func columns() []column {
 		{"USER", ofLogin(func(l *plays.Login) string { return l.User })},
 		{"PORT", ofLogin(func(l *plays.Login) string { return strconv.Itoa(l.Port) })},
 		{"JUMP", ofLogin(func(l *plays.Login) string { return l.Jump })},
+		{"TUNNEL", func(h plays.HostSummary) string { return describeTunnel(h.Tunnel) }},
 		{"NODE", ofNode(func(n *plays.NodeStatus) string {
 			if n.Ready {
 				return "Ready"
@@ -102,6 +103,18 @@ func columns() []column {
 			return string(h.Result)
 		}},
 	}
+}
+
+func describeTunnel(t *plays.TunnelStatus) string {
+	switch {
+	case t == nil:
+		return ""
+	case t.State == plays.TunnelConnected && len(t.Relays) > 1:
+		return fmt.Sprintf("connected to %d", len(t.Relays))
+	case t.State == plays.TunnelOff:
+		return "last seen " + t.LastSeen.Local().Format("2006-01-02 15:04")
+	}
+	return string(t.State)
 }
 
 // checkColumns returns a column for each of verify's checks.

@@ -22,7 +22,7 @@ func Warnings(inv *inventory.Inventory) (warnings []string) {
 		}
 		if settings.OpenYurt == inventory.None {
 			warnings = append(warnings, "without OpenYurt, Services and DNS will send a site's pods to other sites, which they cannot reach")
-		} else if settings.Raven == nil || !*settings.Raven {
+		} else if (settings.Raven == nil || !*settings.Raven) && (!a.CallHome || !b.CallHome) {
 			warnings = append(warnings, "the masters cannot dial sites that reuse addresses, so kubectl logs and exec need cluster.raven: true")
 		}
 	}

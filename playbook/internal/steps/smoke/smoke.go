@@ -196,8 +196,10 @@ func (r *nodeTest) exec(ctx context.Context) error {
 
 func (r *nodeTest) expectVersion(output string, err error) error {
 	switch {
+	case err != nil && r.n.Host.CallHome:
+		return hint.Add(err, "the masters lead to its kubelet once apply has run on them and on it")
 	case err != nil && r.n.Cluster.Spec.Raven == "":
-		return hint.Add(err, "for nodes that the masters cannot dial, set cluster.raven: true")
+		return hint.Add(err, "for nodes that the masters cannot dial, set callHome: true, or cluster.raven: true")
 	case err == nil && !strings.Contains(output, "CoreDNS-"):
 		return fmt.Errorf("expected CoreDNS's version, and got %.100q", output)
 	}
