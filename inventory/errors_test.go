@@ -49,6 +49,13 @@ func TestEachMistakeGivesOneErrorWithItsLine(t *testing.T) {
 		{"x-a: &a {arch: mips}\nhosts: {edge: [{<<: *a, address: a}, {<<: *a, address: b}]}", 1, "amd64, arm64"},
 		{edge("10.0.0.[1:3]"), 2, "quote values"},
 
+		{edge("{name: a}"), 2, "or set callHome: true"},
+		{host("callHome: true"), 2, "needs a name"},
+		{master("name: m, callHome: true"), 2, "a master cannot call home"},
+		{edge("{name: 'a-[2:1]', callHome: true}"), 2, "runs backwards"},
+		{edge("{name: a, callHome: true}, {name: A, callHome: true}"), 2, "used twice"},
+		{cluster("relayPort: 0"), 2, "from 1 to 65535"},
+
 		{cluster("kubernetes: 1.30"), 2, `"1.30" is an unsupported version`},
 		{cluster("openyurt: latest"), 2, "not a version"},
 		{cluster("endpoint: 'https://api:6443'"), 2, "without https://"},

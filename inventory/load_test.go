@@ -1,6 +1,7 @@
 package inventory_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -62,6 +63,7 @@ func TestExamples(t *testing.T) {
 		"minimal.yaml":    "10.0.0.10 192.168.1.21 192.168.1.22:2222",
 		"addons.yaml":     "m1 till",
 		"all-in-one.yaml": "ci-1",
+		"call-home.yaml":  "m1 berlin-1 berlin-2 berlin-3 oslo-1",
 		"customised.yaml": "m1 till-21 till-22",
 		"air-gapped.yaml": "control line-01 line-02 line-03 line-04",
 		"shops.yaml":      "m1 m2 m3 gw1 berlin-till oslo-till berlin-cam-30 berlin-cam-31 berlin-cam-32 berlin-cam-33",
@@ -209,6 +211,21 @@ hosts:
   cloud: [{address: a, metered: false}]
   edge: [b, {address: c, metered: yes}, {address: d, pool: lte}, {address: e, pool: lte, metered: false}, {address: f, pool: lte, metered: }]`)
 	assert.Equal(t, "c d f", names(slices.DeleteFunc(inv.Hosts, func(h inventory.Host) bool { return !h.Metered })))
+}
+
+func TestHostsThatCallHomeNeedNoAddress(t *testing.T) {
+	inv := mustParse(t, `
+pools: {shop: {callHome: true}}
+hosts:
+  edge:
+    - {name: "{pool}-[08:10]", pool: shop}
+    - {name: bench, pool: shop, address: a}
+    - {pool: shop, address: b, callHome: false}`)
+	var hosts []string
+	for _, h := range inv.Hosts {
+		hosts = append(hosts, fmt.Sprint(h.Name, "@", h.Address, " ", h.CallHome))
+	}
+	assert.Equal(t, []string{"shop-08@ true", "shop-09@ true", "shop-10@ true", "bench@a true", "@b false"}, hosts)
 }
 
 func TestOtherSpellingsGiveTheSameResult(t *testing.T) {

@@ -57,6 +57,26 @@ func TestABackupIsWholeOrAbsent(t *testing.T) {
 	assert.ErrorContains(t, backUp(path, manifest, snapshot(), nil), "never overwritten")
 }
 
+func TestTheRelaysStateIsVerifiedToo(t *testing.T) {
+	keys, path := map[string][]byte{}, filepath.Join(t.TempDir(), "b.tar")
+	for _, name := range SharedKeys() {
+		keys[name] = []byte(name)
+	}
+	require.NoError(t, CreateBackup(Destination{Path: path, Relays: []byte("all boxes")}, NewManifest("sha256:00", nil), keys, int64(len(snapshot())), func(to io.Writer) error {
+		_, err := to.Write(snapshot())
+		return err
+	}))
+	b, err := OpenBackup(path)
+	require.NoError(t, err)
+	assert.Equal(t, "all boxes", string(b.Relays))
+
+	whole, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(path, bytes.Replace(whole, []byte("all boxes"), []byte("all foxes"), 1), 0o600))
+	_, err = OpenBackup(path)
+	assert.ErrorContains(t, err, "relays.json is damaged")
+}
+
 func TestDamageIsNamed(t *testing.T) {
 	whole, err := os.ReadFile("testdata/format-1.tar")
 	require.NoError(t, err)

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/yurtfleet/yurtfleet/internal/hint"
@@ -25,6 +27,28 @@ func (r *run) prepareRelays(ctx context.Context) error {
 		route, err := r.ssh.Resolve(r.Hosts[slices.IndexFunc(r.Hosts, func(h *fleet.Host) bool { return h.Host == host })].Target())
 		return route.Host, err
 	}))
+}
+
+// withCaller is a play for one host that calls home, and need not have done so yet.
+func withCaller(ctx context.Context, options Options, name string, use func(context.Context, *run, *fleet.Host) error) error {
+	options.Selection = inventory.Selection{}
+	_, err := play(ctx, options, func(r *run) []stage {
+		r.selectOnly(func(*fleet.Host) bool { return false })
+		return []stage{func(ctx context.Context) error {
+			named := r.Hosts.Where(func(h *fleet.Host) bool { return h.Name == strings.ToLower(name) && h.Name != "" })
+			switch {
+			case len(named) == 0:
+				return fleet.Refuse(hint.Add(fmt.Errorf("the inventory has no host named %q", name), "list it first, with callHome: true"))
+			case !named[0].Host.CallHome:
+				return fleet.Refuse(hint.Add(fmt.Errorf("%s does not call home", named[0]), "set callHome: true on it, or on its pool"))
+			}
+			if err := relay.RequireMasters(r.Inventory); err != nil {
+				return fleet.Refuse(err)
+			}
+			return use(ctx, r, named[0])
+		}}
+	})
+	return err
 }
 
 // A TunnelState says whether a host that calls home has got through.

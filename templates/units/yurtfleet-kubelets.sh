@@ -13,7 +13,7 @@ follow_nodes() {
 	# shellcheck disable=SC2016 # the backquotes are not the shell's
 	template='{{`{{.metadata.name}}{{range .status.addresses}}{{if eq .type "InternalIP"}} {{printf "%q" .address}}{{end}}{{end}}{{"\n"}}`}}'
 	while :; do
-		/usr/local/bin/kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir '' get nodes --watch -o go-template="$template" 2>/dev/null |
+		/usr/local/bin/kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir /run/yurtfleet-keeper/kubectl get nodes --watch -o go-template="$template" 2>/dev/null |
 			while read -r name address _; do
 				address=${address#\"} address=${address%\"}
 				case $address in '' | *[!0-9.]* | 24[89].*) ;; *) note_node "$name" "$address" ;; esac

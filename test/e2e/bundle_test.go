@@ -25,9 +25,14 @@ func mastersOnly() []string {
 func (l *lab) oneFile() string { return filepath.Join(l.dir, "mixed.tar") }
 
 // bundled lists the files of an architecture in the bundle of one file.
-func (l *lab) bundled(t *testing.T, arch string, except ...string) (files []artifact.File) {
+func (l *lab) bundled(t *testing.T, arch string, except ...string) []artifact.File {
 	t.Helper()
-	bundle, err := artifact.OpenBundle(l.oneFile())
+	return filesOfBundle(t, l.oneFile(), arch, except...)
+}
+
+func filesOfBundle(t *testing.T, path, arch string, except ...string) (files []artifact.File) {
+	t.Helper()
+	bundle, err := artifact.OpenBundle(path)
 	require.NoError(t, err)
 	for _, listed := range bundle.Artifacts() {
 		if listed.Arch == arch && !slices.Contains(except, filepath.Base(listed.Name)) {

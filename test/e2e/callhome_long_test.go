@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -56,7 +55,7 @@ func TestCallHome(t *testing.T) {
 		l.enroll(t, boxes[:3]...)
 		bootWithUserData(t, l, "edge-4", l.invite(t, "edge-4", "--cloud-init"))
 		assert.Subset(t, finished().results(), all("changed", boxes...))
-		payload := float64(l.compressedPayload(t))
+		payload := float64(compressedPayload(t, filepath.Join(l.dir, "bundle")))
 		for _, router := range routers {
 			received := l.number(t, router, `awk '$1 == "eth0:" { print $2 }' /proc/net/dev`)
 			t.Logf("%s got %.0f MB, which is %.2f times what one box needs", router, received/1e6, received/payload)
@@ -110,9 +109,29 @@ func bootWithUserData(t *testing.T, l *lab, host, userData string) {
 	require.NoError(t, os.WriteFile(filepath.Join(l.dir, "hosts", host, "var/tmp/user-data"), []byte(userData), 0o600))
 	l.sh(t, host, `cloud-init schema --config-file /var/tmp/user-data
 		mkdir -p /var/lib/cloud/seed/nocloud; cd /var/lib/cloud/seed/nocloud; mv /var/tmp/user-data .; echo 'instance-id: box' >meta-data
-		echo '{datasource_list: [NoCloud], network: {config: disabled}, cloud_init_modules: [write_files],
-			cloud_config_modules: [runcmd], cloud_final_modules: [scripts_user]}' >/etc/cloud/cloud.cfg.d/99-lab.cfg
-		cloud-init init; cloud-init modules --mode config; cloud-init modules --mode final`)
+		printf '%s\n' 'datasource_list: [NoCloud]' 'network: {config: disabled}' 'cloud_init_modules: [write_files]' \
+			'cloud_config_modules: [runcmd]' 'cloud_final_modules: [scripts_user]' >/etc/cloud/cloud.cfg.d/99-lab.cfg
+		cloud-init init; cloud-init modules --mode config; cloud-init modules --mode final
+		systemctl is-active yurtfleet-tunnel`)
+}
+
+// TestRelayBehindFirewalld has a master like Red Hat's, whose port must stay open for as long as the relay stays.
+func TestRelayBehindFirewalld(t *testing.T) {
+	l := newLab(t, "--sites", "1", "--edge", "1", "--cloud", "0", "--no-inbound", "--profile", "master-1=redhat", "--profile", "edge-1=ubuntu")
+	l.keepEdit(t, "\ncluster:", "\ncluster:\n  relayPort: 443")
+	bare := l.snapshots(t, "master-1", "edge-1")
+	l.run(t, 0, "init")
+	l.enroll(t, "edge-1")
+	l.run(t, 0, "apply", "--wait", "1m")
+	l.assertVerified(t, "edge-1")
+	l.run(t, 0, "reset", "--all", "--yes")
+	l.sh(t, "master-1", "firewall-cmd --reload")
+	l.do(t, "reboot", "edge-1")
+	l.awaitReachable(t, "edge-1")
+	l.run(t, 0, "reset", "--all", "--unenroll", "--yes")
+	for host, before := range bare {
+		l.assertSnapshot(t, host, before)
+	}
 }
 
 // TestCallHomeThroughOutages logs how long each kind keeps a box out of reach. site-2 is metered.
@@ -150,11 +169,20 @@ func TestCallHomeThroughOutages(t *testing.T) {
 		l.sh(t, "edge-1", "systemctl start yurtfleet-tunnel")
 		l.awaitReachable(t, "edge-1")
 		l.run(t, 0, "init")
-		assert.Contains(t, refused(t, l.console(t, "edge-2", "sh /var/lib/yurtfleet-tunnel/tunnel.sh try")), "edge-1+box@10.77.0.13: Permission denied")
+		assert.Contains(t, refused(t, l.console(t, "edge-2", "sh /var/lib/yurtfleet-tunnel/tunnel.sh try")), "@10.77.0.13: Permission denied")
 		l.sh(t, "edge-2", "systemctl stop yurtfleet-tunnel; rm -r /var/lib/yurtfleet-tunnel")
 		l.enroll(t, "edge-2")
 		l.awaitReachable(t, boxes...)
 		l.run(t, 0, "apply")
+	})
+	s.run("a box takes new settings through its tunnel, but none that would lose it", func(t *testing.T) {
+		l.edit(t, "name: master-1,", "name: master-1, publicAddress: 10.77.8.1,", "name: master-2,", "name: master-2, publicAddress: 10.77.8.2,",
+			"name: master-3,", "name: master-3, publicAddress: 10.77.8.3,")
+		assert.Contains(t, l.run(t, 1, "apply", "--host", "edge-1").host("edge-1").Error, "no relay answers this host")
+		for _, metered := range []string{"true", "false"} {
+			l.edit(t, "site: site-1,", "site: site-1, metered: "+metered+",")
+			assert.True(t, l.run(t, 0, "apply", "--host", "edge-1").started("edge-1", "call-home"))
+		}
 	})
 	s.run("with any master cut off, every box is reachable", func(t *testing.T) {
 		for _, master := range []string{"master-1", "master-2", "master-3"} {
@@ -193,6 +221,7 @@ func TestCallHomeThroughOutages(t *testing.T) {
 		}
 		l.sh(t, "edge-1", "systemctl stop kubelet yurthub containerd || true")
 		l.awaitReachable(t, boxes...)
-		assert.NotContains(t, strings.ToLower(l.sh(t, "master-1", "ps -e")), "kube-apiserver")
+		assert.Contains(t, l.run(t, 1, "revoke", "edge-2", "--yes", "--ready-timeout", "10s").summary.Error, "the relays refuse it now")
+		assert.Contains(t, refused(t, l.console(t, "edge-2", "sh /var/lib/yurtfleet-tunnel/tunnel.sh try")), "Permission denied")
 	})
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -63,6 +64,10 @@ func TestRelay(t *testing.T) {
 		assert.Contains(t, l.run(t, 3, "exec", "--host", "edge-1", "--", "true").host("edge-1").Error, "not enrolled")
 	})
 	s.run("a credential works once, and in time", func(t *testing.T) { checkCredentials(t, l, bare["edge-2"]) })
+	s.run("ssh itself gets through", func(t *testing.T) {
+		proxy := filepath.Join(l.bin, "yurtfleet") + " proxy --log none %h"
+		assert.Equal(t, "edge-2", l.onWorkstation(t, "ssh -F ssh_config -o ProxyCommand='"+proxy+"' -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null edge-2 hostname"))
+	})
 	s.run("a box has no shell, and reaches nothing", func(t *testing.T) { checkConfinement(t, l) })
 	s.run("a box cannot take another's place", func(t *testing.T) { checkPosing(t, l) })
 	s.run("only root on the master reaches a box's ports", func(t *testing.T) { checkLocalUsers(t, l) })

@@ -48,7 +48,7 @@ func checkSite(t *testing.T, size int) {
 	var payload int64
 	s.run("all hosts together cost the uplink one payload", func(t *testing.T) {
 		l.run(t, 0, "init")
-		payload = l.compressedPayload(t)
+		payload = compressedPayload(t, l.oneFile())
 		sent := l.sentAsPlanned(t, tills, selectTills, func() {
 			joined := l.run(t, 0, "join", selectTills)
 			assert.Equal(t, all("changed", tills...), joined.results())
@@ -146,11 +146,11 @@ func (c *byteCount) Write(p []byte) (int, error) {
 }
 
 // compressedPayload is what a bare edge host needs, as one gzip stream.
-func (l *lab) compressedPayload(t *testing.T) int64 {
+func compressedPayload(t *testing.T, bundle string) int64 {
 	var size byteCount
 	zipped, err := gzip.NewWriterLevel(&size, 6)
 	require.NoError(t, err)
-	for _, file := range l.bundled(t, "amd64", mastersOnly()...) {
+	for _, file := range filesOfBundle(t, bundle, "amd64", mastersOnly()...) {
 		content, err := file.Read()
 		require.NoError(t, err)
 		_, err = zipped.Write(content)

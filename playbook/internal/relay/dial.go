@@ -51,18 +51,20 @@ func (s *Set) open(ctx context.Context, name string) (net.Conn, ssh.PublicKey, e
 		conn, err = s.dialAny(ctx, box)
 	}
 	if err != nil { // it may have been enrolled anew, or a master may be back
-		go s.readIfOlder(s.ctx, recordsLast) //nolint:errcheck // only for the next attempt
+		s.startReads(recordsLast)
 	}
 	return conn, key, err
 }
 
 // find returns the record of a box that has a key.
 func (s *Set) find(ctx context.Context, name string) (Box, error) {
-	age := recordsLast
-	if s.Box(name).HasKey() && len(s.live()) > 0 {
-		age = time.Hour
+	s.mutex.Lock()
+	known, isRead := s.boxes[name], s.isRead
+	s.mutex.Unlock()
+	if isRead && known.HasKey() {
+		return known, nil
 	}
-	if err := s.readIfOlder(ctx, age); err != nil {
+	if err := s.readIfOlder(ctx, recordsLast); err != nil {
 		return Box{}, err
 	}
 	switch box := s.Box(name); {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +24,9 @@ func (s *Set) Invite(name string, expires time.Time) (Key, error) {
 	known := s.boxes.recordOf(name)
 	if known.Status == Revoked {
 		return "", hint.Add(errors.New(name+" is revoked"), "give the box another name")
+	}
+	if !slices.ContainsFunc(s.masters, func(m *master) bool { return m.isLive() && m.view.identity == s.wanted }) {
+		return "", hint.Add(fmt.Errorf("no relay runs on port %d yet", s.wanted.Port), "set them up with: yurtfleet init")
 	}
 	box := known.next(Invited)
 	box.Time, box.Key = expires, credential.Public()
@@ -84,9 +88,15 @@ func (s *Set) Sync(ctx context.Context) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	s.mutex.Lock()
+	ours, err := s.identityInUse()
+	s.mutex.Unlock()
+	if err != nil {
+		return err
+	}
 	var all sync.WaitGroup
 	for _, m := range s.live() {
-		all.Go(func() { s.syncOne(ctx, m) })
+		all.Go(func() { s.syncOne(ctx, m, ours.Key) })
 	}
 	all.Wait()
 	someHaveThem := len(s.live()) > 0
@@ -108,11 +118,12 @@ func (s *Set) SyncSome(ctx context.Context) error {
 	return nil
 }
 
-func (s *Set) syncOne(ctx context.Context, m *master) {
+// syncOne passes over a relay that has yet to get the key. With records, it would pass for another fleet's.
+func (s *Set) syncOne(ctx context.Context, m *master, key Key) {
 	s.mutex.Lock()
-	records := s.boxes.newerThan(m.view.boxes)
+	records, hasKey := s.boxes.newerThan(m.view.boxes), m.view.Key == key
 	s.mutex.Unlock()
-	if len(records) == 0 {
+	if len(records) == 0 || !hasKey {
 		return
 	}
 	err := m.put(ctx, records)

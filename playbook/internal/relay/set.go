@@ -21,7 +21,7 @@ import (
 const patience = 2 * time.Second
 
 // ErrNoRelay means that every master has answered, and none has a relay.
-var ErrNoRelay = errors.New("no master has a relay yet")
+var ErrNoRelay = hint.Add(errors.New("no master has a relay yet"), "set them up with: yurtfleet init")
 
 // A Set is the relays of an inventory's masters during one run. It connects when it is first used, and is safe for concurrent use.
 type Set struct {
@@ -45,6 +45,8 @@ type Set struct {
 	dialled []string
 	// readAt is when the last read began, and startedAt when this run last started a relay.
 	readAt, startedAt time.Time
+	// isRead is true once enough masters have answered to go by.
+	isRead bool
 }
 
 // NewSet returns a Set, which the caller must close. A connectTimeout of zero means the transport's default.
@@ -80,18 +82,24 @@ func (s *Set) Close() {
 // Read asks all masters for their records. It fails if none with a relay answers.
 func (s *Set) Read(ctx context.Context) error { return s.readIfOlder(ctx, 0) }
 
-func (s *Set) readIfOlder(ctx context.Context, age time.Duration) error {
+// startReads asks each master that is not being asked already, unless that was done within age.
+func (s *Set) startReads(age time.Duration) {
 	s.mutex.Lock()
-	if time.Since(s.readAt) >= age {
-		s.readAt = time.Now()
-		for _, m := range s.masters {
-			if m.readSince.IsZero() {
-				m.readSince = s.readAt
-				go s.readOne(s.ctx, m) //nolint:errcheck // it is kept with the master
-			}
+	defer s.mutex.Unlock()
+	if time.Since(s.readAt) < age {
+		return
+	}
+	s.readAt = time.Now()
+	for _, m := range s.masters {
+		if m.readSince.IsZero() {
+			m.readSince = s.readAt
+			go s.readOne(s.ctx, m) //nolint:errcheck // it is kept with the master
 		}
 	}
-	s.mutex.Unlock()
+}
+
+func (s *Set) readIfOlder(ctx context.Context, age time.Duration) error {
+	s.startReads(age)
 	var liveSince time.Time
 	for tick := time.Tick(patience / 200); ; {
 		if done, err := s.hasRead(&liveSince); done {
@@ -121,7 +129,9 @@ func (s *Set) hasRead(liveSince *time.Time) (bool, error) {
 		return reading == nil, s.whyNoRelay()
 	}
 	isLongOverdue := func(m *master) bool { return liveSince.Sub(m.readSince) > 3*patience }
-	return time.Since(*liveSince) >= patience || len(slices.DeleteFunc(reading, isLongOverdue)) == 0, nil
+	enough := time.Since(*liveSince) >= patience || len(slices.DeleteFunc(reading, isLongOverdue)) == 0
+	s.isRead = s.isRead || enough
+	return enough, nil
 }
 
 func (s *Set) whyNoRelay() error {

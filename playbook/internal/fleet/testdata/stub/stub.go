@@ -27,6 +27,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/relay"
 	"github.com/yurtfleet/yurtfleet/test/clock"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
@@ -90,7 +91,8 @@ func New(t *testing.T, hosts string) *Fleet {
 	}
 	c := cluster.New(inv, time.Minute)
 	c.Tell = func(playbook.Event) {}
-	f.State = &fleet.State{Cluster: c, Hosts: fleet.New(c, selected, f.dial)}
+	f.State = &fleet.State{Cluster: c, Hosts: fleet.New(c, selected, f.dial), Relays: relay.NewSet(inv, f.dial, 0, &c.Secrets)}
+	t.Cleanup(f.Relays.Close)
 	return f
 }
 
