@@ -12,6 +12,7 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/decide"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
+	"github.com/yurtfleet/yurtfleet/playbook/internal/relay"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/steps/denylist"
 )
 
@@ -45,6 +46,7 @@ type revocation struct {
 	revoked []HostSummary
 	// apiErr is why the cluster was not found, and relayErr why some relay still lets the nodes in.
 	apiErr, relayErr error
+	hasRelays        bool
 }
 
 // findCluster goes on without the API if there are relays, which need none.
@@ -53,16 +55,19 @@ func (s *revocation) findCluster(ctx context.Context) error {
 	if !s.Hosts.Masters().Answered().Any(hasRelay) || errors.As(s.apiErr, new(fleet.Refusal)) {
 		return s.apiErr
 	}
-	return s.Relays.Read(ctx)
+	if err := s.Relays.Read(ctx); !errors.Is(err, relay.ErrNoRelay) {
+		s.hasRelays, s.relayErr = true, err // which must not keep the cluster from refusing the nodes
+		return nil
+	}
+	return s.apiErr
 }
 
 // hangUp ends the nodes' tunnels, and has the relays refuse their keys.
 func (s *revocation) hangUp(ctx context.Context) error {
-	if !s.Hosts.Masters().Answered().Any(hasRelay) {
-		return nil
+	if s.hasRelays && s.relayErr == nil {
+		s.Relays.Revoke(s.Cluster.Revoked...)
+		s.relayErr = s.Relays.Sync(ctx)
 	}
-	s.Relays.Revoke(s.Cluster.Revoked...)
-	s.relayErr = s.Relays.Sync(ctx)
 	if s.apiErr != nil && s.relayErr == nil {
 		return fmt.Errorf("the relays refuse it now, but the cluster does not: %w", s.apiErr)
 	} else if s.apiErr != nil {

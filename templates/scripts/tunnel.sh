@@ -11,7 +11,7 @@ tunnel_facts() {
 }
 
 # install_tunnel NAME now|later SSHD-PORT PROGRAM SETTINGS KNOWN-HOSTS UNIT reads a credential, unless the host is enrolled.
-# It tries the new files out first, as the earlier ones may be the only way in. With "later", a host without any may find no relay yet.
+# It tries the new files out first, as the earlier ones may be the only way in. With "later", a host that never got in may find no relay yet.
 install_tunnel() {
 	[ "$(id -u)" = 0 ] || die "this must run as root"
 	for tool in ssh ssh-keygen ssh-keyscan systemctl; do command -v $tool >/dev/null || die "calling home needs $tool, which this host lacks"; done
@@ -19,7 +19,6 @@ install_tunnel() {
 		die "this host calls home under another name than $1
 hint: take that off with: yurtfleet reset --unenroll; or here with: rm -r $TUNNEL"
 	fi
-	sshd=$(find_sshd "$3" </dev/null)
 	new=$TUNNEL/new
 	rm -rf "$new"
 	(umask 077 && mkdir -p "$new")
@@ -27,19 +26,20 @@ hint: take that off with: yurtfleet reset --unenroll; or here with: rm -r $TUNNE
 	printf '%s' "$4" | put "$new/tunnel.sh" 600
 	printf '%s' "$5" | put "$new/settings" 600
 	printf '%s' "$6" | put "$new/known_hosts" 600
-	echo "$sshd" | put "$new/sshd" 600
+	echo "SSHD_PORT=$3" | put "$new/sshd" 600
 	put "$new/invitation" 600
 	[ -s "$new/invitation" ] || rm "$new/invitation"
 
 	outcome=0
 	sh "$new/tunnel.sh" try </dev/null || outcome=$?
-	if [ $outcome = 2 ] && [ "$2" = later ] && [ ! -f "$TUNNEL/settings" ]; then
+	if [ $outcome = 2 ] && [ "$2" = later ] && [ ! -f "$TUNNEL/claimed" ]; then
 		echo "no relay answers yet: $1 goes on trying, and is enrolled if it gets through before its credential expires"
 	elif [ $outcome = 0 ]; then
 		echo "$1 is enrolled, and calls home"
 	else
 		rm -rf "$new"
 		[ -f "$TUNNEL/settings" ] || rm -rf "${TUNNEL:?}"
+		[ $outcome != 3 ] || die "no sshd answers on 127.0.0.1, port $3"
 		[ $outcome = 2 ] || die "the relays refuse $1: its credential is used, expired or revoked, or is for other relays"
 		die "no relay answers this host
 hint: it must be able to dial the relays' port, at the masters' publicAddress if they have one"
@@ -57,21 +57,6 @@ make_tunnel_key() {
 	rm "$TUNNEL/new/key.pub"
 	mv "$TUNNEL/new/key" "$TUNNEL/key"
 	sync_file_system "$TUNNEL"
-}
-
-# find_sshd PORT prints its port and host key. PORT is only the first guess, as a router may have mapped it. At a first boot, sshd may come late.
-find_sshd() {
-	ports="$1 $(sshd -T 2>/dev/null | sed -n 's/^port //p') 22"
-	for _ in 1 2 3 4 5 6 7 8 9 10; do
-		for port in $ports; do
-			for type in ed25519 ecdsa rsa; do
-				found=$(ssh-keyscan -t $type -p "$port" 127.0.0.1 2>/dev/null | awk '!/^#/ { print $3; exit }')
-				if [ -n "$found" ]; then echo "SSHD_PORT=$port HOST_KEY=$found" && return; fi
-			done
-		done
-		sleep 2
-	done
-	die "no sshd answers on 127.0.0.1, port $1"
 }
 
 # remove_tunnel leaves the connections up, as this script may have come through one. Each ends for good when its relay hangs up.

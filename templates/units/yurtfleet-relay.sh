@@ -116,7 +116,8 @@ serve() {
 	start_sshd
 	while kill -0 "$sshd_pid" 2>/dev/null; do
 		note_who_is_connected || true # a full disk must not end the tunnels
-		sleep 5
+		drop_the_dead
+		sleep 4
 	done
 	exit 1
 }
@@ -131,6 +132,7 @@ start_sshd() {
 	done
 	# For each connection, sshd runs its session program. Before 9.8, that is whatever it was itself called as.
 	settings=$("$sshd" -T -f $state/sshd_config)
+	port=$(echo "$settings" | sed -n 's/^port //p')
 	session=$(echo "$settings" | sed -n 's/^sshdsessionpath //p')
 	if [ -n "$session" ]; then
 		set -- "$sshd" "$@" -o SshdSessionPath=$self
@@ -147,6 +149,20 @@ prepare_mounts() {
 	# shellcheck disable=SC3013 # every sh has it
 	[ /etc/passwd -ef $run/passwd ] || mount --bind $run/passwd /etc/passwd
 	[ -d /run/sshd ] || mkdir -p /run/sshd
+}
+
+# drop_the_dead frees the addresses of boxes that have been silent for a minute. sshd would too, but starts to count anew whenever one is dialled.
+drop_the_dead() {
+	[ -n "$(silent_connections)" ] || return 0
+	# shellcheck disable=SC2046 # one word for each process
+	kill -KILL $(silent_connections -p | grep -o 'pid=[0-9]*' | cut -d = -f 2) 2>/dev/null || true
+}
+
+# silent_connections [-p] finds their processes only if asked to, which is slow.
+silent_connections() {
+	nsenter --net=/proc/1/ns/net ss -H -t -n -i "$@" state established "sport = :$port" | awk '
+		/^[^ \t]/ { connection = $0 }
+		match($0, / lastack:[0-9]+/) && substr($0, RSTART + 9, RLENGTH - 9) + 0 > 60000 { print connection }'
 }
 
 # note_who_is_connected keeps lines of "ADDRESS TIME", with the address as /proc/net/tcp writes it. 2726 is port 10022.

@@ -4,7 +4,8 @@
 # Keeps a connection to each relay, through which that reaches this host's sshd and kubelet.
 # shellcheck disable=SC2154 # the capitals are set by the file "settings", and by "sshd"
 set -u
-key=/var/lib/yurtfleet-tunnel/key
+folder=/var/lib/yurtfleet-tunnel
+key=$folder/key
 cd "${0%/*}" || exit
 # shellcheck disable=SC1091
 . ./settings && . ./sshd
@@ -29,11 +30,45 @@ was_refused() { case $said in *'Permission denied'* | *'Host key verification fa
 claim() {
 	[ -f invitation ] || return
 	public=$(ssh-keygen -y -f $key | cut -d ' ' -f 2)
-	said=$(echo "$public $HOST_KEY" | call "$1" enroll invitation)
+	said=$(echo "$public $HOST_KEY" | call "$1" enroll invitation) && : >$folder/claimed
 }
 
-# try exits with 0 if some relay lets this host in, else with 1 if some refuses it, else with 2.
+# find_sshd notes its port and host key. The port that is noted so far is only the first guess.
+find_sshd() {
+	for guess in $SSHD_PORT $(sshd -T 2>/dev/null | sed -n 's/^port //p') 22; do
+		for type in ed25519 ecdsa rsa; do
+			HOST_KEY=$(ssh-keyscan -t $type -p "$guess" 127.0.0.1 2>/dev/null </dev/null | awk '!/^#/ { print $3; exit }')
+			[ -n "$HOST_KEY" ] || continue
+			SSHD_PORT=$guess
+			echo "SSHD_PORT=$guess HOST_KEY=$HOST_KEY" >sshd.new && sync -d sshd.new && mv sshd.new sshd
+			return
+		done
+	done
+	return 1
+}
+
+# await_sshd is for a first boot, at which it may come late.
+await_sshd() {
+	for _ in 1 2 3 4 5 6 7 8 9 10; do
+		if find_sshd; then return; fi
+		sleep 2
+	done
+	return 1
+}
+
+# follow_sshd reads ssh's complaints, and prints the last. If sshd has moved to another port, it has systemd start all tunnels anew.
+follow_sshd() {
+	last='' dialled=$SSHD_PORT
+	while read -r line; do
+		last=$line
+		case $line in *"connect_to 127.0.0.1 port $dialled:"*) if find_sshd && [ "$SSHD_PORT" != "$dialled" ]; then kill -USR1 $$; fi ;; esac
+	done
+	echo "$last"
+}
+
+# try exits with 0 if some relay lets this host in, else with 1 if some refuses it, else with 2. Without an sshd, it exits with 3.
 try() {
+	await_sshd || exit 3
 	outcome=2 all_done=true
 	for each in $RELAYS; do
 		if is_let_in "$each" || { was_refused && claim "$each"; }; then
@@ -56,7 +91,7 @@ keep_calling() {
 	while [ -f settings ]; do
 		began=$(uptime_seconds)
 		said=$(call "$1" box $key -N -o ExitOnForwardFailure=yes \
-			-R "$ADDRESS:10022:127.0.0.1:$SSHD_PORT" -R "$ADDRESS:10250:127.0.0.1:10250" | tail -n 1)
+			-R "$ADDRESS:10022:127.0.0.1:$SSHD_PORT" -R "$ADDRESS:10250:127.0.0.1:10250" | follow_sshd)
 		[ -f settings ] || break
 		if was_refused && claim "$1"; then continue; fi
 		if [ $(($(uptime_seconds) - began)) -gt 40 ]; then failures=0 told=''; else failures=$((failures + 1)); fi

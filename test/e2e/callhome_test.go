@@ -88,6 +88,12 @@ func TestRelay(t *testing.T) {
 		l.sh(t, "edge-1", "mv /run/key "+key+"; mv /run/key.pub "+key+".pub; systemctl restart ssh")
 		l.awaitReachable(t, "edge-1")
 	})
+	s.run("the tunnel follows sshd to another port", func(t *testing.T) {
+		for _, change := range []string{"echo Port 2200 >", "rm "} {
+			l.sh(t, "edge-1", change+"/etc/ssh/sshd_config.d/port.conf; systemctl restart ssh")
+			l.awaitReachable(t, "edge-1")
+		}
+	})
 	s.run("apply enrols a box on the bench, and a rollback leaves that", func(t *testing.T) {
 		l.edit(t, "name: cloud-1,", "name: cloud-1, hooks: {beforeJoin: [\"exit 1\"]},")
 		assert.Equal(t, "rolled-back", l.run(t, 1, "apply", "--host", "cloud-1").host("cloud-1").Result)

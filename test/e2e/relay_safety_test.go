@@ -59,7 +59,12 @@ func checkCredentials(t *testing.T, l *lab, bare snapshot) {
 	assert.Empty(t, refused(t, l.console(t, "edge-1", asBox+"relay edge-2+enroll -i /run/credential id")))
 	l.sh(t, "edge-1", "rm /run/credential")
 
-	succeed(t, l.paste(t, "edge-2", valid))
+	t.Log("a box without an uplink goes on trying, with the last script that it was given")
+	l.sh(t, "edge-2", "ip route add unreachable 10.77.0.11")
+	for _, script := range []string{expired, valid} {
+		assert.Contains(t, succeed(t, l.paste(t, "edge-2", script)), "goes on trying")
+	}
+	l.sh(t, "edge-2", "ip route delete 10.77.0.11")
 	l.awaitReachable(t, "edge-2")
 }
 
@@ -129,6 +134,11 @@ func checkRevokedBox(t *testing.T, l *lab) {
 	l.sh(t, "edge-2", asBox+`systemd-run --quiet --unit spare --working-directory . ssh -F /dev/null -N -i key -o HostKeyAlias=relay -o UserKnownHostsFile=known_hosts -p 10222 edge-2+box@10.77.0.11`)
 	l.await(t, "master-1", "test $("+connections+") = 2") // the second listens on nothing so far
 	neighbour := l.sh(t, "edge-1", "pgrep -x ssh")
+
+	l.sh(t, "master-1", "echo damage >/var/lib/yurtfleet-relay/boxes/stray")
+	assert.Contains(t, l.run(t, 1, "revoke", "edge-2", "--yes").summary.Error, "record is damaged")
+	assert.Contains(t, l.kubectl(t, "-n kube-system get configmap yurtfleet -o yaml"), `"edge-2"`, "the cluster refuses it all the same")
+	l.sh(t, "master-1", "rm /var/lib/yurtfleet-relay/boxes/stray")
 
 	l.run(t, 0, "revoke", "edge-2", "--yes")
 	assert.Equal(t, "0", l.sh(t, "master-1", connections))

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
 )
@@ -23,7 +24,28 @@ type Caller struct {
 
 // Callers asks the relays about each box that has a key. One that fails to answer is left out, with an error.
 func (s *Set) Callers(ctx context.Context) (map[string]Caller, error) {
-	relays := s.live()
+	callers, err := s.callersOf(ctx, s.live())
+	for name, caller := range callers {
+		if enrolled := s.Box(name).Time; enrolled.After(caller.LastSeen) {
+			callers[name] = Caller{Relays: caller.Relays, LastSeen: enrolled}
+		}
+	}
+	return callers, err
+}
+
+// Dependants names the boxes that no other master's relay is known to have seen, and so may dial none but this one.
+func (s *Set) Dependants(ctx context.Context, host *inventory.Host) (names []string) {
+	others := slices.DeleteFunc(s.live(), func(m *master) bool { return m.host == host })
+	callers, _ := s.callersOf(ctx, others) // one that does not say has seen none
+	for _, name := range s.Enrolled() {
+		if callers[name].LastSeen.IsZero() {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (s *Set) callersOf(ctx context.Context, relays []*master) (map[string]Caller, error) {
 	answers, errs := make([]map[string][]string, len(relays)), make([]error, len(relays))
 	var all sync.WaitGroup
 	for i, m := range relays {
@@ -51,11 +73,8 @@ func (s *Set) Callers(ctx context.Context) (map[string]Caller, error) {
 	}
 	callers := map[string]Caller{}
 	for _, name := range s.Enrolled() {
-		box := s.Box(name)
-		ip := box.Address.As4()
-		caller := byAddress[fmt.Sprintf("%02X%02X%02X%02X", ip[3], ip[2], ip[1], ip[0])] // as /proc/net/tcp has it
-		caller.LastSeen = slices.MaxFunc([]time.Time{caller.LastSeen, box.Time}, time.Time.Compare)
-		callers[name] = caller
+		ip := s.Box(name).Address.As4()
+		callers[name] = byAddress[fmt.Sprintf("%02X%02X%02X%02X", ip[3], ip[2], ip[1], ip[0])] // as /proc/net/tcp has it
 	}
 	return callers, errors.Join(errs...)
 }

@@ -96,7 +96,7 @@ func (s *Set) Sync(ctx context.Context) error {
 	}
 	var all sync.WaitGroup
 	for _, m := range s.live() {
-		all.Go(func() { s.syncOne(ctx, m, ours.Key) })
+		all.Go(func() { s.syncOne(ctx, m, ours) })
 	}
 	all.Wait()
 	someHaveThem := len(s.live()) > 0
@@ -118,12 +118,12 @@ func (s *Set) SyncSome(ctx context.Context) error {
 	return nil
 }
 
-// syncOne passes over a relay that has yet to get the key. With records, it would pass for another fleet's.
-func (s *Set) syncOne(ctx context.Context, m *master, key Key) {
+// syncOne passes over a relay that has yet to get the key or the port. With records, it would pass for one that boxes rely on.
+func (s *Set) syncOne(ctx context.Context, m *master, ours identity) {
 	s.mutex.Lock()
-	records, hasKey := s.boxes.newerThan(m.view.boxes), m.view.Key == key
+	records, isOurs := s.boxes.newerThan(m.view.boxes), m.view.identity == ours
 	s.mutex.Unlock()
-	if len(records) == 0 || !hasKey {
+	if len(records) == 0 || !isOurs {
 		return
 	}
 	err := m.put(ctx, records)

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -23,8 +24,11 @@ import (
 type fakeMaster struct {
 	node.Conn
 	key     Key
+	port    int
 	records []string
-	off     bool
+	// seen is an address in its list of callers.
+	seen string
+	off  bool
 }
 
 func (f *fakeMaster) Route() transport.Route { return transport.Route{} }
@@ -32,8 +36,10 @@ func (f *fakeMaster) Route() transport.Route { return transport.Route{} }
 func (f *fakeMaster) Query(_ context.Context, command transport.Command) (result transport.Result, _ error) {
 	if strings.HasSuffix(command.Script, "\nput_records\n") {
 		f.records = append(f.records, strings.Split(strings.TrimSpace(string(command.Stdin)), "\n")...)
+	} else if strings.HasSuffix(command.Script, "\nrelay_callers\n") {
+		result.Stdout = fmt.Appendf(nil, "seen\t%s 500\n", f.seen)
 	} else if f.key != "" {
-		result.Stdout = fmt.Appendf(nil, "key\t%s\nport\t10222\ndigest\t%d\n", base64.StdEncoding.EncodeToString([]byte(f.key)), len(f.records))
+		result.Stdout = fmt.Appendf(nil, "key\t%s\nport\t%d\ndigest\t%d\n", base64.StdEncoding.EncodeToString([]byte(f.key)), cmp.Or(f.port, defaultPort), len(f.records))
 		for _, record := range f.records {
 			result.Stdout = fmt.Appendf(result.Stdout, "box\t%s\n", record)
 		}
@@ -125,11 +131,32 @@ func TestSyncPassesAClaimOnAsAnEnrolment(t *testing.T) {
 	assert.Equal(t, []string{enrolledTill}, late.records[1:])
 }
 
-func TestARelayWithAnotherKeyGetsNoRecords(t *testing.T) {
-	stray := &fakeMaster{key: keyFor(t)}
-	s := setOf(t, stray, &fakeMaster{key: keyFor(t), records: []string{enrolledTill}})
-	require.NoError(t, errors.Join(s.Read(t.Context()), s.Sync(t.Context())))
-	assert.Empty(t, stray.records)
+func TestARelayWithAnotherKeyOrPortGetsNoRecords(t *testing.T) {
+	key := keyFor(t)
+	for _, stray := range []*fakeMaster{{key: keyFor(t)}, {key: key, port: 443}} {
+		s := setOf(t, stray, &fakeMaster{key: key, records: []string{enrolledTill}})
+		require.NoError(t, errors.Join(s.Read(t.Context()), s.Sync(t.Context())))
+		assert.Empty(t, stray.records)
+	}
+}
+
+func TestARestoreKeepsThePortThatBoxesDialNow(t *testing.T) {
+	key := keyFor(t)
+	backup, err := setOf(t, &fakeMaster{key: key}).Export(t.Context())
+	require.NoError(t, err)
+	s := setOf(t, &fakeMaster{key: key, port: 443, records: []string{enrolledTill}})
+	require.NoError(t, errors.Join(s.Import(backup), s.Prepare(t.Context(), nil)))
+	_, port := s.Wanted()
+	assert.Equal(t, 443, port)
+}
+
+func TestABoxDependsOnARelayUntilAnotherHasSeenIt(t *testing.T) {
+	key := keyFor(t)
+	for seen, want := range map[string][]string{"020000F8": {"till"}, "010000F8": nil} {
+		s := setOf(t, &fakeMaster{key: key, records: []string{enrolledTill}, seen: "010000F8"}, &fakeMaster{key: key, seen: seen})
+		require.NoError(t, s.Read(t.Context()))
+		assert.Equal(t, want, s.Dependants(t.Context(), s.masters[0].host))
+	}
 }
 
 func TestNoBoxIsInvitedToAPortThatIsNotOpenYet(t *testing.T) {

@@ -55,6 +55,8 @@ func (s *Set) identityInUse() (identity, error) {
 		case used.Key != m.view.Key:
 			return identity{}, hint.Add(fmt.Errorf("the relay of %s has hosts of its own, and another key than %s", m.host, source),
 				"correct the masters' addresses; or take those hosts off it, with their inventory and: yurtfleet reset --all --unenroll")
+		default:
+			used.Port = m.view.Port // which may have changed since a backup
 		}
 	}
 	found := cmp.Or(used, unused)
@@ -120,11 +122,6 @@ func (s *Set) Refresh(ctx context.Context, host *inventory.Host) error {
 // IsLive reports whether the master has answered with a relay, and has taken all that it was given since.
 func (s *Set) IsLive(host *inventory.Host) bool { return slices.Contains(s.live(), s.masterOf(host)) }
 
-// HasOtherRelay reports whether some master but this one has answered with a relay.
-func (s *Set) HasOtherRelay(host *inventory.Host) bool {
-	return slices.ContainsFunc(s.live(), func(m *master) bool { return m.host != host })
-}
-
 // exportFormat is that of the relays' state in a backup.
 const exportFormat = 1
 
@@ -134,9 +131,11 @@ type export struct {
 	Boxes []string `json:"boxes"`
 }
 
-// Export returns the relays' state, for a backup.
+// Export returns the relays' state for a backup, or nil if there is none.
 func (s *Set) Export(ctx context.Context) ([]byte, error) {
-	if err := s.Read(ctx); err != nil {
+	if err := s.Read(ctx); errors.Is(err, ErrNoRelay) {
+		return nil, nil
+	} else if err != nil {
 		return nil, fmt.Errorf("read the relays' state: %w", err)
 	}
 	s.mutex.Lock()

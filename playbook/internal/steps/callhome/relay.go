@@ -125,10 +125,11 @@ func RemoveRelay(relays *relay.Set) node.Step {
 			if err := relays.Refresh(ctx, n.Host); err != nil {
 				return err
 			}
+			works := relays.IsLive(n.Host)
 			_ = relays.Sync(ctx) // a relay that fails to take this one's records does not count below
-			if left := relays.Enrolled(); len(left) > 0 && relays.IsLive(n.Host) && !relays.HasOtherRelay(n.Host) {
+			if left := relays.Dependants(ctx, n.Host); works && len(left) > 0 {
 				return hint.Add(fmt.Errorf("its relay stays, as the last way to %s", abbreviate(left)),
-					"reset those with --unenroll too; add --forget-unreachable for one that is gone for good, or name one that is not listed with --node")
+					"tell those of the other masters, with apply; or reset them with --unenroll too, and with --forget-unreachable or --node for one that is gone")
 			}
 			if err := n.ChangeWithoutUndo(ctx, script.RemoveRelay()); err != nil {
 				return err
