@@ -34,11 +34,12 @@ type fakeMaster struct {
 func (f *fakeMaster) Route() transport.Route { return transport.Route{} }
 
 func (f *fakeMaster) Query(_ context.Context, command transport.Command) (result transport.Result, _ error) {
-	if strings.HasSuffix(command.Script, "\nput_records\n") {
+	switch {
+	case strings.HasSuffix(command.Script, "\nput_records\n"):
 		f.records = append(f.records, strings.Split(strings.TrimSpace(string(command.Stdin)), "\n")...)
-	} else if strings.HasSuffix(command.Script, "\nrelay_callers\n") {
+	case strings.HasSuffix(command.Script, "\nrelay_callers\n"):
 		result.Stdout = fmt.Appendf(nil, "seen\t%s 500\n", f.seen)
-	} else if f.key != "" {
+	case f.key != "":
 		result.Stdout = fmt.Appendf(nil, "key\t%s\nport\t%d\ndigest\t%d\n", base64.StdEncoding.EncodeToString([]byte(f.key)), cmp.Or(f.port, defaultPort), len(f.records))
 		for _, record := range f.records {
 			result.Stdout = fmt.Appendf(result.Stdout, "box\t%s\n", record)
@@ -113,7 +114,7 @@ func TestAMasterThatIsOffIsNotWaitedOut(t *testing.T) {
 		assert.InDelta(t, patience, time.Since(began), float64(patience/10))
 
 		s.Revoke("till")
-		assert.True(t, errors.As(s.Sync(t.Context()), new(PartialError)))
+		require.ErrorAs(t, s.Sync(t.Context()), new(PartialError))
 		assert.Contains(t, on.records[1], " revoked ")
 	})
 }
