@@ -30,7 +30,8 @@ const (
 // BenchmarkRelay has real boxes call one relay from behind one address. They share the machine's cores with it.
 func BenchmarkRelay(b *testing.B) {
 	l := newLab(b, "--sites", "1", "--edge", "3", "--cloud", "0", "--no-inbound")
-	l.keepEdit(b, "    - {name: edge-1, pool: site-1}\n", "", "name: edge-3,", "name: edge-3, metered: true,")
+	l.keepEdit(b, "    - {name: edge-1, pool: site-1}\n", "", "name: edge-3,", "name: edge-3, metered: true,",
+		"cni: bridge", "cni: bridge, podCIDR: 10.128.0.0/12")
 	l.run(b, 0, "init")
 	l.enroll(b, "edge-2", "edge-3")
 	b.Run("idle", func(b *testing.B) { measureIdleTunnels(b, l) })

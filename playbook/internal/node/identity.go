@@ -14,7 +14,7 @@ import (
 func (n *Node) identify(found facts.Facts) error {
 	recorded := found.Journal.Marks.Name
 	if n.Name != "" && recorded != "" && recorded != n.Name {
-		return hint.Add(fmt.Errorf("the host at %s is the node %s, not %s", n.Host.Address, recorded, n.Name),
+		return hint.Add(fmt.Errorf("the host at %s is the node %s, not %s", cmp.Or(n.Host.Address, "the end of its tunnel"), recorded, n.Name),
 			"if hosts have swapped addresses, correct the inventory; to rename a node, reset it under its old name first")
 	}
 	// Or a master could be reset like a worker, with no thought for etcd or for the nodes that it leaves behind.
