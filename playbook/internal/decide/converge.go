@@ -75,7 +75,7 @@ func intake(s fleet.State, stepsOf func(*fleet.Host) []node.Step) (Plan, error) 
 // StartRelays gives the masters theirs ahead of all else, if hosts call home.
 func (r Request) StartRelays(s fleet.State) (Plan, error) {
 	masters := s.Hosts.Pending().Masters().Answered()
-	if !s.UsesRelays() || len(masters) == 0 {
+	if !s.Relays.AreWanted() || len(masters) == 0 {
 		return Plan{}, nil
 	}
 	return planOf(Stage{Name: "relays", Hosts: masters, Steps: r.planner(s).wayInSteps, Interim: true})

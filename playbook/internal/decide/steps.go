@@ -56,7 +56,7 @@ func (p planner) wayInSteps(h *fleet.Host) []node.Step {
 	case p.Command == Convert || h.Kind() == node.KindForeign:
 	case h.Host.CallHome:
 		return steps{callhome.StartTunnel(p.Relays)}
-	case h.IsMaster() && p.UsesRelays():
+	case h.IsMaster() && p.Relays.AreWanted():
 		return steps{callhome.StartRelay(p.Relays)}
 	}
 	return nil

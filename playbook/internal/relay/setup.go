@@ -83,6 +83,12 @@ func (s *Set) Wanted() (Key, int) {
 	return s.wanted.Key, s.wanted.Port
 }
 
+// AreWanted reports whether Prepare has been called, and has succeeded.
+func (s *Set) AreWanted() bool {
+	key, _ := s.Wanted()
+	return key != ""
+}
+
 // Locate notes the masters' addresses for boxes, given how each one's SSH address resolves.
 func (s *Set) Locate(sshHost func(*inventory.Host) (string, error)) error {
 	var addresses []string
