@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -28,6 +29,8 @@ type kubelet struct {
 	woken  chan struct{}
 	// lease is as last written, and nil if it has to be read first.
 	lease *coordinationv1.Lease
+	// podIPs keeps each pod's address, as the cache may show a pod that has started as one that has not.
+	podIPs map[types.UID]string
 }
 
 func (k *kubelet) wake() {
@@ -104,6 +107,7 @@ func (k *kubelet) report(ctx context.Context) error {
 func (k *kubelet) reportPod(ctx context.Context, node *corev1.Node, pod *corev1.Pod) error {
 	pods := k.client.CoreV1().Pods(pod.Namespace)
 	if pod.DeletionTimestamp != nil {
+		delete(k.podIPs, pod.UID)
 		return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
 	}
 	if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
@@ -133,7 +137,10 @@ func (k *kubelet) startPod(node *corev1.Node, pod *corev1.Pod) {
 	}
 	status.Phase, status.StartTime, status.PodIP = corev1.PodRunning, &now, status.HostIP
 	if !pod.Spec.HostNetwork {
-		status.PodIP = k.nextPodIP()
+		if k.podIPs[pod.UID] == "" {
+			k.podIPs[pod.UID] = k.nextPodIP()
+		}
+		status.PodIP = k.podIPs[pod.UID]
 	}
 	for _, container := range pod.Spec.Containers {
 		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{

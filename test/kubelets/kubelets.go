@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
@@ -136,7 +137,7 @@ func (f *Fleet) register(ctx context.Context, node *corev1.Node) error {
 	if err != nil {
 		return err
 	}
-	k := &kubelet{Fleet: f, name: node.Name, woken: make(chan struct{}, 1)}
+	k := &kubelet{Fleet: f, name: node.Name, woken: make(chan struct{}, 1), podIPs: map[types.UID]string{}}
 	if _, runs := f.kubelets.LoadOrStore(node.Name, k); !runs {
 		go k.run(f.lifetime)
 	}
