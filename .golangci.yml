@@ -38,7 +38,7 @@ linters:
             - {pkg: github.com/yurtfleet/yurtfleet/test, desc: the product knows nothing of the lab}
         foundations:
           files: ["**/inventory/*.go", "**/transport/*.go", "**/templates/*.go", "**/playbook/*.go", "**/internal/kube/*.go", "**/internal/artifact/*.go", "**/internal/archive/*.go", "!$test"]
-          allow: [github.com/yurtfleet/yurtfleet/internal/hint, github.com/yurtfleet/yurtfleet/internal/inventory/schema, github.com/yurtfleet/yurtfleet/internal/shell, github.com/yurtfleet/yurtfleet/internal/textfile]
+          allow: [github.com/yurtfleet/yurtfleet/internal/clock, github.com/yurtfleet/yurtfleet/internal/hint, github.com/yurtfleet/yurtfleet/internal/inventory/schema, github.com/yurtfleet/yurtfleet/internal/shell, github.com/yurtfleet/yurtfleet/internal/textfile]
           list-mode: lax
           deny:
             - {pkg: github.com/yurtfleet/yurtfleet, desc: the lowest layers stand alone}

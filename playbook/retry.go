@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 )
 
 // A Policy says how often a step is tried. Only transient errors are retried.
@@ -23,14 +25,7 @@ func (p Policy) pause(ctx context.Context, attempt int) error {
 	for i := 1; i < attempt && delay < p.MaxDelay; i++ {
 		delay = min(2*delay, p.MaxDelay)
 	}
-	timer := time.NewTimer(delay/2 + rand.N(delay/2+1))
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return clock.Sleep(ctx, delay/2+rand.N(delay/2+1))
 }
 
 func (p Policy) allows(attempt int, err error) bool {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 )
 
@@ -129,10 +130,7 @@ func (k *link) newExtraSession(ctx context.Context, block bool, held int) (*sess
 			return nil, hint.Add(fmt.Errorf("%s refuses to open a session: %w", k.name, err),
 				"check MaxSessions in its sshd_config")
 		case refusals < refusalsIfFull || !others:
-			select {
-			case <-time.After(initialBackoff << (refusals - 1)):
-			case <-ctx.Done():
-			}
+			_ = clock.Sleep(ctx, initialBackoff<<(refusals-1)) // the loop ends with ctx
 		}
 	}
 	return nil, contextError(ctx)

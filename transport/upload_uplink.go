@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 )
 
 // uplink is what all uploads of a Dialer share.
@@ -45,13 +47,11 @@ func (p pacedReader) Read(buffer []byte) (int, error) {
 	n, err := p.from.Read(buffer[:min(len(buffer), p.limiter.Burst())])
 	// Not WaitN, which would fail ahead of the context's deadline and hide its cause.
 	reservation := p.limiter.ReserveN(time.Now(), n)
-	select {
-	case <-time.After(reservation.Delay()):
-		return n, err
-	case <-p.ctx.Done():
+	if clock.Sleep(p.ctx, reservation.Delay()) != nil {
 		reservation.Cancel()
 		return 0, p.ctx.Err()
 	}
+	return n, err
 }
 
 // speedMeter measures a link's speed by the bytes that the host confirms, leaving out the time between attempts.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 )
 
 // refusedError is a login that the host refused. It may work later, as when the host is still booting.
@@ -58,10 +60,8 @@ func (c *Conn) waitForLogin(ctx context.Context, wait time.Duration) error {
 
 // sleepWithJitter sleeps for pause plus up to a quarter, so that hosts that failed together do not retry together.
 func sleepWithJitter(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-time.After(pause + rand.N(max(pause/4, 1))):
-		return nil
-	case <-ctx.Done():
+	if clock.Sleep(ctx, pause+rand.N(max(pause/4, 1))) != nil {
 		return contextError(ctx)
 	}
+	return nil
 }

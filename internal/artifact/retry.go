@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 )
 
 const (
@@ -37,12 +39,10 @@ func retry(ctx context.Context, initialBackoff time.Duration, attempt func() err
 		if n == attempts {
 			return fmt.Errorf("%w (tried %d times)", err, n)
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, backoff+rand.N(backoff)) != nil {
 			return err
-		case <-time.After(backoff + rand.N(backoff)):
-			backoff *= 2
 		}
+		backoff *= 2
 	}
 }
 

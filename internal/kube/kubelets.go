@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 )
 
 // ReachKubelets reports, by node, whether the API server reaches the kubelet by the route that logs and exec take.
@@ -20,7 +22,7 @@ func (c *Client) ReachKubelets(ctx context.Context, nodes []string) map[string]b
 			defer mutex.Unlock()
 			reached[node] = err == nil
 		})
-		sleep(ctx, interval)
+		_ = clock.Sleep(ctx, interval) // the probes then fail at once
 	}
 	probes.Wait()
 	return reached

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 )
 
 // A nodeView is the cluster's Nodes, and the DaemonSets' pods on them.
@@ -77,7 +79,7 @@ func (v *nodeView) Follow(ctx context.Context, name string) (stop func()) {
 	following, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var poller sync.WaitGroup
 	poller.Go(func() {
-		for sleep(following, time.Second) {
+		for clock.Sleep(following, time.Second) == nil {
 			_ = v.poll(following, name)
 		}
 	})

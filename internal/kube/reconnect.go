@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"time"
+
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 )
 
 const (
@@ -34,7 +36,7 @@ func (r reconnecting) RoundTrip(request *http.Request) (*http.Response, error) {
 			return response, err
 		}
 		request = rewindRequest(request)
-		if request == nil || !sleep(request.Context(), pause/2+rand.N(pause/2)) {
+		if request == nil || clock.Sleep(request.Context(), pause/2+rand.N(pause/2)) != nil {
 			return nil, err
 		}
 	}
@@ -77,15 +79,6 @@ func rewindRequest(request *http.Request) *http.Request {
 	return again
 }
 
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // watchBody makes a broken watch look like one that the server ended, which
 // client-go resumes at once from the last event.
 type watchBody struct {
@@ -97,7 +90,7 @@ type watchBody struct {
 func (w *watchBody) Read(p []byte) (int, error) {
 	n, err := w.ReadCloser.Read(p)
 	if err != nil && w.ctx.Err() == nil {
-		sleep(w.ctx, shortestWatch-time.Since(w.opened))
+		_ = clock.Sleep(w.ctx, shortestWatch-time.Since(w.opened))
 		err = io.EOF
 	}
 	return n, err

@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 )
 
 // A Trouble is a part of a workload that does not run as it should.
@@ -63,7 +65,7 @@ func (c *Client) AwaitRollouts(ctx context.Context, release Deployed, patience t
 		case time.Since(progress) > patience+trialTime:
 			return cmp.Or(err, c.stalled(ctx, troubles, patience))
 		}
-		if !sleep(ctx, time.Second) {
+		if clock.Sleep(ctx, time.Second) != nil {
 			return ctx.Err()
 		}
 	}

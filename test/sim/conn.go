@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/yurtfleet/yurtfleet/test/clock"
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 

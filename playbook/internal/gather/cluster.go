@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/cluster"
@@ -37,10 +38,8 @@ func (g *Gatherer) AwaitCluster(ctx context.Context) error {
 		if !IsStarting(err) || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := clock.Sleep(ctx, time.Second); err != nil {
+			return err
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/facts"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/script"
@@ -79,7 +80,7 @@ func (s *Session) lock(ctx context.Context) error {
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx)) // a rollback needs the lock too
 	s.lease.stopRenewing, s.lease.taken = stop, true
 	go func() {
-		for pause(renewing, renewEvery) == nil {
+		for clock.Sleep(renewing, renewEvery) == nil {
 			_ = s.renewLease(renewing) // the next change finds out
 		}
 	}()
@@ -115,7 +116,7 @@ func (s *Session) takeLease(ctx context.Context) error {
 		case answer != first:
 			return lockedBy(other.Who)
 		}
-		if err := pause(ctx, watchEvery); err != nil {
+		if err := clock.Sleep(ctx, watchEvery); err != nil {
 			return err
 		}
 	}
@@ -202,13 +203,4 @@ func (l *lease) bootID() string {
 		return ""
 	}
 	return l.boot
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 
@@ -47,7 +48,7 @@ func (s *Set) open(ctx context.Context, name string) (net.Conn, ssh.PublicKey, e
 		return nil, nil, err
 	}
 	conn, err := s.dialAny(ctx, box)
-	for err != nil && s.isCallingIn() && sleep(ctx, time.Second) {
+	for err != nil && s.isCallingIn() && clock.Sleep(ctx, time.Second) == nil {
 		conn, err = s.dialAny(ctx, box)
 	}
 	if err != nil { // it may have been enrolled anew, or a master may be back
@@ -223,14 +224,4 @@ func (s *Set) targetOf(m *master) transport.Target {
 			return conn, key, err
 		},
 	}}
-}
-
-// sleep reports whether ctx has lasted.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 	"github.com/yurtfleet/yurtfleet/internal/redact"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
@@ -57,7 +58,7 @@ func setOf(t *testing.T, masters ...*fakeMaster) *Set {
 	}
 	s := NewSet(inv, func(ctx context.Context, target transport.Target) (node.Conn, error) {
 		if byName[target.Address].off {
-			sleep(ctx, 15*time.Second)
+			_ = clock.Sleep(ctx, 15*time.Second)
 			return nil, transport.ErrUnreachable
 		}
 		return byName[target.Address], nil

@@ -12,9 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 	"github.com/yurtfleet/yurtfleet/playbook"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/schedule"
-	"github.com/yurtfleet/yurtfleet/test/clock"
 )
 
 const (

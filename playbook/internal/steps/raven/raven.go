@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 	"github.com/yurtfleet/yurtfleet/internal/hint"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -138,10 +139,8 @@ func Await(nodes []string) cluster.Step {
 			err := c.Within(ctx, "Raven to reach every node", func(ctx context.Context) error {
 				for waiting = unreached(ctx, c, waiting); len(waiting) > 0; waiting = unreached(ctx, c, waiting) {
 					_ = c.API().RefreshDaemon(ctx, kube.Workload{Namespace: cluster.RavenChart().Namespace, Name: "raven-dns"}) // only to be quicker
-					select {
-					case <-ctx.Done():
+					if clock.Sleep(ctx, 2*time.Second) != nil {
 						return ctx.Err()
-					case <-time.After(2 * time.Second):
 					}
 				}
 				return nil

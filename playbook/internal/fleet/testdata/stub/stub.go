@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 	"github.com/yurtfleet/yurtfleet/internal/kube"
 	"github.com/yurtfleet/yurtfleet/inventory"
 	"github.com/yurtfleet/yurtfleet/playbook"
@@ -28,7 +29,6 @@ import (
 	"github.com/yurtfleet/yurtfleet/playbook/internal/fleet"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/node"
 	"github.com/yurtfleet/yurtfleet/playbook/internal/relay"
-	"github.com/yurtfleet/yurtfleet/test/clock"
 	"github.com/yurtfleet/yurtfleet/transport"
 )
 

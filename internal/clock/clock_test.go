@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/yurtfleet/yurtfleet/test/clock"
+	"github.com/yurtfleet/yurtfleet/internal/clock"
 )
 
 func TestSleepEndsWithItsContext(t *testing.T) {
