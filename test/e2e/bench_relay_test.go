@@ -22,6 +22,8 @@ const smallBox = `box=/var/tmp/boxes/$0; mkdir -p $box/tunnel $box/units $box/bi
 
 const (
 	countTunnels = `grep -c ':2726 00000000:0000 0A' /proc/$(cat /run/yurtfleet-relay/pid)/net/tcp`
+	// secondsListening goes by the file that sshd writes once it has its port.
+	secondsListening = `echo $(($(date +%s) - $(stat -c %Y /run/yurtfleet-relay/sshd.pid)))`
 	// relayMemory is in MB, with each shared page counted once.
 	relayMemory = `for process in $(grep -ls yurtfleet-relay.service /proc/[0-9]*/cgroup); do cat "${process%cgroup}smaps_rollup" || true; done |
 		awk '$1 == "Pss:" { kB += $2 } END { print kB * 1024 / 1e6 }'`
@@ -56,7 +58,10 @@ func measureRelay(b *testing.B, l *lab, boxes int) {
 	memory := l.number(b, "master-1", relayMemory)
 	b.ReportMetric(memory, "MB")
 	b.ReportMetric(memory/float64(boxes+2), "MB/box")
-	b.ReportMetric(bench.Time(b, l.console(b, "master-1", "systemctl restart yurtfleet-relay; "+allCall)).Seconds(), "s/all-reconnect")
+	began := time.Now()
+	sinceListening := l.number(b, "master-1", "systemctl restart yurtfleet-relay; "+allCall+"; "+secondsListening)
+	b.ReportMetric(time.Since(began).Seconds(), "s/all-reconnect")
+	b.ReportMetric(sinceListening, "s/once-it-listens")
 	b.ReportMetric(bench.Time(b, l.yurtfleet(b, "exec", "--group", "small", "--", "true")).Seconds(), "s/exec")
 	b.ReportMetric(bench.Time(b, l.yurtfleet(b, "exec", "--host", "box-7", "--", "true")).Seconds(), "s/exec-one")
 }
