@@ -182,7 +182,9 @@ func TestALargeFleetsStatusIsWrittenLessOften(t *testing.T) {
 			h := newHarness(t, nodes)
 			h.operator.convert = func(ctx context.Context, options plays.Options) (plays.Summary, error) {
 				for _, host := range options.Inventory.Hosts {
-					assert.NoError(t, options.BeforeChange(ctx, host.Name))
+					if err := options.BeforeChange(ctx, host.Name); err != nil {
+						return plays.Summary{}, err
+					}
 					time.Sleep(time.Second)
 					h.patchNode(host.Name, fmt.Sprintf(`{"metadata": {"labels": {%q: "edge"}}}`, kube.PoolLabel))
 					options.Events(playbook.Event{Kind: playbook.Finished, Target: host.Name, Result: playbook.OK})
